@@ -1,0 +1,1 @@
+"""Linear algebra at fixed hyperparameters. Arrays in and out."""

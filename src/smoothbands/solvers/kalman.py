@@ -1,0 +1,306 @@
+"""The Kalman filter and smoother for a process with (D + decay)^order f = white noise, in units of 1 / rate.
+
+The state is z_k = (D + decay)^k f for k < order. Over a step t it is multiplied by the upper-triangular matrix with
+exp(-decay t) t^k / k! on its k-th diagonal, and gains noise with covariance I_(a + b) / (a! b!), where
+a = order - 1 - i, b = order - 1 - j and I_k is the integral of s^k exp(-2 decay s) from 0 to t.
+Matern kernels have decay 1. The cubic spline has order 2 and decay 0.
+
+Small matrices are flat, with entry (i, j) at i * order + j.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.solvers.compiled import compiled, inlined
+from smoothbands.solvers.lanes import PRODUCT_LIMIT, allocate, any_above, larger, load, log, registers, sqrt, store
+
+_FORGOTTEN = 60.0  # after so long a step, exp(-t) t^2 is below 1e-22 and the state is a fresh stationary draw
+_SHORT = 0.01  # below this step, 7 terms of each series reach double precision; below 1, 24 terms do
+_TINY = 1e-140  # keeps a decaying covariance out of the subnormal numbers, which some processors handle very slowly
+
+
+@inlined
+def _series(z: float, start: int, terms: int) -> float:
+    """1 + z / start + z^2 / (start (start + 1)) + ..."""
+    total = 1.0
+    for j in range(terms - 1):
+        total = 1 + total * (z * (1 / (start + terms - 2 - j)))
+    return total
+
+
+@inlined
+def _transition(t: float, decay: float, order: int, jump: Any, noise: Any) -> None:
+    """The usual stationary - A stationary A' cancels for nearly tied x. These series and recurrences do not."""
+    top = 2 * order - 2
+    z = t * decay
+    if z > _FORGOTTEN:
+        t = z = _FORGOTTEN
+    shrink = _series(-z, 1, 7) if z < _SHORT else math.exp(-z)
+    edge, integrals = registers(t), registers(t)
+    edge[0] = shrink * shrink
+    for k in range(top + 1):
+        edge[k + 1] = edge[k] * t
+    if z < 1:
+        tail = _series(2 * z, top + 2, 7) if z < _SHORT else _series(2 * z, top + 2, 24)
+        integrals[top] = edge[top + 1] * tail * (1 / (top + 1))
+        for j in range(top):
+            k = top - j
+            integrals[k - 1] = (2 * decay * integrals[k] + edge[k]) * (1 / k)
+    else:
+        integrals[0] = (1 - edge[0]) / 2
+        for k in range(top):
+            integrals[k + 1] = ((k + 1) * integrals[k] - edge[k + 1]) / 2
+    jump[0], jump[1], jump[2] = shrink, shrink * t, shrink * t * t / 2
+    for i in range(order):
+        for j in range(order):
+            halves = (0.5 if order - i == 3 else 1.0) * (0.5 if order - j == 3 else 1.0)
+            noise[i * order + j] = integrals[top - i - j] * halves
+
+
+@inlined
+def _advance(matrix: Any, jump: Any, order: int, across: int, along: int) -> None:
+    """Multiply by the transition matrix: from the left if `along` is `order`, by its transpose if `along` is 1."""
+    for line in range(order):
+        for i in range(order):
+            total = matrix[line * across + i * along] * jump[0]
+            for k in range(order):
+                if k > i:
+                    total += matrix[line * across + k * along] * jump[k - i]
+            matrix[line * across + i * along] = total
+
+
+@compiled
+def run_filter(
+    x: Floats, weights: Floats, columns: Floats, intensities: Floats, rate: float, decay: float,
+    states: tuple[int, ...], at: Floats | None,
+) -> tuple[Floats, Floats]:  # fmt: skip
+    """Return the k * k entries of the Gram matrix followed by the log-determinant, and a record for each of `at`.
+
+    The length of `states` is the order: as a tuple's length it is known when compiling, so the small loops unroll.
+
+    The state at the latest output point, the anchor, is carried along with its covariance with the current state.
+    So the memory depends on the number of output points alone. Record j describes output j and the one after it, given
+    the data up to the latter: anchor covariance, cross covariance, current covariance, anchor means, current means.
+    """
+    order = len(states)
+    n, square = len(x), order * order
+    count = len(columns) // n
+    vector = count * order
+    outputs = 0
+    if at is not None:
+        outputs = len(at)
+    records = allocate(outputs * (3 * square + 2 * vector), intensities)
+    totals = allocate(count * count + 1, intensities)
+    means = allocate(2 * vector + count, intensities)  # the anchor's, the current ones, then the innovations
+    for k in range(len(totals)):
+        store(totals, k, 0.0)
+    for k in range(len(means)):
+        store(means, k, 0.0)
+
+    intensity = load(intensities, 0)
+    zero = intensity * 0.0
+    covariance, anchor, cross = registers(zero), registers(zero), registers(zero)
+    jump, noise = registers(rate), registers(rate)
+    for k in range(square):
+        covariance[k] = anchor[k] = cross[k] = zero
+    log_determinant, product = zero, zero + 1.0
+    i = j = 0
+    previous = 0.0
+    for event in range(n + outputs + 1):
+        observed, point = i < n, previous
+        if observed:
+            point = load(x, i)
+        if at is not None:  # noqa: SIM102 (Numba removes this branch only while the test stands alone)
+            if j < outputs and (not observed or load(at, j) < point):
+                observed, point = False, load(at, j)
+        # The spline's line has a flat prior, so any proper start will do for it.
+        step = (point - previous) * rate if event else 1 + decay * _FORGOTTEN
+        previous = point
+
+        _transition(step, decay, order, jump, noise)
+        _advance(covariance, jump, order, 1, order)
+        _advance(covariance, jump, order, order, 1)
+        for r in range(order):
+            for c in range(order):
+                if c >= r:
+                    covariance[c * order + r] = covariance[r * order + c] + intensity * noise[r * order + c]
+                    covariance[r * order + c] = covariance[c * order + r]
+        for a in range(count):
+            for r in range(order):
+                total = load(means, vector + a * order + r) * jump[0]
+                for k in range(order):
+                    if k > r:
+                        total += load(means, vector + a * order + k) * jump[k - r]
+                store(means, vector + a * order + r, total)
+        if at is not None:
+            _advance(cross, jump, order, order, 1)
+
+        if observed:
+            weight = load(weights, i)
+            pivot = 1.0 + weight * covariance[0]
+            reciprocal = 1.0 / pivot
+            gain = weight * reciprocal
+            product *= pivot
+            if any_above(product, PRODUCT_LIMIT) or i == n - 1:
+                log_determinant += log(product)
+                product = zero + 1.0
+            for a in range(count):
+                innovation = load(columns, a * n + i) - load(means, vector + a * order)
+                store(means, 2 * vector + a, innovation)
+                pull = innovation * gain
+                for b in range(a + 1):
+                    store(totals, a * count + b, load(totals, a * count + b) + pull * load(means, 2 * vector + b))
+                for r in range(order):
+                    store(means, vector + a * order + r, load(means, vector + a * order + r) + pull * covariance[r])
+                    if at is not None:
+                        store(means, a * order + r, load(means, a * order + r) + pull * cross[r * order])
+            if at is not None:
+                for r in range(order):
+                    for c in range(order):
+                        anchor[r * order + c] -= cross[r * order] * gain * cross[c * order]
+                for r in range(order):
+                    for c in range(1, order):
+                        cross[r * order + c] -= cross[r * order] * gain * covariance[c]
+                    cross[r * order] = cross[r * order] * reciprocal + _TINY
+            for r in range(1, order):
+                for c in range(1, order):
+                    covariance[r * order + c] -= covariance[r] * gain * covariance[c]
+            for c in range(order):  # Written as a product, so that it stays positive at low noise.
+                covariance[c * order] = covariance[c] * reciprocal
+                covariance[c] = covariance[c * order]
+            i += 1
+        elif at is not None:
+            if j:
+                start = (j - 1) * (3 * square + 2 * vector)
+                for k in range(square):
+                    store(records, start + k, anchor[k])
+                    store(records, start + square + k, cross[k] if j < outputs else zero)
+                    store(records, start + 2 * square + k, covariance[k])
+                for k in range(2 * vector):
+                    store(records, start + 3 * square + k, load(means, k))
+            for k in range(square):
+                anchor[k] = cross[k] = covariance[k]
+            for k in range(vector):
+                store(means, k, load(means, vector + k))
+            j += 1
+
+    for a in range(count):
+        for b in range(a):
+            store(totals, b * count + a, load(totals, a * count + b))
+    store(totals, count * count, log_determinant)
+    return totals, records
+
+
+@compiled
+def _cholesky(matrices: Floats, start: int, order: int) -> None:
+    """Overwrite one matrix with its lower Cholesky factor. A direction that rounding has emptied is left out."""
+    for c in range(order):
+        pivot = load(matrices, start + c * order + c)
+        for r in range(c, order):
+            value = load(matrices, start + r * order + c)
+            for k in range(c):
+                value -= load(matrices, start + r * order + k) * load(matrices, start + c * order + k)
+            if r == c:
+                value = larger(value, 0.0)
+                pivot = sqrt(value) / (value + _TINY)
+            else:
+                store(matrices, start + c * order + r, 0.0)
+            store(matrices, start + r * order + c, value * pivot)
+
+
+@compiled
+def link(records: Floats, outputs: int, order: int) -> None:
+    """Rewrite each record as the rule z_j = offset + G z_(j + 1) + R e, where e is standard normal.
+
+    R takes the place of the anchor covariance, G of the cross covariance, and the offsets of the anchor means.
+    """
+    size, square = len(records) // outputs, order * order
+    vector = (size - 3 * square) // 2
+    for start in range(0, len(records), size):
+        cross, current, means = start + square, start + 2 * square, start + 3 * square
+        _cholesky(records, current, order)
+        for r in range(order):
+            for c in range(order):
+                value = load(records, cross + r * order + c)
+                for k in range(c):
+                    value -= load(records, cross + r * order + k) * load(records, current + c * order + k)
+                diagonal = load(records, current + c * order + c)
+                store(records, cross + r * order + c, value * diagonal / (diagonal * diagonal + _TINY))
+            for c in range(r + 1):
+                value = load(records, start + r * order + c)
+                for k in range(order):
+                    value -= load(records, cross + r * order + k) * load(records, cross + c * order + k)
+                store(records, start + r * order + c, value)
+        _cholesky(records, start, order)
+        for r in range(order):
+            for c in range(order - 1, -1, -1):
+                value = load(records, cross + r * order + c)
+                for k in range(c + 1, order):
+                    value -= load(records, cross + r * order + k) * load(records, current + k * order + c)
+                diagonal = load(records, current + c * order + c)
+                value = value * diagonal / (diagonal * diagonal + _TINY)
+                store(records, cross + r * order + c, value)
+                for a in range(0, vector, order):
+                    offset = load(records, means + a + r) - value * load(records, means + vector + a + c)
+                    store(records, means + a + r, offset)
+
+
+@compiled
+def walk_back(records: Floats, outputs: int, readout: Floats, count: int, shocks: Floats) -> Floats:
+    """readout' z at each output for `count` columns: the means if `shocks` is empty, else deviations from them."""
+    order = len(readout)
+    size, square = len(records) // outputs, order * order
+    result = allocate(outputs * count, records)
+    states = allocate(2 * count * order, records)
+    for k in range(len(states)):
+        store(states, k, 0.0)
+    for j in range(outputs - 1, -1, -1):
+        start, new, old = j * size, (j & 1) * count * order, (~j & 1) * count * order
+        for a in range(count):
+            total = load(records, 0) * 0.0
+            for r in range(order):
+                value = total * 0.0
+                if len(shocks):
+                    for c in range(r + 1):
+                        value += load(records, start + r * order + c) * load(shocks, (j * count + a) * order + c)
+                else:
+                    value += load(records, start + 3 * square + a * order + r)
+                for c in range(order):
+                    value += load(records, start + square + r * order + c) * load(states, old + a * order + c)
+                store(states, new + a * order + r, value)
+                total += value * readout[r]
+            store(result, j * count + a, total)
+    return result
+
+
+@compiled
+def walk_back_variance(records: Floats, outputs: int, readout: Floats) -> Floats:
+    """The variance of readout' z at each output, from V_j = R R' + G V_(j + 1) G'."""
+    order = len(readout)
+    size, square = len(records) // outputs, order * order
+    result, variance, half = np.empty_like(records[:outputs]), allocate(square, records), allocate(square, records)
+    zero = load(records, 0) * 0.0
+    for k in range(square):
+        store(variance, k, 0.0)
+    for j in range(outputs - 1, -1, -1):
+        root, gain = j * size, j * size + square
+        for r in range(order):
+            for c in range(order):
+                value = zero
+                for k in range(order):
+                    value += load(records, gain + r * order + k) * load(variance, k * order + c)
+                store(half, r * order + c, value)
+        total = zero
+        for r in range(order):
+            for c in range(order):
+                value = zero
+                for k in range(order):
+                    value += load(half, r * order + k) * load(records, gain + c * order + k)
+                    value += load(records, root + r * order + k) * load(records, root + c * order + k)
+                store(variance, r * order + c, value)
+                total += value * (readout[r] * readout[c])
+        store(result, j, total)
+    return result

@@ -1,0 +1,85 @@
+"""The exact O(n) solver for Matern kernels and the cubic smoothing spline."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.solvers import kalman
+from smoothbands.solvers.interface import Evidence, Points
+from smoothbands.solvers.lanes import packed
+
+
+@dataclass(frozen=True)
+class Process:
+    """(D + decay)^order f = white noise. The Matern kernel with smoothness order - 1/2 has decay 1."""
+
+    order: int
+    decay: float
+
+    def rate(self, length: float) -> float:
+        return (math.sqrt(2 * self.order - 1) if self.decay else 1.0) / length
+
+    def intensity(self, length: float) -> float:
+        """That of the white noise: it gives a Matern process unit variance, and f'' of a spline 1 / length^4."""
+        p = self.order - 1
+        return 2 ** (2 * p + 1) / math.comb(2 * p, p) if self.decay else 1 / length
+
+    def readout(self, length: float, derivative: int) -> Floats:
+        """The combination of states that is the given derivative: D^m = ((D + decay) - decay)^m."""
+        terms = [math.comb(derivative, k) * (-self.decay) ** max(derivative - k, 0) for k in range(self.order)]
+        return np.array(terms) * self.rate(length) ** derivative
+
+
+class StateSpaceSolver:
+    def __init__(self, process: Process, points: Points) -> None:
+        self._process, self._points = process, points
+        self._columns = np.ascontiguousarray(points.columns).reshape(-1, *points.weights.shape[1:])
+
+    def evidence(self, length: float, ratios: Floats) -> Evidence:
+        return self._filter(length, ratios, None)[0]
+
+    def condition(self, length: float, ratios: Floats, at: Floats) -> "MarkovConditional":
+        records = self._filter(length, ratios, at)[1]
+        kalman.link(records, len(at), self._process.order)
+        return MarkovConditional(self._process, length, records, len(at), len(self._points.columns))
+
+    def footprint(self, length: float, at: Floats) -> float:
+        order = self._process.order
+        return len(at) * order * (3.0 * order + 2 * len(self._points.columns))
+
+    def _filter(self, length: float, ratios: Floats, at: Floats | None) -> tuple[Evidence, Floats]:
+        process, count = self._process, len(self._points.columns)
+        totals, records = kalman.run_filter(
+            self._points.x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
+            process.rate(length), process.decay, (0,) * process.order, at,
+        )  # fmt: skip
+        totals = totals.reshape(-1, len(ratios))
+        return Evidence(totals[-1], totals[:-1].reshape(count, count, -1)), records
+
+
+@dataclass(frozen=True)
+class MarkovConditional:
+    """Given the data, the states at the output points form a Markov chain, which is walked from right to left."""
+
+    process: Process
+    length: float
+    records: Floats
+    outputs: int
+    columns: int
+
+    def mean(self, derivative: int) -> Floats:
+        return self._walk(derivative, self.columns, self.records[:0])
+
+    def variance(self, derivative: int) -> Floats:
+        readout = self.process.readout(self.length, derivative)
+        return np.maximum(kalman.walk_back_variance(self.records, self.outputs, readout), 0).reshape(self.outputs, -1)
+
+    def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
+        shocks = rng.standard_normal((self.outputs * repeats * self.process.order, *self.records.shape[1:]))
+        return self._walk(derivative, repeats, shocks)
+
+    def _walk(self, derivative: int, count: int, shocks: Floats) -> Floats:
+        readout = self.process.readout(self.length, derivative)
+        return kalman.walk_back(self.records, self.outputs, readout, count, shocks).reshape(self.outputs, count, -1)
