@@ -1,0 +1,1 @@
+"""Likelihoods, the quadrature over hyperparameters, and the distributions that result."""

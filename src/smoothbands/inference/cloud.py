@@ -1,0 +1,177 @@
+"""The posterior of all the hyperparameters as one weighted set of nodes."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats, Integers
+from smoothbands.inference import inner
+from smoothbands.inference.likelihood import Setting
+from smoothbands.inference.marginals import Atom, Interpolated, LogMarginal, Smoothed
+from smoothbands.inference.slices import Slice, Slicer
+from smoothbands.solvers.lanes import WIDTH
+
+# The sharp kernel at this share of the nodes' spacing leaves a ripple under 0.001 sd in a quantile.
+_SMOOTHING = 0.75
+_LIGHTEST_SLICE = 2e-6
+_MOST_COPIES = 24
+
+_BLOCKS = 32
+_LIGHTEST_BLOCK = 0.002
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Block(NamedTuple):
+    """A share of the posterior, split equally among the setting's lanes."""
+
+    weight: float
+    setting: Setting
+
+
+class Cloud:
+    """Nodes are grouped in slices, which share a length, and within those in rows, which share a ratio."""
+
+    def __init__(self, slicer: Slicer, slices: list[Slice], length: Interpolated | Atom) -> None:
+        self._length = length
+        weights = length.weights if isinstance(length, Interpolated) else np.ones(1)
+        self._kept = np.flatnonzero(weights > _LIGHTEST_SLICE)
+        self._masses = weights[self._kept] / weights[self._kept].sum()
+        self._slices = [slices[i] for i in self._kept]
+        self._log_lengths = np.array([piece.log_length for piece in self._slices])
+        row_parts, node_parts = zip(*map(slicer.rule, self._slices), strict=True)
+        self._nodes = [np.concatenate([part[field] for part in node_parts]) for field in range(4)]
+
+        rows = np.concatenate(row_parts, axis=1)
+        filled = rows[inner.SIZE] > 0
+        self._rows = rows[:, filled]
+        self._row_slices = np.repeat(np.arange(len(row_parts)), [part.shape[1] for part in row_parts])[filled]
+        self._row_sizes = self._rows[inner.SIZE].astype(np.int64)
+        self._row_starts = np.cumsum(self._row_sizes) - self._row_sizes
+        self._first_rows = _starts(self._row_slices)
+        shares = np.exp(self._rows[inner.LOG_DENSITY])
+        self._row_shares = shares / np.add.reduceat(shares, self._first_rows)[self._row_slices]
+        self._shares = self._nodes[inner.SHARE] * np.repeat(self._row_shares, self._row_sizes)  # of each slice
+
+    def marginal(self, field: int, limits: tuple[float, float]) -> LogMarginal:
+        """Of the logarithm of one of the quantities that `inner.integrate` records for each node."""
+        values = self._logs(field)
+        if values.max() - values.min() < 1e-9:
+            return Atom(float(values[0]))
+        starts, sizes = self._row_starts, self._row_sizes
+        row_means = self._row_means(values)
+        within = np.abs(values[starts + sizes - 1] - values[starts]) / np.maximum(sizes - 1, 1)
+        steps = np.zeros(len(starts) + 1)
+        steps[1:-1] = np.abs(row_means[1:] - row_means[:-1])
+        steps[self._first_rows] = 0
+        between = (steps[1:] + steps[:-1]) / np.where((steps[1:] > 0) & (steps[:-1] > 0), 2, 1)
+        widths = _SMOOTHING * np.maximum(np.maximum(within, between), 1e-9)
+
+        means = np.add.reduceat(self._row_shares * row_means, self._first_rows)
+        squares = np.add.reduceat(self._shares * (values - means.mean()) ** 2, starts[self._first_rows])
+        sds = np.sqrt(np.maximum(squares - (means - means.mean()) ** 2, 1e-12))
+        copies, blur = self._copies(means, sds)
+        widths = np.maximum(widths, blur[self._row_slices])
+        return Smoothed(self._shares, values, np.repeat(widths, sizes), copies, limits)
+
+    def _copies(self, means: Floats, sds: Floats) -> tuple[Floats, Floats]:
+        """Carry each slice over the lengths nearest to it, following the trend in its mean and sd.
+
+        Along a ridge the conditional distribution moves by many sds from one slice to the next, and the slices alone
+        would make a comb. Also returns, for each slice, any smoothing that its copies still need.
+        """
+        bounds = np.append(self._row_starts[self._first_rows], len(self._shares))
+        if not isinstance(self._length, Interpolated):
+            return np.array([[0, bounds[1], 1.0, 0.0, 1.0]]), np.zeros(1)
+        nodes, edges = self._log_lengths, self._length.edges
+        lows, widths = edges[self._kept], edges[self._kept + 1] - edges[self._kept]
+        trends = np.array([means, np.log(sds)])
+        chords = (trends[:, 1:] - trends[:, :-1]) / (nodes[1:] - nodes[:-1])
+        centre = np.clip(np.arange(len(nodes)), 1, len(nodes) - 2)
+        bends = (chords[:, centre] - chords[:, centre - 1]) / (nodes[centre + 1] - nodes[centre - 1])
+        slopes = chords[:, centre - 1] + bends * (2 * nodes - nodes[centre] - nodes[centre - 1])
+
+        travel = np.abs(slopes[0]) * widths
+        counts = np.minimum(travel / sds + 2, _MOST_COPIES).astype(np.int64)
+        owner = np.repeat(np.arange(len(nodes)), counts)
+        positions, rule = np.concatenate([_gauss_legendre(count) for count in counts.tolist()], axis=1)
+        positions = lows[owner] + widths[owner] * positions
+        weights = rule * self._length.density(positions)
+        weights *= (self._masses / np.bincount(owner, weights))[owner]
+        offsets = positions - nodes[owner]
+        shifts, log_stretches = offsets * (slopes[:, owner] + bends[:, owner] * offsets)
+        stretches = np.exp(np.clip(log_stretches, -0.5, 0.5))
+        copies = np.array([bounds[owner], bounds[owner + 1], weights, shifts + means[owner] * (1 - stretches), stretches])
+        return np.ascontiguousarray(copies.T), np.where(counts == _MOST_COPIES, 1.2 * travel / counts, 0.0)
+
+    def _logs(self, field: int) -> Floats:
+        return np.log(np.maximum(self._nodes[field], 1e-30)) if field == inner.EDF else self._nodes[field]
+
+    def _row_means(self, values: Floats) -> Floats:
+        return np.add.reduceat(self._nodes[inner.SHARE] * values, self._row_starts)
+
+    def most_probable_at_edf(self, log_edf: float) -> Setting:
+        """The densest point, in log length and log ratio, on a contour of the edf."""
+        slices = self._row_slices
+        edfs, noises = (self._row_means(self._logs(field)) for field in (inner.EDF, inner.LOG_NOISE))
+        heights = self._rows[inner.LOG_DENSITY] + np.array([piece.log_density for piece in self._slices])[slices]
+        rows = np.array([edfs, self._log_lengths[slices], self._rows[inner.LOG_RATIO], noises, heights])
+        if len(slices) == len(self._slices):  # The ratio is fixed, so the length alone sets the edf.
+            contour = _through(rows[:, ::-1], log_edf)[:, None]
+        else:
+            parts = np.split(rows, self._first_rows[1:], axis=1)
+            crossings = [_through(part, log_edf) for part in parts if part[0, 0] <= log_edf <= part[0, -1]]
+            contour = np.transpose(crossings or [rows[:, np.argmin(np.abs(edfs - log_edf))]])
+        best = int(np.argmax(contour[-1]))
+        point = contour[:, best]
+        if 0 < best < contour.shape[1] - 1:
+            lengths, heights = contour[1, best - 1 : best + 2], contour[-1, best - 1 : best + 2]
+            bend, slope, _ = np.polyfit(lengths - point[1], heights, 2)
+            point = np.append(log_edf, _through(contour[1:], point[1] - slope / (2 * bend)))
+        return Setting(math.exp(point[1]), np.exp(point[2:3]), np.exp(point[3:4]))
+
+    def blocks(self) -> Iterator[Block]:
+        """A few dozen settings that stand for the whole posterior.
+
+        Light slices are merged. Within a slice the lanes are stratified in both ratio and noise, and the strata
+        shift from block to block so that together they reach into the tails.
+        """
+        masses, lanes, count = self._masses, np.arange(WIDTH), 0
+        slice_ends = np.append(self._first_rows[1:], len(self._row_slices))
+        row_levels, node_levels = np.cumsum(self._row_shares), np.cumsum(self._nodes[inner.SHARE])
+        groups = _starts(np.floor((np.cumsum(masses) - masses / 2) / _LIGHTEST_BLOCK))
+        for members in np.split(np.arange(len(masses)), groups[1:]):
+            chosen, mass = members[np.argmax(masses[members])], masses[members].sum()
+            repeats = max(1, round(mass * _BLOCKS))
+            for _ in range(repeats):
+                count += 1
+                levels = (lanes + (0.5 + count * _GOLDEN) % 1) / WIDTH
+                rows = np.minimum(np.searchsorted(row_levels, chosen + levels), slice_ends[chosen] - 1)
+                levels = ((7 * lanes + 5 * count) % WIDTH + (0.5 + count * math.sqrt(2)) % 1) / WIDTH
+                picks = np.minimum(np.searchsorted(node_levels, rows + levels), len(node_levels) - 1)
+                ratios, noises = np.exp(self._rows[inner.LOG_RATIO, rows]), np.exp(self._nodes[inner.LOG_NOISE][picks])
+                yield Block(mass / repeats, Setting(math.exp(self._log_lengths[chosen]), ratios, noises))
+
+
+@cache
+def _gauss_legendre(count: int) -> Floats:
+    """Nodes and weights on [0, 1]."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return np.array([(nodes + 1) / 2, weights / 2])
+
+
+def _starts(labels: Floats | Integers) -> Integers:
+    return np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
+
+
+def _through(rows: Floats, target: float) -> Floats:
+    """The column at which the first row, which increases, equals `target`, by a parabola through the nearest three."""
+    key = rows[0]
+    start = max(min(int(np.argmin(np.abs(key - target))) - 1, len(key) - 3), 0)
+    near = rows[:, start : start + 3]
+    if near.shape[1] < 3 or not key[0] <= target <= key[-1] or np.diff(near[0]).min() < 0.25 * np.diff(near[0]).max():
+        return np.array([np.interp(target, key, row) for row in rows])
+    a, b, c = near[0] - target
+    return near @ np.array([b * c / ((a - b) * (a - c)), a * c / ((b - a) * (b - c)), a * b / ((c - a) * (c - b))])

@@ -1,0 +1,95 @@
+"""One-dimensional posteriors of the logarithm of a parameter."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.inference import mixtures
+
+_STENCIL = 6
+_PARTS = 16  # between neighbouring nodes, for a distribution function that is accurate to 1e-5
+_TRUSTED = 30.0  # further below the peak the nodes are sparse, and a polynomial through them could overshoot
+
+
+class LogMarginal(Protocol):
+    def quantiles(self, levels: Floats) -> Floats: ...
+
+    def density(self, values: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Atom:
+    """A parameter that is fixed."""
+
+    value: float
+
+    def quantiles(self, levels: Floats) -> Floats:
+        return np.full(len(levels), self.value)
+
+    def density(self, values: Floats) -> Floats:
+        return np.where(np.abs(values - self.value) < 1e-9, np.inf, 0.0)
+
+
+class Interpolated:
+    """A density whose logarithm is known, up to a constant, at sorted nodes."""
+
+    def __init__(self, nodes: Floats, log_densities: Floats) -> None:
+        size, peak = min(_STENCIL, len(nodes)), log_densities.max()
+        values = np.maximum(log_densities - peak, -1e4)
+        widths, shares = np.diff(nodes), np.arange(_PARTS + 1) / _PARTS
+        points = nodes[:-1, None] + widths[:, None] * shares
+        stencils = np.clip(np.arange(len(widths)) - size // 2 + 1, 0, len(nodes) - size)[:, None] + np.arange(size)
+        lagrange = _lagrange_weights(nodes[stencils], points)
+        line = values[:-1, None] + np.diff(values)[:, None] * shares
+        trusted = (values[stencils].min(axis=1) > -1e3) & (line.max(axis=1) > -_TRUSTED)
+        curve = np.einsum("isp,is->ip", lagrange, values[stencils])
+        logs = np.where(trusted[:, None], np.minimum(curve, line + 1), line)
+
+        densities = np.exp(logs)
+        # Simpson's rule on a density whose logarithm is linear across each part.
+        ends, middles = densities[:, 1:] + densities[:, :-1], np.sqrt(densities[:, 1:] * densities[:, :-1])
+        cumulative = np.append(0.0, np.cumsum((ends + 4 * middles) * (widths / (6 * _PARTS))[:, None]))
+        self.log_total = float(peak + np.log(cumulative[-1]))
+        self._points = np.append(points[:, :-1], nodes[-1])
+        self._logs = np.append(logs[:, :-1], values[-1]) - np.log(cumulative[-1])
+        self._cumulative = cumulative / cumulative[-1]
+
+        self.edges = np.concatenate([nodes[:1], nodes[:-1] + widths / 2, nodes[-1:]])
+        self.weights = np.diff(np.interp(self.edges, self._points, self._cumulative))
+        """The mass between `edges`: that which is nearer to each node than to any other."""
+
+    def quantiles(self, levels: Floats) -> Floats:
+        return np.interp(levels, self._cumulative, self._points)
+
+    def density(self, values: Floats) -> Floats:
+        return np.exp(np.interp(values, self._points, self._logs, left=-np.inf, right=-np.inf))
+
+
+def _lagrange_weights(nodes: Floats, points: Floats) -> Floats:
+    """For each row, the weight of each node at each point. Shape (rows, nodes, points)."""
+    offsets = points[:, None, :] - nodes[:, :, None]
+    offsets[offsets == 0] = 1e-100
+    gaps = nodes[:, :, None] - nodes[:, None, :] + np.eye(nodes.shape[1])
+    return offsets.prod(axis=1, keepdims=True) / offsets / gaps.prod(axis=2)[..., None]
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """The nodes of a quadrature rule, each spread over about the distance to its neighbours."""
+
+    weights: Floats
+    centres: Floats
+    widths: Floats
+    copies: Floats  # see `mixtures.evaluate`
+    limits: tuple[float, float]
+
+    def quantiles(self, levels: Floats) -> Floats:
+        mixture = mixtures.kernel_table(True), self.weights, self.centres[None], self.widths[None], self.copies
+        return np.clip([mixtures.quantiles(*mixture, level)[0] for level in np.clip(levels, 1e-7, 1 - 1e-7)], *self.limits)
+
+    def density(self, values: Floats) -> Floats:
+        mixture = mixtures.kernel_table(True), self.weights, self.centres, self.widths, self.copies
+        densities = np.array([mixtures.evaluate(*mixture, value)[1] for value in values])
+        return np.where((values >= self.limits[0]) & (values <= self.limits[1]), np.maximum(densities, 0), 0.0)

@@ -1,0 +1,117 @@
+"""The posterior of a model's hyperparameters."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.inference import inner
+from smoothbands.inference.cloud import Block, Cloud
+from smoothbands.inference.gaussian import GaussianLikelihood
+from smoothbands.inference.jitter import JitterLikelihood
+from smoothbands.inference.likelihood import Likelihood, Setting
+from smoothbands.inference.marginals import Atom, Interpolated, LogMarginal
+from smoothbands.inference.quadrature import integrate_lengths, peak_setting
+from smoothbands.inference.slices import Slicer, too_little_noise
+from smoothbands.model.priors import LogPrior
+from smoothbands.model.specification import Model, typical_error
+
+# Noise below the first, in sd(y), cannot be resolved, and is replaced by the least of the floors that can be.
+_RESOLVABLE_NOISE = 1e-5
+_FLOORS = (1e-3, 1e-2)
+_MASS_AT_CAP = 1e-3
+_NO_SIGNAL = -80.0  # a log ratio at which the process has no effect on any likelihood
+
+
+class Posterior:
+    """Lengths are in spans, and signal and noise in the model's `unit`."""
+
+    def __init__(self, model: Model, floor: float = 0.0, likelihood: Likelihood | None = None) -> None:
+        self.model, self.floor = model, floor
+        self.likelihood = likelihood or _likelihood(model, floor)
+        self._slicer = Slicer(model, self.likelihood)
+        self._slices = integrate_lengths(model, self.likelihood, self._slicer)
+        self._log_lengths, self._log_densities = np.array([(s.log_length, s.log_density) for s in self._slices]).T
+        self.length: Interpolated | Atom = Atom(self._log_lengths[0])
+        self.log_evidence, self._weights = float(self._log_densities[0]), np.ones(1)
+        if len(self._slices) > 1:
+            self.length = marginal = Interpolated(self._log_lengths, self._log_densities)
+            self.log_evidence, self._weights = marginal.log_total, marginal.weights
+
+    @cached_property
+    def peak(self) -> Setting:
+        """Near the most probable hyperparameters."""
+        return peak_setting(self._slices[int(np.argmax(self._log_densities))])
+
+    @property
+    def capped(self) -> bool:
+        """Whether the posterior presses against the largest ratio that can be computed."""
+        return bool(
+            sum(w * math.exp(min(s.at_cap - s.log_density, 9)) for w, s in zip(self._weights, self._slices, strict=True) if w)
+            > _MASS_AT_CAP
+        )
+
+    @cached_property
+    def _cloud(self) -> Cloud:
+        return Cloud(self._slicer, self._slices, self.length)
+
+    @cached_property
+    def signal(self) -> LogMarginal:
+        return self._cloud.marginal(inner.LOG_SIGNAL, self.model.signal_prior[:2])
+
+    @cached_property
+    def noise(self) -> LogMarginal:
+        return self._cloud.marginal(inner.LOG_NOISE, self.model.noise_prior[:2])
+
+    @cached_property
+    def edf(self) -> LogMarginal:
+        return self._cloud.marginal(inner.EDF, (-math.inf, math.log(len(self.model.series.distinct_x))))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return list(self._cloud.blocks())
+
+    def setting_at_length(self, level: float) -> Setting:
+        """A quantile of the length, with the posterior medians of signal and noise."""
+        return Setting(math.exp(self.length.quantiles(np.array([level]))[0]), *self._median_ratio_and_noise)
+
+    def setting_at_edf(self, level: float) -> Setting:
+        """The most probable hyperparameters at a quantile of the edf."""
+        log_edf = self.edf.quantiles(np.array([level]))[0]
+        return self._cloud.most_probable_at_edf(log_edf)
+
+    @cached_property
+    def _median_ratio_and_noise(self) -> tuple[Floats, Floats]:
+        half = np.array([0.5])
+        noise = np.exp(self.noise.quantiles(half))
+        if self.model.log_ratio is not None:
+            return np.exp([self.model.log_ratio]), noise
+        return (np.exp(self.signal.quantiles(half)) / self.likelihood.shape.scale(noise)) ** 2, noise
+
+    def without_signal(self) -> "Posterior":
+        """The same model with the process removed, which leaves its mean and its noise."""
+        model = replace(self.model, length_prior=LogPrior.fixed(0.0), signal_prior=LogPrior.absent(), log_ratio=_NO_SIGNAL)
+        return Posterior(model, self.floor, self.likelihood)
+
+
+def infer(model: Model) -> Posterior:
+    """Integrate over the hyperparameters, with a floor under the noise if the data show too little to resolve."""
+    posterior = Posterior(model)
+    estimated = model.noise in ("estimated", "scaled") and not model.noise_prior.is_fixed
+    if not posterior.capped and not (estimated and posterior.peak.noises[0] < _RESOLVABLE_NOISE):
+        return posterior
+    for floor in _FLOORS if estimated else ():
+        posterior = Posterior(model, floor)
+        if not posterior.capped:
+            return posterior
+    raise too_little_noise()
+
+
+def _likelihood(model: Model, floor: float) -> Likelihood:
+    errors = model.errors
+    if errors is not None and model.noise == "jitter":
+        return JitterLikelihood(model, errors)
+    weights = None if errors is None else (typical_error(errors) / errors) ** 2
+    return GaussianLikelihood(model, model.response, weights, floor)

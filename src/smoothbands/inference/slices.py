@@ -1,0 +1,137 @@
+"""The posterior at one length: which ratios to ask the likelihood for, and what they integrate to."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.inference.inner import DEPTH, MOST_CELLS, SPACING, STENCIL, Problem, integrate
+from smoothbands.inference.likelihood import Likelihood
+from smoothbands.model.specification import Model
+from smoothbands.solvers.lanes import WIDTH
+
+# The nodes run from ratio * n = 1e-4, where the signal is invisible, to 1e14, where doubles can no longer hold it.
+_LOWEST = -9.0
+_NODES = 56
+
+# The most that log density may bend over one step: about one sd for an integral, and half of one for quantiles.
+_COARSE, _FINE = 1.3, 0.3
+_CONTENDER = 50.0  # a slice this far below the best needs only to be shown to be negligible
+_NO_NODES = np.empty((4, 0))
+
+
+@dataclass(slots=True)
+class Slice:
+    log_length: float
+    log_prior: float
+    table: Floats
+    first: int
+    last: int
+    log_density: float = -math.inf  # of log(length), up to the evidence
+    log_ratio: float = 0.0  # this and the next are at the slice's peak
+    log_noise: float = 0.0
+    at_cap: float = -math.inf  # the log density at the largest ratio that can be computed
+    window: tuple[float, float, int] = (0.0, 0.0, 1)
+
+
+class Slicer:
+    def __init__(self, model: Model, likelihood: Likelihood) -> None:
+        self._likelihood, self._length_prior = likelihood, model.length_prior
+        signal, noise = model.signal_prior, model.noise_prior
+        self._priors = signal.table, noise.table
+        log_scales = np.log(likelihood.shape.scale(np.exp([noise.low, noise.high])))
+        low, high = 2 * (signal.low - log_scales[1]), 2 * (signal.high - log_scales[0])
+        if model.log_ratio is not None:
+            low = high = model.log_ratio
+        origin = _LOWEST - math.log(model.series.n)
+        self.cap = origin + (_NODES - 1) * SPACING
+        if low >= self.cap:
+            raise too_little_noise()
+        if high - low < 1e-12:  # A fixed ratio falls on a node, and is not interpolated.
+            high, origin = low, low - WIDTH // 2 * SPACING
+        elif high < origin + WIDTH * SPACING / 2:
+            origin = high - WIDTH * SPACING / 2
+        self._problem = Problem(
+            likelihood.count, *likelihood.shape[1:], signal.low, signal.high, noise.low, noise.high,
+            float(low), float(high), float(origin),
+        )  # fmt: skip
+        self._ratios = np.exp(origin + SPACING * np.arange(_NODES))
+        self._guess = math.log(likelihood.likely_ratio) + 1
+        self._rows = np.empty((3, MOST_CELLS))
+        self.best = -math.inf
+
+    def at(self, log_length: float, neighbours: tuple[Slice, ...] = ()) -> Slice:
+        """Compute a slice. It covers the ratios that matter to its `neighbours`, which may be separate modes."""
+        problem = self._problem
+        low = high = self._guess
+        if neighbours:
+            peak = max(neighbours, key=lambda other: other.log_density)
+            close = [other.log_ratio for other in neighbours if other.log_density > peak.log_density - _CONTENDER]
+            low, high = min(close), max(close)
+        middle = self._node(min(max((low + high) / 2, problem.ratio_low), problem.ratio_high))
+        first = min(max(middle - WIDTH // 2 + 1, 0), _NODES - WIDTH)
+        table = np.empty((_NODES, 4 * self._likelihood.shape.size))
+        result = Slice(log_length, self._length_prior.at(log_length), table, first, first + WIDTH)
+        self._fill(result, first)
+        downward = self._node(max(low, problem.ratio_low)) < result.first
+        upward = self._node(min(high, problem.ratio_high)) >= result.last
+        while True:
+            if downward and result.first:
+                result.first = self._fill(result, max(result.first - WIDTH, 0))
+            if upward and result.last < _NODES:
+                result.last = self._fill(result, min(result.last, _NODES - WIDTH)) + WIDTH
+            downward, upward = self._integrate(result)
+            if not (downward or upward):
+                return result
+
+    def rule(self, piece: Slice) -> tuple[Floats, Floats]:
+        """A finer rule for the slice: the rows and the nodes that `integrate` records."""
+        low, high, count = piece.window
+        count = min(int(count * math.sqrt(_COARSE / _FINE)) + 1, MOST_CELLS)
+        room = 32 * count
+        while True:
+            rows, nodes = np.empty((3, MOST_CELLS)), np.empty((4, room))
+            *_, row_count, used = integrate(
+                piece.table, piece.first, piece.last, self._problem, *self._priors, low, high, count, _FINE, rows, nodes
+            )
+            if used <= room:
+                return rows[:, :row_count], nodes[:, :used]
+            room = used
+
+    def _node(self, log_ratio: float) -> int:
+        return int((log_ratio - self._problem.origin) // SPACING)
+
+    def _fill(self, piece: Slice, first: int) -> int:
+        terms = self._likelihood.terms(math.exp(piece.log_length), self._ratios[first : first + WIDTH])
+        piece.table[first : first + WIDTH] = terms.reshape(WIDTH, -1)
+        return first
+
+    def _integrate(self, piece: Slice) -> tuple[bool, bool]:
+        """Integrate over the ratios known so far, and say whether lower and higher ones are needed."""
+        problem = self._problem
+        lowest, highest = problem.origin + piece.first * SPACING, problem.origin + (piece.last - 1) * SPACING
+        log_integral, piece.log_ratio, piece.log_noise, at_floor, at_ceiling, low, high, rows, _, _ = integrate(
+            piece.table, piece.first, piece.last, problem, *self._priors,
+            lowest, highest, (piece.last - piece.first) * 3 // 4, _COARSE, self._rows, _NO_NODES,
+        )  # fmt: skip
+        piece.window = low, high, rows
+        piece.log_density = log_integral + piece.log_prior
+        self.best = max(self.best, piece.log_density)
+        if problem.ratio_low == problem.ratio_high:
+            return False, False
+        negligible = self.best - DEPTH + 1 - piece.log_prior
+        # Interpolation is far more accurate where the stencil is centred.
+        margin = SPACING * (STENCIL // 2 - 1 if piece.log_density > self.best - _CONTENDER else 1)
+        if piece.last == _NODES and highest < problem.ratio_high:
+            piece.at_cap = at_ceiling + piece.log_prior
+        downward = (at_floor > negligible and lowest > problem.ratio_low) or piece.log_ratio < lowest + margin
+        upward = (at_ceiling > negligible and highest < problem.ratio_high) or piece.log_ratio > highest - margin
+        return downward and piece.first > 0, upward and piece.last < _NODES
+
+
+def too_little_noise() -> InputError:
+    return InputError(
+        "The curve's distance from its mean is too many times the noise for double precision. "
+        'Check any fixed noise, yerr and mean against the units of y, or use mean="constant" or "linear".'
+    )

@@ -1,0 +1,49 @@
+"""Look for structure in residuals at every octave of x at once.
+
+In bins of one width, let S, S2 and S4 be the sums of the residuals, of their squares and of their fourth powers.
+Without structure, z = sum(S^2 - S2) / sqrt(2 sum(S2^2 - S4)) is about standard normal.
+"""
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.solvers.compiled import compiled
+
+_OCTAVES = 44
+_BIAS = 1023  # of a double's exponent
+
+
+def structure_by_octave(x: Floats, residuals: Floats) -> Floats:
+    """z for bins 2^-k wide, from k = 0, given sorted x in [0, 1]."""
+    products, variances = np.cumsum(_pairs_by_octave(x, residuals)[::-1], axis=0)[::-1].T
+    return np.divide(products, np.sqrt(variances), out=np.zeros(len(products)), where=variances > 0)
+
+
+@compiled
+def _pairs_by_octave(x: Floats, residuals: Floats) -> Floats:
+    """Sum r_i r_j and (r_i r_j)^2 over the pairs, by the finest octave at which the two share a bin.
+
+    Neighbours part at the highest bit in which their positions differ. A stack holds the runs that still await a
+    right-hand half, so one pass merges every bin.
+    """
+    totals = np.zeros((_OCTAVES + 1, 2))
+    octaves, sums, squares = np.empty(_OCTAVES + 3, np.int64), np.empty(_OCTAVES + 3), np.empty(_OCTAVES + 3)
+    octaves[0], height = -2, 0
+    scale = 2.0**_OCTAVES * (1 - 1e-15)
+    key = int(x[0] * scale)
+    for i in range(len(x)):
+        octave = -1
+        if i + 1 < len(x):
+            following = int(x[i + 1] * scale)
+            octave = _OCTAVES - ((np.float64(2 * (key ^ following) + 1).view(np.int64) >> 52) - _BIAS)
+            key = following
+        total, square = residuals[i], residuals[i] ** 2
+        while octaves[height] >= octave:
+            totals[octaves[height], 0] += sums[height] * total
+            totals[octaves[height], 1] += squares[height] * square
+            total += sums[height]
+            square += squares[height]
+            height -= 1
+        height += 1
+        octaves[height], sums[height], squares[height] = octave, total, square
+    return totals

@@ -1,0 +1,1 @@
+"""What is assumed: the checked series, priors, means, kernels and noise."""

@@ -1,0 +1,105 @@
+"""The map between the caller's x and the unit interval on which everything is computed."""
+
+import datetime
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.tables.clock import DAY, Clock
+from smoothbands.tables.columns import read_column
+
+# Further out than this many spans, a lattice position or a polynomial mean has lost its precision.
+_FARTHEST = 1e6
+_UNITS = (("years", 365.25), ("days", 1.0), ("hours", 1 / 24), ("minutes", 1 / 1440), ("seconds", 1 / 86400))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """x = start + span * scaled. With a clock, `start` and `span` are in days."""
+
+    label: str
+    start: float
+    span: float
+    clock: Clock | None = None
+    unit: Any = None
+
+    def scaled(self, positions: Any, role: str) -> Floats:
+        """The caller's positions, given for the option `role`, on the unit interval."""
+        if np.ndim(positions) == 0:
+            positions = positions.reshape(1) if hasattr(positions, "reshape") else [positions]
+        if self.clock is not None and self.clock.has_dates and np.asarray(positions).dtype.kind == "U":
+            positions = self._parsed(positions, role)
+        column = read_column(self._in_own_unit(positions), role, clock=self.clock)
+        if not len(column.values):
+            raise InputError(f"{role} is empty. Give at least one position.")
+        if (column.clock is None) != (self.clock is None):
+            kind = "numbers" if self.clock is None else "dates" if self.clock.has_dates else "durations"
+            raise InputError(f"{role} must hold {kind}, as x does.")
+        scaled = (column.values - self.start) / self.span
+        if not np.all(np.abs(scaled) <= _FARTHEST):
+            raise InputError(f"{role} has a value that is missing, or over a million spans from the data. Remove it.")
+        return scaled
+
+    def positions(self, scaled: Any) -> Any:
+        values = self.start + self.span * scaled
+        return values if self.clock is None else self.clock.times(values)
+
+    def lengths(self, scaled: Any) -> Any:
+        values = self.span * scaled
+        return values if self.clock is None else self.clock.durations(values)
+
+    def plain_length(self, length: Any, role: str) -> Any:
+        """A length as a number, which for a time axis is in days."""
+        length = self._in_own_unit(length)
+        if isinstance(length, numbers.Real) and not isinstance(length, np.timedelta64):
+            return float(length)
+        lengths = np.asarray(length)
+        if lengths.dtype.kind == "m" or isinstance(next(lengths.flat, None), datetime.timedelta):
+            if self.clock is None:
+                raise InputError(f"{role} is a duration, but x holds plain numbers. Give it in the units of x.")
+            return ((lengths if lengths.dtype.kind == "m" else lengths.astype("m8[us]")) / DAY)[()]
+        return lengths.astype(float)[()]
+
+    def length_unit(self, scaled: float) -> tuple[str, float]:
+        """A unit that suits lengths of about this size, and how many of it make the span."""
+        if self.clock is None:
+            return ("" if self.unit is None else str(self.unit)), self.span
+        name, days = next((unit for unit in _UNITS if scaled * self.span >= 2 * unit[1]), _UNITS[-1])
+        return name, self.span / days
+
+    def length_text(self, scaled: float) -> str:
+        name, per_span = self.length_unit(scaled)
+        return f"{number_text(scaled * per_span)} {name}".rstrip()
+
+    def position_text(self, scaled: float, resolution: float = 1e-3) -> str:
+        """A position, written finely enough to show `resolution` of the span."""
+        value, finest = self.start + self.span * scaled, self.span * resolution
+        if self.clock is None or not self.clock.has_dates:
+            digits = int(np.ceil(-np.log10(finest)))
+            text = f"{value:.{max(digits, 0)}f}" if digits < 12 else f"{value:.6g}"
+            return text if self.clock is None else f"{text} days"
+        if self.clock.zone is not None:
+            return str(self.positions(scaled).isoformat(" ", "seconds" if finest > 1e-5 else "microseconds"))
+        unit: Any = "D" if finest > 0.1 else "m" if finest > 1e-3 else "s" if finest > 1e-5 else "us"
+        return str(np.datetime_as_string(self.positions(scaled), unit)).replace("T", " ")
+
+    def _in_own_unit(self, values: Any) -> Any:
+        if self.unit is not None and hasattr(values, "to_value"):
+            return values.to_value(self.unit)
+        return values
+
+    def _parsed(self, texts: Any, role: str) -> list[datetime.datetime]:
+        zone = self.clock and self.clock.zone
+        try:
+            times = [datetime.datetime.fromisoformat(text) for text in texts]
+        except ValueError as error:
+            raise InputError(f"{role} must hold dates, written like 2024-03-01 or 2024-03-01T18:30. {error}.") from None
+        return [time if time.tzinfo else time.replace(tzinfo=zone) for time in times]
+
+
+def number_text(value: float, digits: int = 3) -> str:
+    """A number to a few significant figures, without an exponent unless it is very large or small."""
+    return f"{float(f'{value:.{digits}g}'):,.10g}" if 1e-4 <= abs(value) < 1e9 else f"{value:.{digits}g}"

@@ -1,0 +1,38 @@
+"""The kernels, and what the other layers need to know about each."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    title: str
+    order: int | None  # of its state-space form, if it has one
+    stationary: bool = True
+
+    @property
+    def derivatives(self) -> int:
+        """How many derivatives of the curve can be asked for."""
+        return 2 if self.order is None else self.order - 1
+
+    @property
+    def bands_by(self) -> str:
+        """Under a Matern kernel, length and signal lie on a ridge, which the rule "length_scale" would step off."""
+        return "length_scale" if self.order is None else "edf"
+
+    @property
+    def prior_length(self) -> float:
+        """The scale of the length's default prior, as a share of the span."""
+        return 1 / 4 if self.stationary else 1 / 12
+
+
+KERNELS = {
+    kernel.name: kernel
+    for kernel in (
+        Kernel("squared_exponential", "squared-exponential kernel", None),
+        Kernel("matern12", "Matern 1/2 kernel", 1),
+        Kernel("matern32", "Matern 3/2 kernel", 2),
+        Kernel("matern52", "Matern 5/2 kernel", 3),
+        Kernel("spline", "cubic smoothing spline", 2, stationary=False),
+    )
+}

@@ -1,0 +1,82 @@
+"""The mean of the process: a part that is given, and a basis whose coefficients are integrated out."""
+
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.model.axis import Axis
+from smoothbands.tables.columns import numeric_column
+
+POLYNOMIALS = ("constant", "linear", "quadratic")
+
+# Five-point differences over this share of the span: the truncation and the rounding are both near 1e-8 or below.
+_STEP = 2e-4
+_STENCILS = (np.array([1, -8, 0, 8, -1]) / (12 * _STEP), np.array([-1, 16, -30, 16, -1]) / (12 * _STEP**2))
+
+
+@dataclass(frozen=True)
+class GivenCurve:
+    """A function of the caller's, evaluated at scaled positions."""
+
+    function: Callable[[Any], Any]
+    axis: Axis
+    role: str
+
+    def __call__(self, at: Floats, derivative: int = 0) -> Floats:
+        if derivative:
+            return _STENCILS[derivative - 1] @ np.array([self(at + k * _STEP) for k in range(-2, 3)])
+        result = self.function(self.axis.positions(at))
+        values = numeric_column(np.full(len(at), result) if np.ndim(result) == 0 else result, self.role).values
+        if len(values) != len(at):
+            raise InputError(f"{self.role} gave {len(values)} values for {len(at)} positions. It must give one each.")
+        if len(bad := np.flatnonzero(~np.isfinite(values))):
+            where = self.axis.position_text(at[bad[0]], 1e-5)
+            raise InputError(f"{self.role} is not finite at x = {where}. It must be defined over the whole range.")
+        return values
+
+
+@dataclass(frozen=True)
+class Mean:
+    name: str
+    given: float | GivenCurve
+    powers: int = 0  # the basis has the powers of x below this one
+    functions: tuple[GivenCurve, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return self.powers + len(self.functions)
+
+    def offset(self, at: Floats, derivative: int = 0) -> Floats | float:
+        if isinstance(self.given, GivenCurve):
+            return self.given(at, derivative)
+        return 0.0 if derivative else self.given
+
+    def basis(self, at: Floats, derivative: int = 0) -> Floats:
+        """Shape (size, points)."""
+        rows = np.zeros((self.size, len(at)))
+        for power in range(derivative, self.powers):
+            rows[power] = np.prod(range(power, power - derivative, -1)) * (at - 0.5) ** (power - derivative)
+        for row, function in enumerate(self.functions, self.powers):
+            rows[row] = function(at, derivative)
+        return rows
+
+
+def read_mean(mean: Any, axis: Axis, middle: Callable[[], float]) -> Mean:
+    """`middle` gives the level that "median" stands for."""
+    if isinstance(mean, str):
+        if mean == "median" or mean in POLYNOMIALS:
+            return Mean(mean, middle(), POLYNOMIALS.index(mean) + 1 if mean in POLYNOMIALS else 0)
+    elif callable(mean):
+        return Mean("given", GivenCurve(mean, axis, "mean"))
+    elif isinstance(mean, numbers.Real) and np.isfinite(float(mean)):
+        return Mean("given", float(mean))
+    elif isinstance(mean, Sequence) and len(mean) and all(map(callable, mean)):
+        return Mean("basis", 0.0, 0, tuple(GivenCurve(function, axis, "the basis") for function in mean))
+    raise InputError(
+        f"mean cannot be {mean!r}. Give a finite number, a function of x, a list of basis functions, "
+        f"or one of: median, {', '.join(POLYNOMIALS)}."
+    )

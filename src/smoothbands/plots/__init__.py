@@ -1,0 +1,1 @@
+"""Matplotlib figures of results that are computed elsewhere."""

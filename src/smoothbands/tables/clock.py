@@ -1,0 +1,58 @@
+"""Dates, times and durations as plain numbers of days, and back."""
+
+import sys
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats
+
+DAY = np.timedelta64(1, "D")
+_LONGEST = 9e18  # ticks that fit in 64 bits
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Counts days from `origin`, which is a datetime64 (in UTC, if there is a `zone`) or a timedelta64."""
+
+    origin: Any
+    zone: tzinfo | None = None
+    from_pandas: bool = False
+
+    @classmethod
+    def of(cls, times: Any, zone: tzinfo | None, from_pandas: bool) -> "Clock":
+        known = times[~np.isnat(times)]
+        if not len(known):
+            return cls(np.zeros((), f"{times.dtype.char}8[us]")[()], zone, from_pandas)
+        # Nanoseconds reach only 292 years, too short for the upper quantiles of a long record's length-scale.
+        brief = np.datetime_data(times.dtype)[0] == "ns" and known.max() - known.min() < DAY
+        return cls(known.min().astype(f"{times.dtype.char}8[{'ns' if brief else 'us'}]"), zone, from_pandas)
+
+    @property
+    def has_dates(self) -> bool:
+        return self.origin.dtype.kind == "M"
+
+    def days(self, times: Any) -> Floats:
+        return (times - self.origin) / DAY
+
+    def durations(self, days: Any) -> Any:
+        tick = np.datetime_data(self.origin.dtype)[0]
+        ticks = np.rint(np.asarray(days) * (DAY / np.timedelta64(1, tick)))
+        return np.clip(ticks, -_LONGEST, _LONGEST).astype(f"m8[{tick}]")[()]
+
+    def instants(self, days: Any) -> Any:
+        """As NumPy values, which carry no zone."""
+        return self.origin + self.durations(days)
+
+    def times(self, days: Any) -> Any:
+        """As the caller gave them."""
+        instants = self.instants(days)
+        if self.zone is None:
+            return instants
+        if self.from_pandas:
+            pandas = sys.modules.get("pandas") or __import__("pandas")
+            return pandas.to_datetime(instants, utc=True).tz_convert(self.zone)
+        localise = np.frompyfunc(lambda time: time and time.replace(tzinfo=UTC).astimezone(self.zone), 1, 1)
+        return localise(instants.astype("M8[us]").astype(object))
