@@ -1,0 +1,37 @@
+"""Smooth y against x, and see how uncertain the smoothness is. Start with `fit`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from smoothbands.base import InputError
+    from smoothbands.fitting import compare_kernels, fit
+    from smoothbands.model.priors import HalfCauchy, Priors
+    from smoothbands.results import Fit
+    from smoothbands.tables.reading import read_table
+
+__version__ = "0.1.0"
+__all__ = ["Fit", "HalfCauchy", "InputError", "Priors", "compare_kernels", "fit", "read_table"]
+
+# Each name is imported when first used, which keeps `import smoothbands` and `--help` instant.
+_HOMES = {
+    "Fit": "results",
+    "HalfCauchy": "model.priors",
+    "InputError": "base",
+    "Priors": "model.priors",
+    "compare_kernels": "fitting",
+    "fit": "fitting",
+    "read_table": "tables.reading",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'smoothbands' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"smoothbands.{_HOMES[name]}"), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,8 @@
 """The error and the array types that every layer shares."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from importlib import import_module
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,3 +20,14 @@ def check_choice(option: str, value: object, choices: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{option} cannot be {value!r}. Choose from: {', '.join(choices)}.")
     return value
+
+
+def optional_import(module: str, extra: str) -> Any:
+    """Import a package that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"this needs {module.partition('.')[0]}, from the {extra!r} extra. "
+            f'In the smoothbands folder, run: pip install ".[{extra}]"'
+        ) from None

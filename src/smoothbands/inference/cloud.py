@@ -10,7 +10,7 @@ import numpy as np
 from smoothbands.base import Floats, Integers
 from smoothbands.inference import inner
 from smoothbands.inference.likelihood import Setting
-from smoothbands.inference.marginals import Atom, Interpolated, LogMarginal, Smoothed
+from smoothbands.inference.marginals import Atom, Interpolated, Marginal, Smoothed
 from smoothbands.inference.slices import Slice, Slicer
 from smoothbands.solvers.lanes import WIDTH
 
@@ -55,7 +55,7 @@ class Cloud:
         self._row_shares = shares / np.add.reduceat(shares, self._first_rows)[self._row_slices]
         self._shares = self._nodes[inner.SHARE] * np.repeat(self._row_shares, self._row_sizes)  # of each slice
 
-    def marginal(self, field: int, limits: tuple[float, float]) -> LogMarginal:
+    def marginal(self, field: int, limits: tuple[float, float]) -> Marginal:
         """Of the logarithm of one of the quantities that `inner.integrate` records for each node."""
         values = self._logs(field)
         if values.max() - values.min() < 1e-9:

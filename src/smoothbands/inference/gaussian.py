@@ -78,6 +78,9 @@ class GaussianLikelihood:
     def footprint(self, length: float, at: Floats) -> float:
         return self._solver.footprint(length, at)
 
+    def precisions(self, curve: Floats, noise: float) -> Floats:
+        return np.full(len(curve), noise**-2) if self._weights is None else self._weights / noise**2
+
     def residuals(self, curve: Floats, noise: float) -> Floats:
         residuals = self._response - curve
         residuals *= 1 / noise if self._weights is None else np.sqrt(self._weights) / noise

@@ -55,8 +55,11 @@ class JitterLikelihood:
     def footprint(self, length: float, at: Floats) -> float:
         return self._nodes[0].footprint(length, at)
 
+    def precisions(self, curve: Floats, noise: float) -> Floats:
+        return 1 / (self._variances + noise**2)
+
     def residuals(self, curve: Floats, noise: float) -> Floats:
-        return (self._model.response - curve) / np.sqrt(self._variances + noise**2)
+        return (self._model.response - curve) * np.sqrt(self.precisions(curve, noise))
 
     def _with_jitter(self, variance: float) -> GaussianLikelihood:
         weights = (self.shape.typical + variance) / (self._variances + variance)

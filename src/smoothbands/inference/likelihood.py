@@ -72,6 +72,9 @@ class Likelihood(Protocol):
 
     def footprint(self, length: float, at: Floats) -> float: ...
 
+    def precisions(self, curve: Floats, noise: float) -> Floats:
+        """For each row, the information that it carries about f, given f = `curve` at the rows."""
+
     def residuals(self, curve: Floats, noise: float) -> Floats:
         """For each row, its departure from `curve` over its own noise sd."""
 

@@ -13,7 +13,7 @@ _PARTS = 16  # between neighbouring nodes, for a distribution function that is a
 _TRUSTED = 30.0  # further below the peak the nodes are sparse, and a polynomial through them could overshoot
 
 
-class LogMarginal(Protocol):
+class Marginal(Protocol):
     def quantiles(self, levels: Floats) -> Floats: ...
 
     def density(self, values: Floats) -> Floats: ...

@@ -12,9 +12,9 @@ from smoothbands.inference.cloud import Block, Cloud
 from smoothbands.inference.gaussian import GaussianLikelihood
 from smoothbands.inference.jitter import JitterLikelihood
 from smoothbands.inference.likelihood import Likelihood, Setting
-from smoothbands.inference.marginals import Atom, Interpolated, LogMarginal
+from smoothbands.inference.marginals import Atom, Interpolated, Marginal
 from smoothbands.inference.quadrature import integrate_lengths, peak_setting
-from smoothbands.inference.slices import Slicer, too_little_noise
+from smoothbands.inference.slices import Slice, Slicer, too_little_noise
 from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model, typical_error
 
@@ -28,11 +28,16 @@ _NO_SIGNAL = -80.0  # a log ratio at which the process has no effect on any like
 class Posterior:
     """Lengths are in spans, and signal and noise in the model's `unit`."""
 
-    def __init__(self, model: Model, floor: float = 0.0, likelihood: Likelihood | None = None) -> None:
+    def __init__(
+        self, model: Model, floor: float = 0.0, likelihood: Likelihood | None = None, slices: list[Slice] | None = None
+    ) -> None:
         self.model, self.floor = model, floor
         self.likelihood = likelihood or _likelihood(model, floor)
         self._slicer = Slicer(model, self.likelihood)
-        self._slices = integrate_lengths(model, self.likelihood, self._slicer)
+        if slices is None:
+            self._slices = integrate_lengths(model, self.likelihood, self._slicer)
+        else:
+            self._slices = [self._slicer.reweighted(piece) for piece in slices]
         self._log_lengths, self._log_densities = np.array([(s.log_length, s.log_density) for s in self._slices]).T
         self.length: Interpolated | Atom = Atom(self._log_lengths[0])
         self.log_evidence, self._weights = float(self._log_densities[0]), np.ones(1)
@@ -58,15 +63,15 @@ class Posterior:
         return Cloud(self._slicer, self._slices, self.length)
 
     @cached_property
-    def signal(self) -> LogMarginal:
+    def signal(self) -> Marginal:
         return self._cloud.marginal(inner.LOG_SIGNAL, self.model.signal_prior[:2])
 
     @cached_property
-    def noise(self) -> LogMarginal:
+    def noise(self) -> Marginal:
         return self._cloud.marginal(inner.LOG_NOISE, self.model.noise_prior[:2])
 
     @cached_property
-    def edf(self) -> LogMarginal:
+    def edf(self) -> Marginal:
         return self._cloud.marginal(inner.EDF, (-math.inf, math.log(len(self.model.series.distinct_x))))
 
     @cached_property
@@ -89,6 +94,11 @@ class Posterior:
         if self.model.log_ratio is not None:
             return np.exp([self.model.log_ratio]), noise
         return (np.exp(self.signal.quantiles(half)) / self.likelihood.shape.scale(noise)) ** 2, noise
+
+    def with_prior(self, name: str, prior: LogPrior) -> "Posterior":
+        """The same model with one prior shifted. Unless that moves a hard limit, no new likelihood is computed."""
+        model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
+        return Posterior(model, self.floor, self.likelihood, None if prior.is_bounded else self._slices)
 
     def without_signal(self) -> "Posterior":
         """The same model with the process removed, which leaves its mean and its noise."""

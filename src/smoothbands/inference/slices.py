@@ -1,7 +1,7 @@
 """The posterior at one length: which ratios to ask the likelihood for, and what they integrate to."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -84,6 +84,12 @@ class Slicer:
             downward, upward = self._integrate(result)
             if not (downward or upward):
                 return result
+
+    def reweighted(self, piece: Slice) -> Slice:
+        """A slice from another slicer, which differs from this one only by a shift in a prior."""
+        result = replace(piece, log_prior=self._length_prior.at(piece.log_length))
+        self._integrate(result)
+        return result
 
     def rule(self, piece: Slice) -> tuple[Floats, Floats]:
         """A finer rule for the slice: the rows and the nodes that `integrate` records."""

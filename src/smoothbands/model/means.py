@@ -9,7 +9,8 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.model.axis import Axis
-from smoothbands.tables.columns import numeric_column
+from smoothbands.model.series import complete_rows
+from smoothbands.tables.columns import numeric_column, read_column
 
 POLYNOMIALS = ("constant", "linear", "quadratic")
 
@@ -37,6 +38,25 @@ class GivenCurve:
             where = self.axis.position_text(at[bad[0]], 1e-5)
             raise InputError(f"{self.role} is not finite at x = {where}. It must be defined over the whole range.")
         return values
+
+
+def interpolant(x: Any, y: Any, data: Any) -> Callable[[Any], Floats]:
+    """A function through the rows of a table, by a cubic spline, so that it has no corners to count as roughness."""
+    from scipy.interpolate import CubicSpline
+
+    x_column = read_column(x, "x", data)
+    _, (x_values, y_values) = complete_rows({"x": x_column, "y": numeric_column(y, "y", data)})
+    knots, first = np.unique(x_values, return_index=True)
+    if len(knots) < max(len(x_values), 2):
+        raise InputError("The curve's table needs two or more rows, with no x repeated.")
+    axis = Axis(x_column.label, knots[0], knots[-1] - knots[0], x_column.clock)
+    spline = CubicSpline((knots - axis.start) / axis.span, y_values[first])
+
+    def evaluate(positions: Any) -> Floats:
+        at = axis.scaled(positions, "x")
+        return np.where(np.abs(at - 0.5) < 0.501, spline(at), np.nan)
+
+    return evaluate
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,11 @@ class LogPrior(NamedTuple):
     def is_fixed(self) -> bool:
         return self.low == self.high
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the prior rules out values that data could plausibly call for."""
+        return self.low > -_REACH / 2 or self.high < _REACH / 2
+
     def at(self, log_value: float) -> float:
         """The log density at a value from `low` to `high`."""
         return look_up(self.table, self.low, self.high, log_value)

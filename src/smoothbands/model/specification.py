@@ -15,6 +15,7 @@ from smoothbands.model.series import Series, check_varies
 
 FAMILIES = ("gaussian",)
 NOISE_MODELS = ("scaled", "known", "jitter")
+_ERROR_RANGE = (1e-5, 1e12)  # times the median error; a smaller one would use up the precision of a double
 _PAPER = Priors(signal_sd=HalfCauchy(squared=True), noise_sd=HalfCauchy(squared=True))
 
 
@@ -37,6 +38,11 @@ class Model:
     def response(self) -> Floats:
         """Each row's y in working units."""
         return (self.series.y - self.mean.offset(self.series.x)) / self.unit
+
+    @property
+    def level(self) -> float:
+        """The constant that mean="median" stands for."""
+        return _median(self.series.y)
 
     @cached_property
     def errors(self) -> Floats | None:
@@ -108,8 +114,13 @@ def _noise_model(series: Series, noise: str | None) -> str:
             f"yerr is {series.extra[first]:g} in row {series.rows[first] + 1}. Errors must be positive: "
             "correct that row, or mark it as missing with NaN."
         )
-    if series.extra.max() > 1e6 * typical_error(series.extra) * 1e6 or series.extra.min() < 1e-6 * np.median(series.extra):
-        raise InputError("yerr has values a million times smaller or larger than the rest. Correct or drop those rows.")
+    middle = _median(series.extra)
+    for row in (np.argmin(series.extra), np.argmax(series.extra)):
+        if not _ERROR_RANGE[0] < series.extra[row] / middle < _ERROR_RANGE[1]:
+            raise InputError(
+                f"yerr is {series.extra[row]:g} in row {series.rows[row] + 1}, but typically {middle:g}. "
+                "Correct that row, or mark it as missing with NaN."
+            )
     return noise or "scaled"
 
 

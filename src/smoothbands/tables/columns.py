@@ -12,6 +12,7 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.tables.clock import Clock
+from smoothbands.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
     """`source` is an array-like, or the name of a column in `data`. Times are counted on `clock`, if given."""
     name = getattr(source, "name", None)
     if isinstance(source, str) or (data is not None and isinstance(source, int)):
-        name, source = source, _look_up(source, role, data)
+        name, source = data.find(source) if isinstance(data, Table) else source, _look_up(source, role, data)
     name = str(name) if isinstance(name, str | int) and name != "" else role
     what = describe(name, role)
     library = type(source).__module__.partition(".")[0]
@@ -82,6 +83,8 @@ def describe(name: str, role: str) -> str:
 def _look_up(name: str | int, role: str, data: Any) -> Any:
     if data is None:
         raise InputError(f"{role} is the text {name!r}. To use a column of that name, pass its table as data=.")
+    if isinstance(data, Table):
+        return data.measurements(name)
     names = column_names(data)
     if name not in names:
         raise InputError(f"There is no column {name!r}. The columns are: {', '.join(map(str, names))}.")

@@ -1,0 +1,128 @@
+"""The posterior of the curve itself, in y's units, at sorted positions on the unit interval."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smoothbands.answers.checks import check_count
+from smoothbands.base import Floats, InputError
+from smoothbands.inference import mixtures
+from smoothbands.inference.likelihood import Latent, Setting
+from smoothbands.inference.posterior import Posterior
+from smoothbands.solvers.lanes import WIDTH
+
+DRAWS = 4096  # a probability's Monte Carlo error is then at most 0.008
+
+_LARGEST_FOOTPRINT = 4e6  # numbers for each of 16 lanes, or about 0.5 GB; larger problems take one lane at a time
+_VALUES_AT_ONCE = 2e6
+_POINTS_AT_ONCE = 16_384
+
+
+class Spread(NamedTuple):
+    mean: Floats
+    sd: Floats
+    quantiles: Floats  # shape (levels, points)
+
+
+class Curves:
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior, self.model, self.axis = posterior, posterior.model, posterior.model.series.axis
+
+    @property
+    def typical_change(self) -> float:
+        """sd(y), on the scale of the curve."""
+        return self.model.series.sd
+
+    def check_derivative(self, derivative: Any, purpose: str | None = None) -> int:
+        derivative = check_count("derivative", derivative, 0, 2)
+        if derivative > self.model.kernel.derivatives:
+            needs = "a slope" if derivative == 1 else "a second derivative"
+            raise InputError(
+                f"{purpose or f'derivative={derivative}'} needs {needs}, which curves under the {self.model.kernel.title} "
+                f'do not have. Use a smoother kernel, such as "{("matern32", "matern52")[derivative - 1]}".'
+            )
+        return derivative
+
+    def observations(self, curve: Floats) -> tuple[Floats, Floats]:
+        """Each row's value on the scale of the curve, and its relative weight if `curve` is the truth."""
+        model = self.model
+        latent = (curve - model.mean.offset(model.series.x)) / model.unit
+        return model.series.y, self.posterior.likelihood.precisions(latent, self.posterior.peak.noises[0])
+
+    def at_setting(self, setting: Setting, at: Floats) -> Floats:
+        """The conditional mean at fixed hyperparameters."""
+        return self._in_units(self.posterior.likelihood.condition(setting, at).mean(0), at, 0)[:, 0]
+
+    def draws(self, at: Floats, derivative: int, size: int, rng: np.random.Generator) -> Iterator[Floats]:
+        """Joint draws, as the columns of several arrays, in order of length.
+
+        The random numbers used do not depend on `derivative`, so one seed gives the same functions each time.
+        """
+        blocks = self.posterior.blocks
+        ends = np.floor(size * np.cumsum([block.weight for block in blocks]) + rng.random()).astype(int)
+        ends[-1] = size
+        for block, count in zip(blocks, np.diff(np.minimum(ends, size), prepend=0), strict=True):
+            if not count:
+                continue
+            latent, setting, footprint = self._latent(block.setting, at, rng.permutation(WIDTH))
+            scales, lanes = self.posterior.likelihood.shape.scale(setting.noises), len(setting.ratios)
+            mean = latent.mean(derivative)[:, None]
+            batch = lanes * max(1, int(_VALUES_AT_ONCE / (lanes * (len(at) + footprint / 16))))
+            for done in range(0, count, batch):
+                wanted = min(batch, count - done)
+                values = latent.deviations(derivative, -(-wanted // lanes), rng)
+                values *= scales
+                values += mean
+                yield self._in_units(np.ascontiguousarray(values.reshape(len(at), -1)[:, :wanted]), at, derivative)
+
+    def spread(self, at: Floats, derivative: int, levels: tuple[float, ...], noise: Any = None) -> Spread:
+        """The pointwise mean, sd and quantiles of the mixture over hyperparameters.
+
+        `noise(part, noises)` may give variances to add, of shape (points, lanes, k), with k weights for them.
+        """
+        parts = [slice(start, start + _POINTS_AT_ONCE) for start in range(0, len(at), _POINTS_AT_ONCE)]
+        rows = np.concatenate([self._spread(at, part, derivative, levels, noise) for part in parts], axis=1)
+        sd = rows[1] * (self.model.unit / self.axis.span**derivative)
+        mean, *quantiles = self._in_units(np.delete(rows, 1, axis=0).T, at, derivative).T
+        return Spread(mean, sd, np.array(quantiles))
+
+    def _spread(self, at: Floats, part: slice, derivative: int, levels: tuple[float, ...], noise: Any) -> Floats:
+        weights, means, variances = [], [], []
+        for count, block in enumerate(self.posterior.blocks):
+            latent, setting, _ = self._latent(block.setting, at[part], np.roll(np.arange(WIDTH), 7 * count))
+            mean, lanes = latent.mean(derivative), len(setting.ratios)
+            variance = latent.variance(derivative) * self.posterior.likelihood.shape.scale(setting.noises) ** 2
+            shares = np.full(lanes, block.weight / lanes)
+            if noise is not None:
+                added, rule = noise(part, setting.noises)
+                variance, mean = (variance[..., None] + added).reshape(len(mean), -1), np.repeat(mean, len(rule), axis=1)
+                shares = np.outer(shares, rule).ravel()
+            weights.append(shares)
+            means.append(mean)
+            variances.append(variance)
+        weight, centres, widths = np.concatenate(weights), np.hstack(means), np.hstack(variances)
+        mean = centres @ weight
+        sd = np.sqrt(widths @ weight + (centres - mean[:, None]) ** 2 @ weight)
+        np.sqrt(np.maximum(widths, 1e-200, out=widths), out=widths)
+        mixture = mixtures.kernel_table(False), weight, centres, widths, np.array([[0, len(weight), 1.0, 0.0, 1.0]])
+        return np.array([mean, sd, *(mixtures.quantiles(*mixture, level) for level in levels)])
+
+    def _latent(self, setting: Setting, at: Floats, lanes: Any) -> tuple[Latent, Setting, float]:
+        footprint = self.posterior.likelihood.footprint(setting.length, at)
+        if footprint > _LARGEST_FOOTPRINT:
+            lanes = lanes[:1]
+        setting = Setting(setting.length, setting.ratios[lanes], setting.noises[lanes])
+        return self.posterior.likelihood.condition(setting, at), setting, footprint
+
+    def _in_units(self, values: Floats, at: Floats, derivative: int) -> Floats:
+        """Convert, in place, an array with a row for each position."""
+        per_x = self.axis.span**-derivative
+        values *= self.model.unit * per_x
+        values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * per_x
+        return values
+
+
+def sorted_positions(curves: Curves, at: Any) -> tuple[Floats, Any]:
+    """The distinct positions in order, and the index that restores the caller's order."""
+    return np.unique(curves.axis.scaled(at, "at"), return_inverse=True)

@@ -1,0 +1,31 @@
+"""The `smoothbands` command. It parses and prints; nothing heavy is imported until a command runs."""
+
+from typing import Annotated
+
+import typer
+
+import smoothbands
+from smoothbands.cli import fit
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+app.command("fit", no_args_is_help=True)(fit.command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"smoothbands {smoothbands.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Smooth y against x, and see how uncertain the smoothness is.
+
+    Try: `smoothbands fit data.csv --plot curve.png`
+    """
+
+
+def main() -> None:
+    app(prog_name="smoothbands")

@@ -1,0 +1,111 @@
+"""What the commands say: results on standard output, and everything else on standard error."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+_PATIENCE = 1.5  # seconds of work before any progress is shown
+_COMPILING = "Compiling the numerical code for this machine. This happens once, and takes a few seconds."
+_OPTIONS = "kernel|mean|noise|family|priors|missing|decimal|method|quantile"
+
+
+def in_command_terms(text: str) -> str:
+    """The library's messages name its own options. Rewrite them as the command's."""
+    text = re.sub(rf'\b({_OPTIONS})="([^"]*)"', r"--\1=\2", text)
+    text = re.sub(r"\b(drop_limits|keep_fills)=True", lambda match: "--" + match[1].replace("_", "-"), text)
+    return re.sub(r"\b(with|their|Give|out) (date_format|missing|sheet|yerr|exposure|trials|bounds)\b(?! value)", lambda match: f"{match[1]} --{match[2].replace('_', '-')}", text)
+
+
+def say(text: str, *, error: bool = False) -> None:
+    stream = sys.stderr if error else sys.stdout
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", in_command_terms(text))  # A file's text must not steer the terminal.
+    if stream.isatty():
+        width = min(shutil.get_terminal_size().columns, 110)
+        text = "\n".join(textwrap.fill(line, width, subsequent_indent="  ") for line in text.split("\n"))
+    print(text.encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8"), file=stream)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    from smoothbands.tables.writing import plain
+
+    print(json.dumps(plain(result), allow_nan=False))
+
+
+class Progress:
+    """Says nothing about quick work. For slow work, shows a spinner on a terminal, or a line for each stage."""
+
+    def __init__(self) -> None:
+        self._stage, self._slow, self._compiled, self._status = "Starting", False, False, None
+        self._lock = threading.Lock()
+        self._timer = threading.Timer(_PATIENCE, self._grow_impatient)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def stage(self, name: str) -> None:
+        with self._lock:
+            self._stage = name
+            if self._status is not None:
+                self._status.update(f"{name}...")
+            elif self._slow:
+                say(f"{name}...", error=True)
+
+    def watch_compiler(self) -> None:
+        from numba.core import event
+
+        progress = self
+
+        class Listener(event.Listener):
+            def on_start(self, _: Any) -> None:
+                if not progress._compiled:
+                    progress._compiled = True
+                    say(_COMPILING, error=True)
+
+            def on_end(self, _: Any) -> None: ...
+
+        event.register("numba:compile", Listener())
+
+    def stop(self) -> None:
+        self._timer.cancel()
+        self._timer.join()
+        if self._status is not None:
+            self._status.stop()
+
+    def _grow_impatient(self) -> None:
+        with self._lock:
+            self._slow = True
+            if sys.stderr.isatty():
+                from rich.console import Console
+
+                status: Any = Console(stderr=True).status(f"{self._stage}...")
+                status.start()
+                self._status = status
+
+
+@contextmanager
+def session() -> Iterator[Progress]:
+    """Run a command's work. Bad input ends in one message and status 2; remarks on the file follow success."""
+    from smoothbands.base import InputError
+
+    progress = Progress()
+    try:
+        with warnings.catch_warnings(record=True) as remarks:
+            warnings.simplefilter("ignore")
+            warnings.filterwarnings("always", category=UserWarning)
+            try:
+                yield progress
+            finally:
+                progress.stop()
+    except (InputError, MemoryError) as error:
+        say(f"Error: {error if isinstance(error, InputError) else 'Out of memory. Use fewer rows.'}", error=True)
+        raise typer.Exit(2) from None
+    for remark in dict.fromkeys(str(remark.message) for remark in remarks):
+        say(f"Note: {remark}", error=True)

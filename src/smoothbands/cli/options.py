@@ -1,0 +1,64 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from smoothbands.model.kernels import KERNELS
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def _option(panel: str) -> Any:
+    def make(name: str, text: str, metavar: str | None = None, show_default: bool = False) -> Any:
+        return typer.Option(name, help=text, metavar=metavar, show_default=show_default, rich_help_panel=panel)
+
+    return make
+
+
+columns, reading, model, output, question = map(_option, ("Columns", "Reading the file", "Model", "Output", "Questions"))
+
+File = Annotated[
+    Path,
+    typer.Argument(metavar="FILE", help="A table: CSV, text, Parquet, Excel, FITS, ECSV or IPAC, or - for standard input."),
+]
+X = Annotated[str | None, columns("--x", "A name, in any case, or a position from 1. Default: the first column.", "COL")]
+Y = Annotated[str | None, columns("--y", "Default: the next column.", "COL")]
+Yerr = Annotated[str | None, columns("--yerr", "Each row's stated standard error.", "COL")]
+
+Where = Annotated[list[str] | None, reading("--where", "Keep rows with, say, `band=g`, `flag!=1` or `'mag<19'`. Repeatable.", "TEST")]
+Missing = Annotated[list[str] | None, reading("--missing", "Another marker of a missing value. Repeatable.", "VALUE")]
+KeepFills = Annotated[bool, reading("--keep-fills", "Fit far-out numbers such as -999 as data.")]
+DropLimits = Annotated[bool, reading("--drop-limits", "Leave out limits such as `<12.8`.")]
+Decimal = Annotated[str | None, reading("--decimal", "The decimal mark, where it is ambiguous.", ".|,")]
+DateFormat = Annotated[str | None, reading("--date-format", "Such as `%d/%m/%Y`, where dates are ambiguous.", "FORMAT")]
+Sheet = Annotated[str | None, reading("--sheet", "A workbook's sheet, or a FITS file's table. Default: the first.", "NAME")]
+
+Kernel = Annotated[str, model("--kernel", f"One of: {', '.join(KERNELS)}.", "NAME", True)]
+Mean = Annotated[str, model("--mean", "median, a number, or, integrated out: constant, linear, quadratic.", "NAME", True)]
+Priors = Annotated[str, model("--priors", "default, paper (its text), or squared (its Figure 3).", "NAME", True)]
+Noise = Annotated[str | None, model("--noise", "With --yerr: scaled (the default), known or jitter.", "NAME")]
+Family = Annotated[str, model("--family", "gaussian.", "NAME", True)]
+LengthScale = Annotated[float | None, model("--length-scale", "Fix the length-scale (in days, for dates).", "NUMBER")]
+SignalSd = Annotated[float | None, model("--signal-sd", "Fix the signal sd.", "NUMBER")]
+NoiseSd = Annotated[float | None, model("--noise-sd", "Fix the noise sd.", "NUMBER")]
+
+Level = Annotated[float, output("--level", "The credible level of intervals and bands.", "NUMBER", True)]
+Plot = Annotated[Path | None, output("--plot", "Write a picture.", "OUT.png|svg|pdf")]
+InvertY = Annotated[bool, output("--invert-y", "Draw larger y lower, as for magnitudes.")]
+Curves = Annotated[Path | None, output("--curves", "Write the rough and smooth curves.", "OUT.csv")]
+Json = Annotated[bool, output("--json", "Print one JSON object in place of the summary.")]
+BandsBy = Annotated[str | None, output("--bands-by", "length_scale or edf. The default suits the kernel.", "RULE")]
+Band = Annotated[str | None, output("--band", "Add a band to --curves and --json: pointwise, simultaneous or prediction.", "KIND")]
+Derivative = Annotated[int, output("--derivative", "Make --band and --draws those of the slope (1) or its change (2).", "N")]
+Draws = Annotated[Path | None, output("--draws", "Write posterior draws of the curve.", "OUT.csv")]
+Size = Annotated[int, output("--size", "How many draws.", "N", True)]
+Seed = Annotated[int | None, output("--seed", "For draws and probabilities. The default is fixed.", "N")]
+
+Prominence = Annotated[float | None, question("--prominence", "The smallest change that matters, in y's units.", "NUMBER")]
+Dip = Annotated[tuple[str, str] | None, question("--dip", "Is there a dip in this window?", "FROM TO")]
+Peak = Annotated[tuple[str, str] | None, question("--peak", "Is there a peak in this window?", "FROM TO")]
+Monotone = Annotated[bool, question("--monotone", "Does the curve only rise, or only fall?")]
+OptimaCount = Annotated[bool, question("--optima-count", "How many peaks and troughs are there?")]
+Slopes = Annotated[bool, question("--slopes", "Where does it surely rise or fall?")]

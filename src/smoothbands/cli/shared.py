@@ -1,0 +1,129 @@
+"""Turn parsed options into the library's arguments, and results into files. `given` maps option names to values."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import smoothbands as sb
+from smoothbands.base import InputError, check_choice
+from smoothbands.tables.table import ReadingWarning, Table
+from smoothbands.tables.writing import replacing, write_csv
+
+Given = dict[str, Any]
+COLUMN_OPTIONS = ("yerr",)
+
+
+def reading_options(given: Given) -> Given:
+    options = {name: given[name] for name in ("keep_fills", "drop_limits", "decimal", "date_format", "sheet")}
+    return options | {"where": given["where"] or (), "missing": given["missing"] or ()}
+
+
+def choose_columns(table: Table, given: Given, roles: tuple[str, ...], by: list[str] | None = None) -> dict[str, str]:
+    """The column for each role. Those in `roles` default to the first that are not otherwise in use."""
+    chosen = {role: table.find(given[role]) for role in (*roles, *COLUMN_OPTIONS) if given.get(role) is not None}
+    if len(set(chosen.values())) < len(chosen):
+        raise InputError(f"The same column is given twice: {described(chosen)}. Give each its own.")
+    if unset := [role for role in roles if role not in chosen]:
+        spare = [name for name in table.data_columns() if name not in (*chosen.values(), *(by or ()))]
+        if len(spare) < len(unset):
+            raise InputError(f"There is no column left for {unset[len(spare)]}. The file has only: {', '.join(table)}.")
+        chosen |= dict(zip(unset, spare, strict=False))
+    if remark := table.mixed_bands(by or []):
+        warnings.warn(remark, ReadingWarning, stacklevel=1)
+    return {role: chosen[role] for role in (*roles, *COLUMN_OPTIONS) if role in chosen}
+
+
+def described(columns: dict[str, str]) -> str:
+    return ", ".join(f"{role} = {name}" for role, name in columns.items())
+
+
+def model_options(given: Given) -> Given:
+    fixed = {name: given[name] for name in ("length_scale", "signal_sd", "noise_sd") if given.get(name) is not None}
+    priors = check_choice("--priors", given["priors"], ("default", "paper", "squared"))
+    if fixed or priors == "squared":
+        squared = {"default": (), "paper": ("signal_sd", "noise_sd"), "squared": ("length_scale", "signal_sd", "noise_sd")}
+        priors = sb.Priors(**(dict.fromkeys(squared[priors], sb.HalfCauchy(squared=True)) | fixed))  # type: ignore[assignment]
+    options = {name: given[name] for name in ("kernel", "noise", "family")}
+    return options | {"priors": priors, "mean": number_or_text(given["mean"])}
+
+
+def number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def shape_answers(result: Any, given: Given) -> dict[str, Any]:
+    """The answers to the questions that any fitted curve takes."""
+    answers, rng = {}, given["seed"]
+    for name in ("dip", "peak", "monotone", "optima_count"):
+        if given[name]:
+            if given["prominence"] is None:
+                raise InputError(f"--{name.replace('_', '-')} needs --prominence: the smallest change that matters, in y's units.")
+            window = None if given[name] is True else [number_or_text(end) for end in given[name]]
+            answers[name] = getattr(result, name)(prominence=given["prominence"], between=window, rng=rng)
+    if given["slopes"]:
+        answers["slope_intervals"] = result.slope_intervals(level=given["level"], rng=rng)
+    return answers
+
+
+def band_of(result: Any, given: Given, **prediction: Any) -> Any:
+    if given["band"] is None:
+        return None
+    kinds = ("pointwise", "simultaneous", *(["prediction"] if hasattr(result, "prediction_band") else []))
+    if check_choice("--band", given["band"], kinds) != "prediction":
+        options = {"simultaneous": given["band"] == "simultaneous", "derivative": given["derivative"], "rng": given["seed"]}
+        return result.amplitude_band(level=given["level"], **options)
+    if given["derivative"]:
+        raise InputError("A prediction band has no derivative. Leave out --derivative.")
+    return result.prediction_band(level=given["level"], **prediction)
+
+
+def common_facts(result: Any, bands: Any, band: Any, answers: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """What --json prints for any fitted curve. `names` are its hyperparameters."""
+    facts = {"n": result.n, "level": bands.level}
+    facts |= {name: (posterior := getattr(result, name)) and posterior.to_dict(bands.level) for name in names}
+    facts["length_scale"]["modes"] = result.length_scale.modes
+    facts["optima"] = {"rough": len(bands.rough_optima), "smooth": len(bands.smooth_optima)}
+    facts |= {"rough_optima": bands.rough_optima.to_dict(), "smooth_optima": bands.smooth_optima.to_dict()}
+    if band is not None:
+        facts["band"] = {"kind": band.kind, "derivative": band.derivative, **band.to_dict()}
+    return facts | {name: answer.to_dict() for name, answer in answers.items()}
+
+
+def write_tables(result: Any, given: Given, bands: Any, band: Any) -> None:
+    if given["draws"]:
+        at = (band or result.amplitude_band()).x
+        draws = result.sample(given["size"], at=at, derivative=given["derivative"], rng=given["seed"])
+        write_csv(given["draws"], [("x", at), *((f"draw_{k}", draw) for k, draw in enumerate(draws, 1))])
+    if given["curves"]:
+        if band is not None:
+            bands = result.smoothness_bands(level=bands.level, by=bands.by, at=band.x)
+        write_csv(given["curves"], list((bands.to_dict() | (band.to_dict() if band else {})).items()))
+
+
+def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, float] | None = None) -> None:
+    """`draw` is given a Figure. Making it without pyplot needs no display, and saves loading a back end."""
+    from matplotlib.figure import Figure
+
+    from smoothbands.plots.canvas import SIZE
+
+    figure = Figure(size or SIZE, layout="constrained")
+    draw(figure)
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=200)
+
+
+def draw_figure(figure: Any, result: Any, given: Given) -> None:
+    kind, level = given["figure"], given["level"]
+    if kind == "diagnostics":
+        result.plot_diagnostics(figure.subplots(1, 2, width_ratios=(2, 1)))
+    elif kind == "length":
+        result.plot_length_scale(figure.subplots(), level=level)
+    elif kind == "slope":
+        result.plot_slope(figure.subplots(), level=level)
+    else:
+        ax = result.plot(figure.subplots(), level=level, by=given["bands_by"], amplitude=kind == "both")
+        ax.yaxis.set_inverted(bool(given.get("invert_y")))

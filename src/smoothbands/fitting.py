@@ -1,0 +1,95 @@
+"""Fit a curve to data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from smoothbands.answers.curves import Curves
+from smoothbands.answers.evidence import KernelComparison, comparable_kernels, rank_kernels
+from smoothbands.inference.posterior import infer
+from smoothbands.model.series import read_series
+from smoothbands.model.specification import specify
+from smoothbands.results import Fit
+
+
+def fit(
+    x: Any,
+    y: Any,
+    *,
+    data: Any = None,
+    kernel: str = "squared_exponential",
+    mean: Any = "median",
+    priors: Any = "default",
+    yerr: Any = None,
+    noise: str | None = None,
+    family: str = "gaussian",
+) -> Fit:
+    """Smooth y against x with a Gaussian process, integrating over how smooth it is.
+
+    The model is y = f(x) + noise, where f has covariance ``signal_sd**2 * k((x - x') / length_scale)``.
+    The posterior of the three hyperparameters is found by quadrature, so the result is deterministic.
+
+    Parameters
+    ----------
+    x, y : array-like, or names of columns in `data`
+        In any order, and x may have ties. x may hold dates, times or durations.
+        Rows with a missing or masked value are dropped.
+    data : data frame or mapping, optional
+        pandas, Polars, Arrow, astropy, a structured array, or the result of `read_table`.
+    kernel : {"squared_exponential", "matern12", "matern32", "matern52", "spline"}
+        The shape of the correlation, k.
+    mean : "median", number, callable, "constant", "linear", "quadratic" or list of callables
+        What f returns to far from the data. The coefficients of a polynomial, or of a list of basis functions,
+        are integrated out under a flat prior.
+    priors : "default", "paper" or Priors
+        Only the default gives the same answer in any units.
+    yerr : array-like, column name or number, optional
+        Each row's stated standard error.
+    noise : {"scaled", "known", "jitter"}, optional
+        With `yerr`: multiply the errors by an estimated factor (the default), take them as given, or add an estimated
+        variance to their squares.
+    family : {"gaussian"}
+        The distribution of y about the curve.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    InputError
+        If the data or options cannot be used.
+
+    References
+    ----------
+    J. Faraway (2016). Confidence bands for smoothness in nonparametric regression. Stat 5(1), 4-10.
+
+    Examples
+    --------
+    >>> import numpy as np, smoothbands as sb
+    >>> x = np.linspace(0, 10, 200)
+    >>> y = np.sin(x) + np.random.default_rng(1).normal(0, 0.2, 200)
+    >>> len(sb.fit(x, y).smoothness_bands().smooth_optima)
+    3
+    """
+    series = read_series(x, y, data, None if yerr is None else ("yerr", yerr))
+    return Fit(Curves(infer(specify(series, kernel=kernel, mean=mean, priors=priors, noise=noise, family=family))))
+
+
+def compare_kernels(x: Any, y: Any, *, kernels: Sequence[str] | None = None, **options: Any) -> KernelComparison:
+    """Fit several kernels to the same data, and rank them by their evidence.
+
+    Parameters
+    ----------
+    x, y, **options
+        As for `fit`.
+    kernels : sequence of str, optional
+        By default, all that are comparable. The spline's free line has a flat prior, so it is comparable only when
+        the others have one too: with ``mean="linear"`` or ``"quadratic"``.
+
+    Returns
+    -------
+    KernelComparison
+    """
+    names = comparable_kernels(kernels, options)
+    fits = {name: fit(x, y, kernel=name, **options) for name in names}
+    return rank_kernels(fits, [result.log_evidence for result in fits.values()])

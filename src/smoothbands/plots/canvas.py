@@ -1,0 +1,103 @@
+"""What all the figures share: colours, axes that understand dates, and clouds of points of any size."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+
+from smoothbands.base import Floats
+from smoothbands.model.axis import Axis
+
+# From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+ROUGH, SMOOTH, RISING, FALLING = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
+DATA, BAND, INK = "#6b6b6b", "#b9d3e6", "#222222"
+SIZE = (7.5, 4.5)
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # shows the user's text as typed
+
+_MOST_MARKERS = 20_000
+_MOST_ERROR_BARS = 3000
+_CELLS = (480, 280)
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=SIZE, layout="constrained")[1]
+
+
+def label_axes(ax: Axes, x_label: str, y_label: str) -> None:
+    ax.set_xlabel(x_label, **LITERAL)
+    ax.set_ylabel(y_label, **LITERAL)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def set_up(ax: Axes, axis: Axis, y_label: str) -> None:
+    clock = axis.clock
+    label_axes(ax, axis.label if clock is None or clock.has_dates else f"{axis.label} (days)", y_label)
+    if ax.get_yscale() == "linear":
+        ax.ticklabel_format(axis="y", useOffset=False)
+    if clock is not None and clock.has_dates:
+        from matplotlib import dates
+
+        ax.xaxis_date(clock.zone)
+        locator = dates.AutoDateLocator(clock.zone)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, clock.zone))
+    elif ax.get_xscale() == "linear":
+        ax.ticklabel_format(axis="x", useOffset=axis.span < 1e-6 * abs(axis.start), scilimits=(-5, 8))
+
+
+def across(axis: Axis, scaled: Any) -> Floats:
+    """Positions on the unit interval, as Matplotlib's coordinates."""
+    values, clock = axis.start + axis.span * np.asarray(scaled), axis.clock
+    if clock is None:
+        return values
+    if not clock.has_dates:
+        return values + clock.origin / np.timedelta64(1, "D")
+    from matplotlib import dates
+
+    return values + dates.date2num(clock.origin)
+
+
+def placed(axis: Axis, positions: Any) -> Floats:
+    """The caller's positions, as Matplotlib's coordinates."""
+    return across(axis, axis.scaled(positions, "x")) if len(positions) else np.empty(0)
+
+
+def draw_points(ax: Axes, x: Floats, y: Floats, errors: Floats | None = None, label: str | None = "data") -> None:
+    """Markers, or for very many points a shaded count in which a lone point still shows."""
+    n = len(x)
+    if n <= _MOST_MARKERS:
+        if errors is not None and n <= _MOST_ERROR_BARS:
+            ax.errorbar(x, y, errors, fmt="none", ecolor=DATA, elinewidth=0.6, alpha=0.45, zorder=1.9)
+        size = float(np.clip(40 / n**0.45, 1.0, 4.0))
+        ax.plot(x, y, "o", color=DATA, markersize=size, markeredgewidth=0, alpha=0.7, rasterized=n > 2000, label=label)
+        return
+    extent = (x.min(), x.max(), y.min(), y.max())
+    column, row = (
+        ((values - low) * (cells * (1 - 1e-9) / (high - low or 1))).astype(np.intp)
+        for values, low, high, cells in ((x, *extent[:2], _CELLS[0]), (y, *extent[2:], _CELLS[1]))
+    )
+    counts = np.bincount(row * _CELLS[0] + column, minlength=_CELLS[0] * _CELLS[1]).reshape(_CELLS[::-1])
+    shades = LinearSegmentedColormap.from_list("counts", ["#cfcfcf", "#8a8a8a"])
+    image = ax.imshow(
+        np.ma.masked_equal(counts, 0), shades, LogNorm(1, max(counts.max(), 2)), aspect="auto",
+        interpolation="nearest", origin="lower", extent=extent, zorder=0.5,
+    )  # fmt: skip
+    image.sticky_edges.x.clear()
+    image.sticky_edges.y.clear()
+    ax.set_autoscale_on(True)
+    ax.plot([], [], "s", color="#a8a8a8", label=label and f"{label} ({n:,} points, darker where denser)")
+
+
+def legend_above(ax: Axes, columns: int = 3) -> None:
+    """Above the frame, where it can never hide data."""
+    handles = ax.legend(
+        loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=columns, frameon=False, fontsize="small", columnspacing=1.4
+    ).legend_handles
+    for handle in handles:
+        if hasattr(handle, "set_markersize"):
+            handle.set_markersize(5)

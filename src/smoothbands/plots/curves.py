@@ -1,0 +1,65 @@
+"""The curves over the data, and their slope."""
+
+from matplotlib.axes import Axes
+
+from smoothbands.answers.amplitude import Band
+from smoothbands.answers.curves import Curves
+from smoothbands.answers.distribution import counted, percent
+from smoothbands.answers.shape import SlopeIntervals
+from smoothbands.answers.smoothness import SmoothnessBands
+from smoothbands.model.axis import Axis
+from smoothbands.plots import canvas
+
+
+def draw_bands(
+    ax: Axes | None, curves: Curves, bands: SmoothnessBands, band: Band | None, slopes: SlopeIntervals | None
+) -> Axes:
+    ax, axis, series = canvas.axes_or_new(ax), curves.axis, curves.model.series
+    canvas.set_up(ax, axis, series.y_label)
+    errors = None if curves.model.errors is None else series.extra
+    canvas.draw_points(ax, canvas.across(axis, series.x), series.y, errors)
+    if band is not None:
+        _shade(ax, axis, band)
+    x, width = canvas.placed(axis, bands.x), 1.0 if len(bands.rough_optima) > 60 else 1.5
+    for name, values, optima, colour, style in (
+        ("rough", bands.rough, bands.rough_optima, canvas.ROUGH, "-"),
+        ("smooth", bands.smooth, bands.smooth_optima, canvas.SMOOTH, "--"),
+    ):
+        label = f"{name} ({counted(len(optima), 'optimum', 'optima')})"
+        ax.plot(x, values, style, color=colour, linewidth=width, zorder=3, label=label)
+    if slopes is not None:
+        _mark_slopes(ax, axis, slopes)
+    canvas.legend_above(ax)
+    return ax
+
+
+def draw_slope(ax: Axes | None, curves: Curves, band: Band, slopes: SlopeIntervals) -> Axes:
+    ax, axis = canvas.axes_or_new(ax), curves.axis
+    per = "day" if axis.clock else f"unit of {axis.label}"
+    canvas.set_up(ax, axis, f"change in {curves.model.series.y_label} per {per}")
+    ax.axhline(0, color=canvas.DATA, linewidth=0.8)
+    ax.plot(canvas.placed(axis, band.x), band.mean, color=canvas.INK, linewidth=1.5, label="slope")
+    _shade(ax, axis, band)
+    _mark_slopes(ax, axis, slopes)
+    canvas.legend_above(ax, 4)
+    return ax
+
+
+def _shade(ax: Axes, axis: Axis, band: Band) -> None:
+    ax.fill_between(
+        canvas.placed(axis, band.x), band.lower, band.upper, color=canvas.BAND, alpha=0.7, linewidth=0, zorder=1,
+        label=f"{percent(band.level)} {band.kind} band",
+    )  # fmt: skip
+
+
+def _mark_slopes(ax: Axes, axis: Axis, slopes: SlopeIntervals) -> None:
+    """Bars along the foot of the frame, at two heights so that they differ without colour too."""
+    starts, ends = canvas.placed(axis, slopes.start), canvas.placed(axis, slopes.end)
+    ax.margins(y=0.1)
+    for direction, colour, height in (("increasing", canvas.RISING, 0.04), ("decreasing", canvas.FALLING, 0.018)):
+        if (chosen := slopes.direction == direction).any():
+            x = [end for pair in zip(starts[chosen], ends[chosen], strict=True) for end in (*pair, float("nan"))]
+            ax.plot(
+                x, [height] * len(x), color=colour, linewidth=4, solid_capstyle="butt",
+                transform=ax.get_xaxis_transform(), label=f"credibly {direction}",
+            )  # fmt: skip

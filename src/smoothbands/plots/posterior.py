@@ -1,0 +1,57 @@
+"""The length-scale's posterior, and the residuals."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from smoothbands.answers.diagnostics import Diagnostics
+from smoothbands.answers.distribution import LengthProfile, percent
+from smoothbands.model.series import Series
+from smoothbands.plots import canvas
+
+_MOST_NAMED = 5
+
+
+def draw_length(ax: Axes | None, profile: LengthProfile) -> Axes:
+    ax, lengths = canvas.axes_or_new(ax), profile.lengths
+    canvas.label_axes(ax, profile.label, "probability per factor of e")
+    inside = (lengths >= profile.interval[0]) & (lengths <= profile.interval[1])
+    ax.plot(lengths, profile.posterior, color=canvas.ROUGH, label="posterior")
+    ax.plot(lengths, profile.prior, ":", color=canvas.INK, label="prior")
+    ax.fill_between(
+        lengths, profile.posterior, where=inside, color=canvas.BAND, linewidth=0, label=f"{percent(profile.level)} interval"
+    )
+    ax.set_xscale("log")
+    ax.set_ylim(bottom=0)
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if lengths[-1] < 1e3 * lengths[0] else (1,)))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    canvas.legend_above(ax)
+    return ax
+
+
+def draw_diagnostics(axes: Any, series: Series, diagnostics: Diagnostics) -> Any:
+    if axes is None:
+        import matplotlib.pyplot as plt
+
+        axes = plt.subplots(1, 2, figsize=(9, 4), width_ratios=(2, 1), layout="constrained")[1]
+    along, against_normal = axes
+    x, residuals = canvas.across(series.axis, series.x), diagnostics.residuals
+    canvas.set_up(along, series.axis, "residual, in standard deviations")
+    along.axhline(0, color=canvas.INK, linewidth=0.8)
+    canvas.draw_points(along, x, residuals, label=None)
+    for rank, row in enumerate(diagnostics.outliers[:_MOST_NAMED]):
+        (index,) = np.flatnonzero(series.rows == row)
+        along.plot(x[index], residuals[index], "o", color=canvas.SMOOTH, markerfacecolor="none", markersize=8)
+        if not rank:
+            along.annotate(f"row {row + 1}", (x[index], residuals[index]), (7, -3), textcoords="offset points", fontsize="small")
+    found = ", ".join(check.name.replace("_", " ") for check in diagnostics.fired)
+    along.set_title(f"Flagged: {found}" if found else "No check found a problem", fontsize="medium", loc="left")
+
+    expected, observed = diagnostics.against_normal()
+    canvas.label_axes(against_normal, "normal quantile", "residual quantile")
+    against_normal.axline((0, 0), slope=1, color=canvas.INK, linewidth=0.8)
+    canvas.draw_points(against_normal, expected, observed, label=None)
+    return axes

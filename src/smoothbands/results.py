@@ -1,0 +1,202 @@
+"""The result of a fit. Its methods only pass questions to `answers` and pictures to `plots`."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary
+from smoothbands.answers.diagnostics import Diagnostics, diagnose
+from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
+from smoothbands.answers.curves import Curves
+from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile
+from smoothbands.base import Floats
+from smoothbands.model.specification import typical_error
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class CurvePosterior:
+    """What can be asked of any fitted curve.
+
+    Answers that rest on posterior draws take `rng`, a seed or a NumPy Generator. Its default is a fixed seed, so the
+    same question always gets the same answer. Derivatives are per unit of x, or per day if x holds times.
+    """
+
+    def __init__(self, curves: Curves) -> None:
+        self._curves, self._posterior, self._model = curves, curves.posterior, curves.model
+
+    @cached_property
+    def length_scale(self) -> Distribution:
+        """The posterior of the distance over which the curve changes. For the spline, of its equivalent bandwidth."""
+        return LengthDistribution(self._posterior.length, self._curves.axis)
+
+    @cached_property
+    def signal_sd(self) -> Distribution | None:
+        """The posterior of the curve's typical distance from its mean. None for the spline."""
+        return Distribution(self._posterior.signal, self._model.unit) if self._model.kernel.stationary else None
+
+    @cached_property
+    def edf(self) -> Distribution:
+        """The posterior of the effective degrees of freedom: the trace of the smoother matrix."""
+        return Distribution(self._posterior.edf)
+
+    def smoothness_bands(
+        self, *, level: float = 0.95, at: Any = None, by: str | None = None, prominence: float | None = None
+    ) -> smoothness.SmoothnessBands:
+        """The roughest and the smoothest curve that are credible at `level`.
+
+        Parameters
+        ----------
+        at : array-like, optional
+            Where to evaluate them. By default, on a grid that is fine enough to draw the rough one.
+            The optima do not depend on it.
+        by : {"length_scale", "edf"}, optional
+            "length_scale" takes the ends of that interval, with the median signal and noise; it is the default for
+            the squared exponential. "edf" takes the ends of that interval, with the most probable hyperparameters.
+        prominence : float, optional
+            The least rise or fall on both sides of an optimum. By default, 0.01 sd(y).
+        """
+        return smoothness.smoothness_bands(self._curves, level, at, by, prominence)
+
+    def amplitude_band(
+        self, *, level: float = 0.95, at: Any = None, simultaneous: bool = False, derivative: int = 0, rng: Any = None
+    ) -> amplitude.Band:
+        """A credible band for the curve, its slope or its second derivative, allowing for uncertain smoothness.
+
+        A `simultaneous` band holds the curve at all the points `at` together with probability `level`.
+        """
+        return amplitude.amplitude_band(self._curves, level, at, simultaneous, derivative, rng)
+
+    def sample(self, size: int, *, at: Any = None, derivative: int = 0, rng: Any = None) -> Floats:
+        """Joint posterior draws of the curve or a derivative, with shape (size, len(at)).
+
+        With the same `size`, `at` and seed, row i is the same function for every `derivative`.
+        The default points are those of `amplitude_band`.
+        """
+        return amplitude.sample(self._curves, size, at, derivative, rng)
+
+    def dip(self, *, prominence: float, between: Any = None, rng: Any = None) -> shape.Feature:
+        """Whether the curve falls by `prominence` or more and rises as far again, within the window `between`.
+
+        `prominence` is the size of change that matters, in y's units. No default is safe: any flat stretch has
+        small dips.
+        """
+        return shape.feature(self._curves, "dip", between, prominence, rng)
+
+    def peak(self, *, prominence: float, between: Any = None, rng: Any = None) -> shape.Feature:
+        """The mirror image of `dip`."""
+        return shape.feature(self._curves, "peak", between, prominence, rng)
+
+    def monotone(self, *, prominence: float, between: Any = None, rng: Any = None) -> shape.Monotone:
+        """Whether the curve only rises, only falls, does neither or does both, counting changes of `prominence`."""
+        return shape.monotone(self._curves, prominence, between, rng)
+
+    def optima_count(self, *, prominence: float, between: Any = None, rng: Any = None) -> shape.Counts:
+        """The posterior of the number of interior maxima and minima that have at least this `prominence`."""
+        return shape.optima_count(self._curves, prominence, between, rng)
+
+    def slope_intervals(self, *, level: float = 0.95, rng: Any = None) -> shape.SlopeIntervals:
+        """The stretches where the simultaneous band for the slope excludes zero."""
+        return shape.slope_intervals(self._curves, level, rng)
+
+    def plot(
+        self, ax: "Axes | None" = None, *, level: float = 0.95, by: str | None = None, amplitude: bool = False
+    ) -> "Axes":
+        """Draw the data, the rough curve (solid) and the smooth curve (dashed), and return the Axes.
+
+        With `amplitude`, also shade the pointwise band and mark the stretches of credible rise and fall.
+        """
+        from smoothbands.plots.curves import draw_bands
+
+        band = self.amplitude_band(level=level) if amplitude else None
+        slopes = self.slope_intervals(level=level) if amplitude and self._model.kernel.derivatives else None
+        return draw_bands(ax, self._curves, self.smoothness_bands(level=level, by=by), band, slopes)
+
+    def plot_length_scale(self, ax: "Axes | None" = None, *, level: float = 0.95) -> "Axes":
+        """Draw the length-scale's posterior over its prior, and return the Axes."""
+        from smoothbands.plots.posterior import draw_length
+
+        return draw_length(ax, length_profile(self._posterior, level))
+
+    def plot_slope(self, ax: "Axes | None" = None, *, level: float = 0.95) -> "Axes":
+        """Draw the slope with its simultaneous band, and return the Axes."""
+        from smoothbands.plots.curves import draw_slope
+
+        band = self.amplitude_band(level=level, simultaneous=True, derivative=1)
+        return draw_slope(ax, self._curves, band, self.slope_intervals(level=level))
+
+
+class Fit(CurvePosterior):
+    """The posterior of a curve through data, as returned by `smoothbands.fit`. Print it for a summary."""
+
+    @property
+    def n(self) -> int:
+        """The number of rows used."""
+        return self._model.series.n
+
+    @cached_property
+    def noise_sd(self) -> Distribution | None:
+        """The posterior of the noise sd, or of the jitter. None if the stated errors are known or scaled."""
+        estimated = self._model.noise in ("estimated", "jitter")
+        return Distribution(self._posterior.noise, self._model.unit) if estimated else None
+
+    @cached_property
+    def noise_factor(self) -> Distribution | None:
+        """The posterior of the factor that multiplies the stated errors. None unless they are scaled."""
+        errors = self._model.errors
+        if errors is None or self._model.noise != "scaled":
+            return None
+        return Distribution(self._posterior.noise, 1 / typical_error(errors))
+
+    @property
+    def log_evidence(self) -> float:
+        """The log marginal likelihood. With a mean that is integrated out, compare only fits with the same mean."""
+        return self._posterior.log_evidence
+
+    @cached_property
+    def evidence(self) -> BayesFactor:
+        """The Bayes factor for any curve at all: against a constant, or against this fit's mean if that is more."""
+        return evidence_of_a_curve(self._posterior)
+
+    def prediction_band(self, *, level: float = 0.95, at: Any = None, yerr: Any = None) -> amplitude.Band:
+        """A pointwise band for a new observation. If the fit had stated errors, `yerr` is that of the new one."""
+        return amplitude.prediction_band(self._curves, level, at, yerr)
+
+    def bayes_factor(self, against: Any = "constant") -> BayesFactor:
+        """Compare a shape plus a curve with the shape alone, whatever this fit's mean.
+
+        `against` is "constant", "linear", "quadratic" or a list of basis functions of x. Both models put the same
+        flat prior on its coefficients. Support for a shape that is true stays weak, with `.log` near -1.
+        """
+        return bayes_factor(self._posterior, against)
+
+    def check_curve(self, g: Callable[[Any], Any], *, level: float = 0.95, rng: Any = None) -> plausibility.CurveCheck:
+        """Whether the function `g` could be the true curve, by its place in the band, its fit and its roughness."""
+        return plausibility.check_curve(self._curves, g, level, rng)
+
+    def diagnostics(self) -> Diagnostics:
+        """Checks on the residuals, on the length and spacing of the record, and on the pull of the priors."""
+        return self._diagnostics
+
+    def summary(self, *, level: float = 0.95, by: str | None = None) -> str:
+        """A few lines in plain words. `print(fit)` shows them."""
+        bands = self.smoothness_bands(level=level, by=by)
+        noise = self.noise_factor or self.noise_sd
+        return summary.summarise(self._curves, self.evidence, self.length_scale, noise, bands, self._diagnostics)
+
+    def plot_diagnostics(self, ax: Any = None) -> Any:
+        """Draw the residuals against x and against normal quantiles, on a pair of Axes, and return them."""
+        from smoothbands.plots.posterior import draw_diagnostics
+
+        return draw_diagnostics(ax, self._model.series, self._diagnostics)
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return f"<Fit to {self.n:,} rows; length-scale {self.length_scale!r}>"
+
+    @cached_property
+    def _diagnostics(self) -> Diagnostics:
+        return diagnose(self._posterior)

@@ -1,0 +1,142 @@
+"""What a column of text means: numbers in either convention, dates, or neither. Each reading is a SQL expression."""
+
+import re
+from typing import Any, NamedTuple
+
+MARKERS = frozenset(
+    ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "nd", "n.d.", "indef",
+     "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "?", "\\n", "#div/0!", "#value!", "#num!", "#null!",
+     *("*" * count for count in range(1, 13))]
+)  # fmt: skip
+LIMIT = r"^[<>≤≥]=?\s*[-+]?[.,]?[0-9]"
+
+_GROUPED = r"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups} '][0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eEdD][-+]?[0-9]+)?"
+_PATTERNS = {".": _GROUPED.format(mark=".", groups=","), ",": _GROUPED.format(mark=",", groups=".")}
+
+_MONTH_NAMES = ("%b", "%B")
+_DATE_FORMS = {
+    "day first": ["%d %m %Y"],
+    "month first": ["%m %d %Y"],
+    "plain": [
+        "%Y %m %d", "%Y %m", "%m %Y",
+        *(form.format(month) for month in _MONTH_NAMES for form in ("%d {} %Y", "{} %d %Y", "%Y {} %d", "{} %Y", "%Y {}")),
+    ],
+}  # fmt: skip
+_TIME = r"(?i)[ T,]*([0-9]{1,2}:[0-9]{2}[0-9:.]*) ?([ap]m)? ?(z|utc|gmt|[-+][0-9]{2}:?[0-9]{0,2})?$"
+
+
+class Evidence(NamedTuple):
+    """Whether a file shows, somewhere, that it uses each decimal mark."""
+
+    point: bool = False
+    comma: bool = False
+
+
+class Spelling(NamedTuple):
+    """How a file writes its values: what the caller said, and what the file shows."""
+
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None
+    date_format: str | None = None
+    drop_limits: bool = False
+    evidence: Evidence = Evidence()
+
+
+class Reading(NamedTuple):
+    expression: str
+    kind: str  # "number", "date" (microseconds from 1970), "duration" (microseconds) or "text"
+    problem: str | None = None  # why text could not be read as anything else
+    note: str | None = None
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''").replace("\0", "") + "'"
+
+
+def decimal_evidence(cells: list[str], delimiter: str) -> Evidence:
+    fits = {tuple(bool(re.fullmatch(pattern, cell)) for pattern in _PATTERNS.values()) for cell in cells}
+    point, comma = (True, False) in fits, (False, True) in fits
+    return Evidence(point, comma or (delimiter == ";" and not point and any("," in cell for cell in cells)))
+
+
+def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
+    """`query(select, where)` returns the first row of a selection from the table, which has a `row` number."""
+    plain = f"TRY_CAST({column} AS DOUBLE)"
+    trusting = not spelling.evidence.comma and spelling.decimal != "," and not spelling.missing and not spelling.date_format
+    if trusting and query("row", f"{column} IS NOT NULL AND {plain} IS NULL") is None:
+        return Reading(plain, "number")
+
+    trimmed = f"trim(translate({column}, '\u00a0\u202f\u2009\t\u2212\u2019', '    -'''))"
+    markers = ", ".join(map(literal, sorted(MARKERS | {marker.lower() for marker in spelling.missing})))
+    absent, note = f"lower({trimmed}) IN ({markers})", None
+    limits, example = query(f"count(*), arg_min({column}, row)", f"regexp_matches({trimmed}, {literal(LIMIT)})")
+    if limits:
+        found = f"{limits:,} limit{'s' * (limits > 1)} such as {example!r}"
+        if not spelling.drop_limits:
+            return Reading(trimmed, "text", f"has {found}, which are not measurements. Leave those rows out with drop_limits=True.")
+        absent, note = f"{absent} OR regexp_matches({trimmed}, {literal(LIMIT)})", f"has {found}, which were left out."
+    cell = f"(CASE WHEN {absent} THEN NULL ELSE {trimmed} END)"
+
+    def failure(expression: str) -> Any:
+        return query(f"row, {column}", f"{cell} IS NOT NULL AND {expression} IS NULL")
+
+    readings = _readings(cell, spelling)
+    failures = {}
+    for name, (expression, kind) in readings.items():
+        if (failed := failure(expression)) is not None:
+            failures[name] = failed
+            continue
+        rival = {".": ",", "day first": "month first"}.get(name)
+        if rival in readings and failure(readings[rival][0]) is None:
+            differing = query(column, f"{expression} <> {readings[rival][0]}")
+            point, comma = spelling.evidence
+            if differing and name == "day first":
+                problem = (
+                    f"has dates such as {differing[0]!r}, where either the day or the month could come first. Say which "
+                    f"with date_format, as in {_format_like(differing[0], '%d', '%m')} or {_format_like(differing[0], '%m', '%d')}."
+                )
+                return Reading(trimmed, "text", problem)
+            if differing and "," in differing[0] and comma and not point:
+                expression = readings[rival][0]
+            elif differing and (comma or ("," in differing[0] and not point)):
+                problem = f'has numbers such as {differing[0]!r}, whose mark could be decimal or thousands. Say which mark is decimal, with decimal="." or decimal=",".'
+                return Reading(trimmed, "text", problem)
+        return Reading(expression, kind, note=note)
+
+    row, text = max(failures.values())  # The reading that got furthest is the one that was meant.
+    remedy = "Correct it, or if it marks a missing value, name it with missing."
+    if spelling.date_format or re.match(r"\s*\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d\b", text):
+        remedy = "If the column holds dates, give their date_format, as in %d/%m/%y."
+    return Reading(trimmed, "text", f"has {text!r} in row {row:,}, which is not a number or a date. {remedy}")
+
+
+def _readings(cell: str, spelling: Spelling) -> dict[str, tuple[str, str]]:
+    readings = {}
+    if spelling.date_format:
+        readings["given"] = f"epoch_us(try_strptime({cell}, {literal(spelling.date_format)}))", "date"
+    bare = f"regexp_replace(regexp_replace({cell}, '[$€£] ?| ?[$€£%]$', '', 'g'), '^\\((.*)\\)$', '-\\1')"
+    for mark, other in (".,", ",."):
+        if spelling.decimal in (None, mark):
+            digits = f"translate({bare}, '{mark}dD{other} ''', '.ee')"
+            fits = f"regexp_full_match({bare}, {literal(_PATTERNS[mark] + '|(?i)[-+]?inf(inity)?')})"
+            readings[mark] = f"(CASE WHEN {fits} THEN TRY_CAST({digits} AS DOUBLE) END)", "number"
+    readings["yes or no"] = f"(CASE WHEN lower({cell}) IN ('true', 'yes') THEN 1.0 WHEN lower({cell}) IN ('false', 'no') THEN 0.0 END)::DOUBLE", "number"
+    readings["iso"] = f"(CASE WHEN regexp_matches({cell}, '^[0-9]{{4}}-') THEN epoch_us(TRY_CAST({cell} AS TIMESTAMPTZ)) END)", "date"
+    readings["duration"] = f"(CASE WHEN regexp_full_match({cell}, '[0-9]+:[0-9:.]+') THEN epoch_us(TRY_CAST({cell} AS INTERVAL)) END)", "duration"
+
+    time, half, zone = (f"lower(regexp_extract({cell}, {literal(_TIME)}, {group}))" for group in (1, 2, 3))
+    day = f"regexp_replace({cell}, {literal(_TIME)}, '')"
+    day = f"regexp_replace({day}, '(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |([0-9])(st|nd|rd|th)', '\\2', 'g')"
+    day = f"trim(regexp_replace({day}, '[-/., ]+', ' ', 'g'))"
+    clock = f"'1970-01-01 ' || CASE WHEN {time} = '' THEN '0:00:00' WHEN {time} LIKE '%:%:%' THEN {time} ELSE {time} || ':00' END"
+    offset = f"epoch_us(TRY_CAST({clock} || regexp_extract({zone}, '[-+].*') AS TIMESTAMPTZ))"
+    offset += f" + 43200000000 * (({half} = 'pm')::INT - ({half} <> '' AND {time} LIKE '12:%')::INT)"
+    for name, forms in _DATE_FORMS.items():
+        date = f"epoch_us(try_strptime({day}, [{', '.join(map(literal, forms))}]))"
+        readings[name] = f"(CASE WHEN regexp_matches({day}, '[0-9]{{4}}') THEN {date} + {offset} END)", "date"
+    return readings
+
+
+def _format_like(text: str, first: str, second: str) -> str:
+    parts = iter((first, second, "%Y", "%H", "%M", "%S", "%f"))
+    return repr(re.sub(r"\d+", lambda match: next(parts, match[0]), text.strip()))

@@ -1,0 +1,210 @@
+"""A table from a file. Each column is interpreted when first used, so a fault in another one does no harm."""
+
+import operator
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import InputError
+from smoothbands.tables.cells import Reading, Spelling, interpret, literal
+from smoothbands.tables.fills import fill_values
+
+_CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.DOTALL)
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_BAND_NAMES = ("band", "filter", "filtercode", "passband", "fid")
+
+
+class ReadingWarning(UserWarning):
+    """Something in a file was set aside, and the user should know."""
+
+
+class Table(Mapping[str, Any]):
+    """Columns by name, as NumPy arrays: floats with NaN where missing, dates, durations or text.
+
+    Pass it as `data=`, or call `to_dict()` to make a data frame. `rows` is the number of rows.
+    """
+
+    def __init__(self, connection: Any, names: list[str | None], spelling: Spelling, keep_fills: bool) -> None:
+        """The connection has a view `cells`, with a `row` number and the columns c0, c1, ..."""
+        self._connection, self._spelling, self._keep_fills = connection, spelling, keep_fills
+        self._unnamed_first = names[0] is None and any(names)
+        self._types = {name: kind for name, kind, *_ in connection.execute("DESCRIBE cells").fetchall()}
+        self._columns: dict[str, str] = {}
+        for k, name in enumerate(names):
+            name = name or f"column {k + 1}"
+            self._columns[f"{name} (column {k + 1})" if name in self._columns else name] = f"c{k}"
+        self._filter = "true"
+        self._selected_by: set[str] = set()
+        self._loaded: dict[str, tuple[Any, str | None]] = {}
+
+    @property
+    def rows(self) -> int:
+        """The number of rows."""
+        return self._first("count(*)", "true")[0]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __getitem__(self, name: str) -> Any:
+        return self._load(name)[0]
+
+    def __repr__(self) -> str:
+        return f"<Table of {self.rows:,} rows: {', '.join(self)}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """All the columns."""
+        return dict(self)
+
+    def find(self, column: str | int) -> str:
+        """The name of a column given by name, in any letter case, or by position from 1."""
+        names, wanted = list(self), str(column).strip()
+        if isinstance(column, str) and column in names:
+            return column
+        matches = [name for name in names if name.casefold() == wanted.casefold()]
+        if len(matches) == 1:
+            return matches[0]
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return names[int(wanted) - 1]
+        cause = "More than one column matches" if matches else "There is no column"
+        raise InputError(f"{cause} {column!r}. Give a position from 1 to {len(names)}, or one of: {', '.join(names)}.")
+
+    def data_columns(self) -> list[str]:
+        """The names, less that of a first column of row labels such as pandas and R write."""
+        names = list(self)
+        if self._unnamed_first and len(names) > 1:
+            first = self[names[0]]
+            counts = first.dtype.kind == "f" and np.all(first == np.round(first)) and 0 <= first.min() <= len(first)
+            if first.dtype.kind == "O" or (counts and len(names) > 2):
+                return names[1:]
+        return names
+
+    def measurements(self, column: str | int) -> Any:
+        """A column of numbers or dates, or an error that says why it is not one."""
+        values, problem = self._load(name := self.find(column))
+        if problem:
+            raise InputError(f"The column {name!r} {problem}")
+        return values
+
+    def labels(self, column: str | int) -> Any:
+        """A column exactly as it was written, so that long identifiers and leading zeros survive."""
+        return self._fetch(self.label_expression(column))
+
+    def label_expression(self, column: str | int) -> str:
+        source = self._columns[self.find(column)]
+        return f"trim({source})" if self._types[source] == "VARCHAR" else source
+
+    def select(self, condition: str) -> None:
+        """Keep the rows that meet a condition such as band=g, band=g,r, flag!=1 or mag<19."""
+        if not (match := _CONDITION.fullmatch(condition.strip())):
+            raise InputError(f"Cannot read the condition {condition!r}. Write it like band=g, flag!=1 or mag<19.")
+        name, relation, value = self.find(match[1]), match[2], match[3].strip("'\"")
+        source = self._columns[name]
+        reading = self._reading(source)
+        if relation in _ORDERINGS:
+            if reading.problem:
+                raise InputError(f"The column {name!r} {reading.problem}")
+            test = f"{reading.expression} {relation} {self._constant(value, reading.kind)}"
+        else:
+            options = {value, *(part.strip() for part in value.split(","))}
+            test = f"coalesce(trim({source}::VARCHAR), '') IN ({', '.join(map(literal, options))})"
+            # Beyond 15 digits, different identifiers are the same double.
+            if reading.kind != "text" and not re.search(r"\d{16}", value):
+                constants = ", ".join(self._constant(option, reading.kind, strict=False) for option in options)
+                test = f"({test} OR coalesce({reading.expression} IN ({constants}), false))"
+            test = f"NOT {test}" if relation == "!=" else test
+        if self._first("row", test) is None:
+            raise InputError(f"No row has {condition}. The column {name!r} holds: {self._examples(source)}.")
+        self._filter = f"{self._filter} AND {test}"
+        self._selected_by.add(name)
+        self._loaded.clear()
+
+    def mixed_bands(self, apart_from: list[str]) -> str | None:
+        """A remark, if the rows come from several photometric bands and the user has not chosen among them."""
+        for name, source in self._columns.items():
+            unchosen = name.lower() in _BAND_NAMES and name not in self._selected_by and name not in apart_from
+            if unchosen and self._first(f"count(DISTINCT {source})", "true")[0] > 1:
+                return f"The rows mix several values of {name!r} ({self._examples(source)}). Choose one with --where."
+        return None
+
+    def query(self, select: str, rest: str = "") -> Any:
+        """Run a selection on the chosen rows."""
+        return self._connection.execute(f"SELECT {select} FROM cells WHERE {self._filter} {rest}")
+
+    def _first(self, select: str, where: str) -> Any:
+        return self.query(select, f"AND {where} LIMIT 1").fetchone()
+
+    def _fetch(self, expression: str) -> Any:
+        return self.query(f"{expression} AS value").fetchnumpy()["value"]
+
+    def _examples(self, source: str) -> str:
+        values = [str(value) for (value,) in self.query(f"DISTINCT {source}", "ORDER BY 1 LIMIT 9").fetchall()]
+        return ", ".join(values[:8] + ["..."] * (len(values) > 8))
+
+    def _constant(self, value: str, kind: str, strict: bool = True) -> str:
+        target = {"number": "DOUBLE", "date": "TIMESTAMPTZ", "duration": "INTERVAL"}[kind]
+        constant = f"TRY_CAST({literal(value)} AS {target})"
+        if strict and self._connection.execute(f"SELECT {constant} IS NULL").fetchone()[0]:
+            raise InputError(f"Cannot compare a column of {kind}s with {value!r}. Write it like 19.5 or 2024-03-01.")
+        return constant if kind == "number" else f"epoch_us({constant})"
+
+    def _reading(self, source: str) -> Reading:
+        kind = self._types[source]
+        if kind == "VARCHAR":
+            return interpret(self._first, source, self._spelling)
+        if kind.startswith(("TIMESTAMP", "DATE", "INTERVAL")):
+            return Reading(f"epoch_us({source})", "duration" if kind == "INTERVAL" else "date")
+        if re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)", kind):
+            return Reading(f"{source}::DOUBLE", "number")
+        return Reading(f"{source}::VARCHAR", "text", f"has the type {kind}, not numbers or dates. Choose another.")
+
+    def _load(self, name: str) -> tuple[Any, str | None]:
+        if name not in self._loaded:
+            reading = self._reading(self._columns[name])
+            raw = self._fetch(reading.expression)
+            if reading.note:
+                warnings.warn(f"The column {name!r} {reading.note}", ReadingWarning, stacklevel=4)
+            if reading.kind == "number":
+                values = self._numbers(name, np.ma.filled(raw, np.nan))
+            elif reading.kind == "text":
+                values = np.where(np.ma.getmaskarray(raw), np.array(None), np.ma.getdata(raw))
+            else:
+                values = np.ma.filled(raw, np.iinfo(np.int64).min).view("M8[us]" if reading.kind == "date" else "m8[us]")
+            self._loaded[name] = values, reading.problem
+        return self._loaded[name]
+
+    def _numbers(self, name: str, values: Any) -> Any:
+        for marker in self._spelling.missing:
+            if re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", marker, re.IGNORECASE):
+                values = np.where((values == float(marker)) | (values == np.float32(marker)), np.nan, values)
+        for fill in [] if self._keep_fills else fill_values(values):
+            count = int(np.count_nonzero(values == fill))
+            values = np.where(values == fill, np.nan, values)
+            warnings.warn(
+                f"The column {name!r} has {fill:.7g} in {count:,} row{'s' * (count > 1)}, far from its other values, so "
+                f'that was read as missing. Confirm it with missing="{fill:.7g}", or keep it with keep_fills=True.',
+                ReadingWarning, stacklevel=5,
+            )  # fmt: skip
+        return _compact_dates(values)
+
+
+def _compact_dates(values: Any) -> Any:
+    """20240301 is a date. Read as a number, it would put gaps between the months."""
+    if not len(values) or not np.all(((values[:50] > 1.7e7) & (values[:50] < 2.2e7)) | np.isnan(values[:50])):
+        return values
+    known = ~np.isnan(values)
+    digits = values[known].astype(np.int64)
+    months, days = digits // 100 % 100 - 1, digits % 100 - 1
+    if not known.any() or np.any((digits != values[known]) | (digits < 1.7e7) | (digits > 2.2e7) | (months < 0) | (months > 11) | (days < 0) | (days > 30)):
+        return values
+    dates = np.full(len(values), "NaT", "M8[us]")
+    dates[known] = ((digits // 10_000 - 1970) * 12 + months).astype("M8[M]") + days.astype("m8[D]")
+    return dates
