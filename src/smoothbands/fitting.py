@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from smoothbands.answers.curves import Curves
 from smoothbands.answers.evidence import KernelComparison, comparable_kernels, rank_kernels
-from smoothbands.inference.posterior import infer
+from smoothbands.answers.linked import curves_of
+from smoothbands.inference.strategy import infer
+from smoothbands.model.families import read_family
 from smoothbands.model.series import read_series
 from smoothbands.model.specification import specify
 from smoothbands.results import Fit
@@ -22,6 +23,9 @@ def fit(
     yerr: Any = None,
     noise: str | None = None,
     family: str = "gaussian",
+    df: float | None = None,
+    exposure: Any = None,
+    trials: Any = None,
 ) -> Fit:
     """Smooth y against x with a Gaussian process, integrating over how smooth it is.
 
@@ -47,8 +51,13 @@ def fit(
     noise : {"scaled", "known", "jitter"}, optional
         With `yerr`: multiply the errors by an estimated factor (the default), take them as given, or add an estimated
         variance to their squares.
-    family : {"gaussian"}
-        The distribution of y about the curve.
+    family : {"gaussian", "student_t", "poisson", "binomial"}
+        The distribution of y about the curve. For counts the curve is a rate or a probability, while `mean` and
+        `signal_sd` are on the log or logit scale.
+    df : float, optional
+        The degrees of freedom of "student_t". The default is 4; fewer give heavier tails.
+    exposure, trials : array-like, column name or number, optional
+        What each "poisson" count is per, and what each "binomial" count is out of. Both default to 1.
 
     Returns
     -------
@@ -71,8 +80,9 @@ def fit(
     >>> len(sb.fit(x, y).smoothness_bands().smooth_optima)
     3
     """
-    series = read_series(x, y, data, None if yerr is None else ("yerr", yerr))
-    return Fit(Curves(infer(specify(series, kernel=kernel, mean=mean, priors=priors, noise=noise, family=family))))
+    chosen, extra = read_family(family, df, {"yerr": yerr, "exposure": exposure, "trials": trials})
+    model = specify(read_series(x, y, data, extra), chosen, kernel=kernel, mean=mean, priors=priors, noise=noise)
+    return Fit(curves_of(infer(model)))
 
 
 def compare_kernels(x: Any, y: Any, *, kernels: Sequence[str] | None = None, **options: Any) -> KernelComparison:

@@ -1,22 +1,23 @@
 """The result of a fit. Its methods only pass questions to `answers` and pictures to `plots`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary
-from smoothbands.answers.diagnostics import Diagnostics, diagnose
+from smoothbands.answers.diagnostics import Diagnostics, diagnose, downweighted, robust_weights
 from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
 from smoothbands.answers.curves import Curves
 from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile
-from smoothbands.base import Floats
+from smoothbands.base import Floats, Integers
 from smoothbands.model.specification import typical_error
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class CurvePosterior:
+class CurvePosterior(ABC):
     """What can be asked of any fitted curve.
 
     Answers that rest on posterior draws take `rng`, a seed or a NumPy Generator. Its default is a fixed seed, so the
@@ -111,7 +112,7 @@ class CurvePosterior:
 
         band = self.amplitude_band(level=level) if amplitude else None
         slopes = self.slope_intervals(level=level) if amplitude and self._model.kernel.derivatives else None
-        return draw_bands(ax, self._curves, self.smoothness_bands(level=level, by=by), band, slopes)
+        return draw_bands(ax, self._curves.axis, self._draw_data, self.smoothness_bands(level=level, by=by), band, slopes)
 
     def plot_length_scale(self, ax: "Axes | None" = None, *, level: float = 0.95) -> "Axes":
         """Draw the length-scale's posterior over its prior, and return the Axes."""
@@ -125,6 +126,9 @@ class CurvePosterior:
 
         band = self.amplitude_band(level=level, simultaneous=True, derivative=1)
         return draw_slope(ax, self._curves, band, self.slope_intervals(level=level))
+
+    @abstractmethod
+    def _draw_data(self, ax: "Axes") -> None: ...
 
 
 class Fit(CurvePosterior):
@@ -156,12 +160,30 @@ class Fit(CurvePosterior):
 
     @cached_property
     def evidence(self) -> BayesFactor:
-        """The Bayes factor for any curve at all: against a constant, or against this fit's mean if that is more."""
+        """The Bayes factor for any curve at all: against this fit's mean, shifted by a constant that has the signal's prior."""
         return evidence_of_a_curve(self._posterior)
 
-    def prediction_band(self, *, level: float = 0.95, at: Any = None, yerr: Any = None) -> amplitude.Band:
-        """A pointwise band for a new observation. If the fit had stated errors, `yerr` is that of the new one."""
-        return amplitude.prediction_band(self._curves, level, at, yerr)
+    @property
+    def weights(self) -> Floats | None:
+        """Under Student-t noise, the weight that each of the caller's rows kept: about 1, or near 0 for a wild point.
+
+        NaN for a row that was dropped. None for other families.
+        """
+        return None if self._robust_weights is None else self._model.series.in_callers_order(self._robust_weights)
+
+    @property
+    def downweighted(self) -> Integers:
+        """The indices of the rows that Student-t noise left with under a quarter of the usual weight, worst first."""
+        return self._model.series.rows[self._downweighted]
+
+    def prediction_band(
+        self, *, level: float = 0.95, at: Any = None, yerr: Any = None, exposure: Any = None, trials: Any = None
+    ) -> amplitude.Band:
+        """A pointwise band for a new observation, on the scale of the curve.
+
+        If the fit had `yerr`, `exposure` or `trials`, give that of the new observation: one number, or one per point.
+        """
+        return amplitude.prediction_band(self._curves, level, at, {"yerr": yerr, "exposure": exposure, "trials": trials})
 
     def bayes_factor(self, against: Any = "constant") -> BayesFactor:
         """Compare a shape plus a curve with the shape alone, whatever this fit's mean.
@@ -183,7 +205,7 @@ class Fit(CurvePosterior):
         """A few lines in plain words. `print(fit)` shows them."""
         bands = self.smoothness_bands(level=level, by=by)
         noise = self.noise_factor or self.noise_sd
-        return summary.summarise(self._curves, self.evidence, self.length_scale, noise, bands, self._diagnostics)
+        return summary.summarise(self._curves, self.evidence, self.length_scale, noise, bands, self._diagnostics, self._downweighted)
 
     def plot_diagnostics(self, ax: Any = None) -> Any:
         """Draw the residuals against x and against normal quantiles, on a pair of Axes, and return them."""
@@ -196,6 +218,19 @@ class Fit(CurvePosterior):
 
     def __repr__(self) -> str:
         return f"<Fit to {self.n:,} rows; length-scale {self.length_scale!r}>"
+
+    @cached_property
+    def _robust_weights(self) -> Floats | None:
+        return robust_weights(self._posterior)
+
+    @property
+    def _downweighted(self) -> Integers:
+        return downweighted(self._robust_weights)
+
+    def _draw_data(self, ax: "Axes") -> None:
+        from smoothbands.plots.curves import draw_rows
+
+        draw_rows(ax, self._model, self._downweighted)
 
     @cached_property
     def _diagnostics(self) -> Diagnostics:

@@ -10,7 +10,7 @@ from smoothbands.answers.curves import DRAWS, Curves, Spread, sorted_positions
 from smoothbands.answers.distribution import counted, percent, tails
 from smoothbands.answers.grids import sampling_grid
 from smoothbands.base import Floats, InputError
-from smoothbands.model.specification import typical_error
+from smoothbands.model.families import read_family
 from smoothbands.tables.columns import numeric_column
 
 _DRAWING_POINTS = 401
@@ -68,57 +68,49 @@ def amplitude_band(curves: Curves, level: float, at: Any, simultaneous: bool, de
 def simultaneous_spread(
     curves: Curves, at: Floats, derivative: int, level: float, rng: np.random.Generator, size: int
 ) -> Spread:
-    spread = curves.spread(at, derivative, tails(level))
-    return widened(spread, np.concatenate([reach(part, spread) for part in curves.draws(at, derivative, size, rng)]), level)
+    envelope = Envelope(curves, at, derivative, level)
+    return envelope.widened(np.concatenate([envelope.reach(part) for part in curves.draws(at, derivative, size, rng)]))
 
 
-def reach(draws: Floats, spread: Spread) -> Floats:
-    """For each draw, the factor by which the pointwise band must stretch about its middle to hold it."""
-    middle, half = _middle_and_half_width(spread)
-    distances = draws - middle[:, None]
-    distances *= 1 / half[:, None]
-    return np.abs(distances, out=distances).max(axis=0)
+class Envelope:
+    """The pointwise band, stretched about its middle until it holds `level` of the draws whole.
+
+    A rate, a probability or a density is stretched on the scale of its link, and so stays within its limits.
+    """
+
+    def __init__(self, curves: Curves, at: Floats, derivative: int, level: float) -> None:
+        self._spread, self._level = curves.spread(at, derivative, tails(level)), level
+        self._straighten, self._restore = (np.positive, np.positive) if derivative else curves.even_scale()
+        lower, upper = self._straighten(self._spread.quantiles)
+        self._middle, self._half = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-300)
+
+    def reach(self, draws: Floats) -> Floats:
+        """For each draw, the stretch that would hold it."""
+        distances = self._straighten(draws)
+        distances -= self._middle[:, None]
+        distances *= 1 / self._half[:, None]
+        return np.abs(distances, out=distances).max(axis=0)
+
+    def widened(self, reaches: Floats) -> Spread:
+        half = self._half * max(1.0, float(np.quantile(reaches, self._level)))
+        return self._spread._replace(quantiles=self._restore(np.array([self._middle - half, self._middle + half])))
 
 
-def widened(spread: Spread, reaches: Floats, level: float) -> Spread:
-    """The pointwise band, stretched until it holds `level` of the draws whole."""
-    middle, half = _middle_and_half_width(spread)
-    half *= max(1.0, float(np.quantile(reaches, level)))
-    return spread._replace(quantiles=np.array([middle - half, middle + half]))
-
-
-def _middle_and_half_width(spread: Spread) -> tuple[Floats, Floats]:
-    lower, upper = spread.quantiles
-    return (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-300)
-
-
-def prediction_band(curves: Curves, level: float, at: Any, yerr: Any) -> Band:
-    model, levels = curves.model, tails(level)
-    points, order = _points(curves, at)
-    if model.errors is None and yerr is not None:
-        raise InputError("This fit has no stated errors, so a new observation has none either. Leave out yerr.")
-    if model.errors is not None and yerr is None:
-        raise InputError("This fit has stated errors. Give yerr, the stated error of the new observation.")
-    errors = None
-    if yerr is not None:
-        errors = numeric_column(np.atleast_1d(yerr), "yerr").values / model.unit
-        if len(errors) not in (1, len(points[order])) or not np.all(np.isfinite(errors) & (errors > 0)):
-            raise InputError("yerr must be one positive number, or one for each point in at.")
-        if len(errors) > 1:  # Equal positions may have different errors, so none is merged.
-            rank = np.argsort(points[order], kind="stable")
-            points, errors, order = points[order][rank], errors[rank], np.argsort(rank)
-
-    def noise(part: slice, noises: Floats) -> tuple[Floats, Floats]:
-        variances = noises[None] ** 2
-        if errors is not None and model.errors is not None:
-            stated = errors[part if len(errors) > 1 else slice(None), None] ** 2
-            variances = stated + variances if model.noise == "jitter" else stated * variances / typical_error(model.errors) ** 2
-        return variances[..., None], np.ones(1)
-
-    def compute(where: Floats) -> Spread:
-        return curves.spread(where, 0, levels, noise)
-
-    spread = compute(points) if errors is not None and len(errors) > 1 else _at_many_points(curves, points, compute)
+def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]) -> Band:
+    """`sizes` has the new observation's yerr, exposure and trials, of which one at most suits the family."""
+    levels, (points, order) = tails(level), _points(curves, at)
+    _, given = read_family(curves.model.family.name, None, sizes)
+    amounts = None if given is None else numeric_column(np.atleast_1d(given[1]), given[0]).values
+    if amounts is not None and (len(amounts) not in (1, len(points[order])) or not np.all((amounts > 0) & (amounts < np.inf))):
+        raise InputError(f"{curves.model.family.column} must be one positive number, or one for each point in at.")
+    if amounts is not None and len(amounts) > 1:  # Equal positions may have different sizes, so none is merged.
+        rank = np.argsort(points[order], kind="stable")
+        points, order = points[order][rank], np.argsort(rank)
+        spread = curves.prediction(points, levels, amounts[rank])
+    elif curves.model.family.linked:  # These bands move in steps, which cannot be interpolated.
+        spread = curves.prediction(points, levels, amounts)
+    else:
+        spread = _at_many_points(curves, points, lambda where: curves.prediction(where, levels, amounts))
     return _band(curves, points, order, spread, level, "prediction", 0)
 
 

@@ -1,5 +1,6 @@
 """The posterior of the curve itself, in y's units, at sorted positions on the unit interval."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from smoothbands.base import Floats, InputError
 from smoothbands.inference import mixtures
 from smoothbands.inference.likelihood import Latent, Setting
 from smoothbands.inference.posterior import Posterior
+from smoothbands.model.specification import typical_error
 from smoothbands.solvers.lanes import WIDTH
 
 DRAWS = 4096  # a probability's Monte Carlo error is then at most 0.008
@@ -32,7 +34,7 @@ class Curves:
     @property
     def typical_change(self) -> float:
         """sd(y), on the scale of the curve."""
-        return self.model.series.sd
+        return self.model.unit
 
     def check_derivative(self, derivative: Any, purpose: str | None = None) -> int:
         derivative = check_count("derivative", derivative, 0, 2)
@@ -52,7 +54,19 @@ class Curves:
 
     def at_setting(self, setting: Setting, at: Floats) -> Floats:
         """The conditional mean at fixed hyperparameters."""
-        return self._in_units(self.posterior.likelihood.condition(setting, at).mean(0), at, 0)[:, 0]
+        return self.respond([self._in_units(self.posterior.likelihood.condition(setting, at).mean(0), at, 0)], at)[:, 0]
+
+    def even_scale(self) -> tuple[Any, Any]:
+        """A map, which makes a new array, to a scale on which the curve's uncertainty is even-sided, and its inverse."""
+        return np.positive, np.positive
+
+    def orders(self, derivative: int) -> Iterator[int]:
+        """The derivatives of the process that `respond` needs, to give this one of the curve."""
+        yield derivative
+
+    def respond(self, latent: list[Floats], at: Floats) -> Floats:
+        """The curve, or its derivative, given those of the process."""
+        return latent[0]
 
     def draws(self, at: Floats, derivative: int, size: int, rng: np.random.Generator) -> Iterator[Floats]:
         """Joint draws, as the columns of several arrays, in order of length.
@@ -67,17 +81,42 @@ class Curves:
                 continue
             latent, setting, footprint = self._latent(block.setting, at, rng.permutation(WIDTH))
             scales, lanes = self.posterior.likelihood.shape.scale(setting.noises), len(setting.ratios)
-            mean = latent.mean(derivative)[:, None]
+            means = {order: latent.mean(order)[:, None] for order in self.orders(derivative)}
             batch = lanes * max(1, int(_VALUES_AT_ONCE / (lanes * (len(at) + footprint / 16))))
             for done in range(0, count, batch):
-                wanted = min(batch, count - done)
-                values = latent.deviations(derivative, -(-wanted // lanes), rng)
-                values *= scales
-                values += mean
-                yield self._in_units(np.ascontiguousarray(values.reshape(len(at), -1)[:, :wanted]), at, derivative)
+                wanted, state, parts = min(batch, count - done), rng.bit_generator.state, []
+                for order, mean in means.items():
+                    rng.bit_generator.state = state
+                    values = latent.deviations(order, -(-wanted // lanes), rng)
+                    values *= scales
+                    values += mean
+                    parts.append(self._in_units(np.ascontiguousarray(values.reshape(len(at), -1)[:, :wanted]), at, order))
+                yield self.respond(parts, at)
 
-    def spread(self, at: Floats, derivative: int, levels: tuple[float, ...], noise: Any = None) -> Spread:
-        """The pointwise mean, sd and quantiles of the mixture over hyperparameters.
+    def prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
+        """Of a new observation, whose stated errors are `amounts`: one for all positions, or one for each."""
+        model, stated = self.model, self.model.errors
+        if stated is None and amounts is not None:
+            raise InputError("This fit has no stated errors, so a new observation has none either. Leave out yerr.")
+        if stated is not None and amounts is None:
+            raise InputError("This fit has stated errors. Give yerr, the stated error of the new observation.")
+        factors, rule = _variance_factors(model.family.df)
+
+        def noise(part: slice, noises: Floats) -> tuple[Floats, Floats]:
+            variances = noises[None] ** 2
+            if amounts is not None and stated is not None:
+                given = np.broadcast_to(amounts / model.unit, len(at))[part, None] ** 2
+                variances = given + variances if model.noise == "jitter" else given * variances / typical_error(stated) ** 2
+            return variances[..., None] * factors, rule
+
+        return self.latent_spread(at, 0, levels, noise)
+
+    def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
+        """The pointwise mean, sd and quantiles of the mixture over hyperparameters."""
+        return self.latent_spread(at, derivative, levels, None)
+
+    def latent_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], noise: Any) -> Spread:
+        """The same before any link.
 
         `noise(part, noises)` may give variances to add, of shape (points, lanes, k), with k weights for them.
         """
@@ -121,6 +160,16 @@ class Curves:
         values *= self.model.unit * per_x
         values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * per_x
         return values
+
+
+def _variance_factors(df: float) -> tuple[Floats, Floats]:
+    """Student's t as a mixture of normals: a trapezoid rule in the logarithm of their precision."""
+    if math.isinf(df):
+        return np.ones(1), np.ones(1)
+    reach = math.sqrt(20 / df) + 10 / df
+    logs = np.linspace(-reach, math.log(1 + reach), 8)
+    weights = np.exp(df / 2 * (logs - np.exp(logs)))
+    return np.exp(-logs), weights / weights.sum()
 
 
 def sorted_positions(curves: Curves, at: Any) -> tuple[Floats, Any]:

@@ -12,6 +12,7 @@ from smoothbands.answers.distribution import counted, listed
 from smoothbands.base import Floats, Integers
 from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.quadrature import curve_at_rows
+from smoothbands.inference.rows import StudentRows
 from smoothbands.model.axis import number_text
 
 # Each of the three residual checks fires by chance in about this share of well-specified fits, or fewer.
@@ -24,6 +25,8 @@ _LEAST_SPREAD_RATIO = 1.5
 _PRIOR_FACTOR = 3.0
 _MOST_SENSITIVITY = 1.5
 _FEWEST_ROWS = 12
+_LEAST_DISPERSION = 1.25
+_DOWNWEIGHTED = 0.25
 _NEGLIGIBLE_LEVERAGE = 0.002
 
 
@@ -80,21 +83,42 @@ def diagnose(posterior: Posterior) -> Diagnostics:
     series = posterior.model.series
     edf = math.exp(posterior.edf.quantiles(np.array([0.5]))[0])
     residuals = _left_out_residuals(posterior, edf)
-    outlier_check, outliers = _outliers(posterior, residuals)
-    checks = (
-        _autocorrelation(posterior, residuals, edf), _changing_spread(posterior, residuals), outlier_check,
-        _far_x(posterior), _short_record(posterior), _sparse_record(posterior), _prior_sensitivity(posterior),
-    )  # fmt: skip
-    checks = tuple(replace(c, fired=bool(c.fired), statistic=float(c.statistic), message=c.message * bool(c.fired)) for c in checks)
-    return Diagnostics(checks, series.axis.positions(series.x), residuals, series.rows[outliers])
+    checks, outliers = [_autocorrelation(posterior, residuals, edf)], series.rows[:0]
+    if posterior.model.family.linked:
+        checks.append(_dispersion(posterior, residuals))
+    else:
+        checks.append(_changing_spread(posterior, residuals))
+    if posterior.model.family.name == "gaussian":
+        check, outliers = _outliers(posterior, residuals)
+        checks.append(check)
+    if posterior.floor:  # The residuals are then the smoother's own error, and say nothing about noise.
+        checks, outliers = [replace(check, fired=False) for check in checks], outliers[:0]
+    checks += [_far_x(posterior), _short_record(posterior), _sparse_record(posterior), _prior_sensitivity(posterior)]
+    plain = (Check(c.name, bool(c.fired), float(c.statistic), c.message if c.fired else "") for c in checks)
+    return Diagnostics(tuple(plain), series.axis.positions(series.x), residuals, series.rows[outliers])
+
+
+def robust_weights(posterior: Posterior) -> Floats | None:
+    model, peak = posterior.model, posterior.peak
+    if math.isinf(model.family.df):
+        return None
+    return StudentRows(model).weights(curve_at_rows(model, posterior.likelihood, peak), peak.noises[0])
+
+
+def downweighted(weights: Floats | None) -> Integers:
+    if weights is None:
+        return np.empty(0, np.int64)
+    rows = np.flatnonzero(weights < _DOWNWEIGHTED)
+    return rows[np.argsort(weights[rows], kind="stable")]
 
 
 def _left_out_residuals(posterior: Posterior, edf: float) -> Floats:
     """A rough fit can swallow a wild point whole. Dividing by sqrt(1 - leverage) brings it back out."""
     model, likelihood, peak = posterior.model, posterior.likelihood, posterior.peak
     series, noise = model.series, peak.noises[0]
-    if edf < _NEGLIGIBLE_LEVERAGE * series.n:
-        return likelihood.residuals(curve_at_rows(model, likelihood, peak), noise)
+    if edf < _NEGLIGIBLE_LEVERAGE * series.n or model.family.name == "student_t":  # A wild row has no leverage there.
+        residuals = likelihood.residuals(curve_at_rows(model, likelihood, peak), noise)
+        return residuals / math.sqrt(max(1 - edf / series.n, 0.05))
     latent = likelihood.condition(peak, series.distinct_x)
     curve, variance = (series.repeat_ties(values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
     leverage = variance * likelihood.shape.scale(noise) ** 2 * likelihood.precisions(curve, noise)
@@ -136,6 +160,16 @@ def _changing_spread(posterior: Posterior, residuals: Floats) -> Check:
         "changing_spread", series.n >= _FEWEST_ROWS and score > _CRITICAL and ratio > _LEAST_SPREAD_RATIO, ratio,
         f"The scatter is uneven: between {' and '.join(ends)} it is {number_text(ratio, 2)} times that of the quietest "
         f"stretch, so the bands are too narrow there and too wide elsewhere. {advice}",
+    )  # fmt: skip
+
+
+def _dispersion(posterior: Posterior, residuals: Floats) -> Check:
+    squares = residuals**2
+    ratio, error = squares.mean(), max(squares.std(), math.sqrt(2)) / math.sqrt(len(squares))
+    return Check(
+        "overdispersion", ratio > max(_LEAST_DISPERSION, 1 + _CRITICAL * error), ratio,
+        f"The counts vary {number_text(ratio, 2)} times as much as this family allows, so the curve is too rough and "
+        "its bands too narrow. Fit their square roots with Gaussian noise instead.",
     )  # fmt: skip
 
 

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from smoothbands.answers.shape import Answer, probability_text
 from smoothbands.base import Floats, InputError, check_choice
-from smoothbands.inference.posterior import Posterior, infer
+from smoothbands.inference.posterior import Posterior
+from smoothbands.inference.strategy import infer, null_evidence
 from smoothbands.model.axis import number_text
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.means import POLYNOMIALS, GivenCurve, Mean, read_mean
-from smoothbands.model.specification import with_basis_for
 
 CLEAR = math.log(3)
 _STRONG = math.log(20)
@@ -90,29 +90,24 @@ def bayes_factor(posterior: Posterior, against: Any) -> BayesFactor:
         against = [against]
     if not (against in POLYNOMIALS if isinstance(against, str) else isinstance(against, list | tuple)):
         raise InputError(f"Cannot compare with {against!r}. Give a list of functions, or one of: {', '.join(POLYNOMIALS)}.")
-    mean = read_mean(against, model.series.axis, lambda: model.level)
+    mean = read_mean(against, model.series.axis, lambda: 0.0)
     if not model.kernel.stationary and mean.powers < 2:
         raise InputError(
             'The spline always holds a free straight line, so it can be compared only with "linear" or "quadratic". '
             "For other shapes, use another kernel."
         )
-    return _against(posterior, mean)
+    if (mean.powers, mean.functions) != (model.mean.powers, model.mean.functions) or isinstance(model.mean.given, GivenCurve):
+        posterior = infer(model.with_mean(against))
+    return _described(posterior.log_evidence - null_evidence(posterior, signal=False), mean)
 
 
 def evidence_of_a_curve(posterior: Posterior) -> BayesFactor:
-    """Against the fit's own mean, with at least its level left free."""
-    mean = posterior.model.mean
-    if not isinstance(mean.given, GivenCurve) and not mean.size:
-        mean = Mean("constant", posterior.model.level)
-    return _against(posterior, replace(mean, powers=mean.powers or int(not mean.functions)))
+    """Against the same model at infinite length, where the process only shifts the fit's mean up or down."""
+    return _described(posterior.log_evidence - null_evidence(posterior, signal=True), posterior.model.mean)
 
 
-def _against(posterior: Posterior, mean: Mean) -> BayesFactor:
-    model = posterior.model
-    if (mean.given, mean.powers, mean.functions) != (model.mean.given, model.mean.powers, model.mean.functions):
-        posterior = infer(replace(model, mean=with_basis_for(model.kernel, mean, model.series)))
-    log = posterior.log_evidence - posterior.without_signal().log_evidence
-    shape = "the given shape" if mean.functions or isinstance(mean.given, GivenCurve) else _SHAPES[mean.powers - 1]
+def _described(log: float, mean: Mean) -> BayesFactor:
+    shape = "the given shape" if mean.functions or isinstance(mean.given, GivenCurve) else _SHAPES[max(mean.powers - 1, 0)]
     beyond = "of a curve" if shape == _SHAPES[0] else f"of a curve beyond {shape}"
     if log >= CLEAR:
         strength = "strong" if log >= _STRONG else "some"

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.answers.amplitude import reach, widened
-from smoothbands.answers.checks import generator
+from smoothbands.answers.amplitude import Envelope
+from smoothbands.answers.checks import check_level, generator
 from smoothbands.answers.curves import DRAWS, Curves
-from smoothbands.answers.distribution import listed, percent, tails
+from smoothbands.answers.distribution import listed, percent
 from smoothbands.answers.grids import sampling_grid
 from smoothbands.answers.shape import Answer, probability_text, standard_error
 from smoothbands.base import Floats, InputError
@@ -41,7 +41,7 @@ class CurveCheck(Answer):
 def check_curve(curves: Curves, g: Callable[[Any], Any], level: float, rng: Any) -> CurveCheck:
     if not callable(g):
         raise InputError("The curve to check must be a function of x. For a table of values, wrap numpy.interp.")
-    levels, given, series = tails(level), GivenCurve(g, curves.axis, "the curve to check"), curves.model.series
+    level, given, series = check_level(level), GivenCurve(g, curves.axis, "the curve to check"), curves.model.series
     grid = sampling_grid(curves.posterior, least=_ROUGHNESS_POINTS)
     points = even = np.linspace(0, 1, len(grid.points))
     if len(series.distinct_x) <= _EXACT_ROWS and (curves.model.kernel.order is not None or not grid.resolved):
@@ -49,14 +49,14 @@ def check_curve(curves: Curves, g: Callable[[Any], Any], level: float, rng: Any)
     on_grid = np.searchsorted(points, even) if len(points) > len(even) else slice(None)
 
     misfit = _Misfit(curves, points)
-    spread = curves.spread(points, 0, levels)
+    envelope = Envelope(curves, points, 0, level)
     statistics = [
-        (misfit.of_draws(draws), _roughness(draws[on_grid]), reach(draws, spread))
+        (misfit.of_draws(draws), _roughness(draws[on_grid]), envelope.reach(draws))
         for draws in curves.draws(points, 0, DRAWS, generator(rng))
     ]
     misfits, roughnesses, reaches = np.concatenate(statistics, axis=1)
     values = given(points)
-    lower, upper = widened(spread, reaches, level).quantiles
+    lower, upper = envelope.widened(reaches).quantiles
     inside = bool(np.all((lower <= values) & (values <= upper)))
     fit_pvalue = float(np.mean(misfits >= misfit.of_rows(series.repeat_ties(given(series.distinct_x)))))
     roughness_pvalue = float(np.mean(roughnesses >= _roughness(values[on_grid, None])))

@@ -9,19 +9,21 @@ from smoothbands.answers.diagnostics import Diagnostics
 from smoothbands.answers.distribution import Distribution, counted, listed, tails
 from smoothbands.answers.evidence import CLEAR, BayesFactor
 from smoothbands.answers.smoothness import SmoothnessBands
+from smoothbands.base import Integers
 from smoothbands.model.axis import number_text
 from smoothbands.model.series import Series
 from smoothbands.model.specification import typical_error
 
 # Without evidence of a curve, these only repeat that the data say little about its length.
 _ABOUT_THE_LENGTH = ("short_record", "sparse_record", "prior_sensitivity")
+_MOST_NAMED = 5
 _JITTER_THAT_MATTERS = 0.25  # of the typical error
 _ERRORS_CRITICAL = 2.58
 
 
 def summarise(
     curves: Curves, evidence: BayesFactor, length: Distribution, noise: Distribution | None,
-    bands: SmoothnessBands, diagnostics: Diagnostics,
+    bands: SmoothnessBands, diagnostics: Diagnostics, downweighted: Integers,
 ) -> str:  # fmt: skip
     posterior, curved = curves.posterior, evidence.log >= CLEAR
     lines = [evidence.brief, *smoothness_lines(curves, length, bands, curved, f"{evidence.against} would do")]
@@ -31,6 +33,10 @@ def summarise(
             f"({posterior.floor:.1%} of y's spread) was assumed. That floor sets the interval."
         )
     lines += _about_the_errors(curves, noise, bands.level, diagnostics)
+    if not math.isinf(curves.model.family.df):
+        rows = [str(row + 1) for row in curves.model.series.rows[downweighted[:_MOST_NAMED]]]
+        which = f", {'above all' if len(downweighted) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {listed(rows)}" if rows else ""
+        lines.append(f"Student-t noise down-weighted {counted(len(downweighted), 'outlying row')}{which}.")
     lines.append(rows_line(curves.model.series))
     lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
     return "\n".join(lines)
@@ -71,7 +77,7 @@ def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, 
     if noise is not None and low > _JITTER_THAT_MATTERS * typical_error(model.errors) * model.unit:
         return [f"The stated errors are too small: there is extra scatter of {noise.describe(level)}."]
     ratio = math.sqrt(np.mean(diagnostics.residuals**2))
-    if abs(math.log(max(ratio, 1e-100))) * math.sqrt(2 * model.series.n) < _ERRORS_CRITICAL or model.family != "gaussian":
+    if abs(math.log(max(ratio, 1e-100))) * math.sqrt(2 * model.series.n) < _ERRORS_CRITICAL:
         return []
     return [
         f"The stated errors are too {'small' if ratio > 1 else 'large'}: the scatter is {number_text(ratio)} times as "

@@ -12,7 +12,7 @@ Figure = Annotated[
     str,
     o.output("--figure", "What --plot draws: bands, both (adds the amplitude band), length, slope or diagnostics.", "KIND", True),
 ]
-NewYerr = Annotated[float | None, o.output("--new-yerr", "The stated error of a new observation, for --band prediction.", "NUMBER")]
+NewSize = Annotated[float | None, o.output("--new-size", "For --band prediction: the new yerr, exposure or trials.", "NUMBER")]
 BayesFactor = Annotated[str | None, o.question("--bayes-factor", "Is it only constant, linear or quadratic?", "SHAPE")]
 CheckCurve = Annotated[Path | None, o.question("--check-curve", "Could the curve in this table (x, y) be the true one?", "FILE")]
 CompareKernels = Annotated[bool, o.question("--compare-kernels", "Which kernel do the data favour?")]
@@ -24,6 +24,8 @@ def command(
     x: o.X = None,
     y: o.Y = None,
     yerr: o.Yerr = None,
+    exposure: o.Exposure = None,
+    trials: o.Trials = None,
     plot: o.Plot = None,
     figure: Figure = "bands",
     invert_y: o.InvertY = False,
@@ -33,7 +35,7 @@ def command(
     bands_by: o.BandsBy = None,
     band: o.Band = None,
     derivative: o.Derivative = 0,
-    new_yerr: NewYerr = None,
+    new_size: NewSize = None,
     draws: o.Draws = None,
     size: o.Size = 100,
     seed: o.Seed = None,
@@ -52,6 +54,7 @@ def command(
     priors: o.Priors = "default",
     noise: o.Noise = None,
     family: o.Family = "gaussian",
+    df: o.Df = None,
     length_scale: o.LengthScale = None,
     signal_sd: o.SignalSd = None,
     noise_sd: o.NoiseSd = None,
@@ -82,6 +85,7 @@ def _run(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
     from smoothbands.base import check_choice
     from smoothbands.cli import shared
+    from smoothbands.model.families import FAMILIES
     from smoothbands.tables.writing import check_outputs
 
     check_choice("--figure", given["figure"], FIGURES)
@@ -106,7 +110,7 @@ def _run(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
         answers["check_curve"] = fit.check_curve(_tabulated(given["check_curve"]), level=given["level"], rng=given["seed"])
     if given["compare_kernels"]:
         answers["kernels"] = sb.compare_kernels(**{name: value for name, value in arguments.items() if name != "kernel"})
-    band = shared.band_of(fit, given, yerr=given["new_yerr"])
+    band = shared.band_of(fit, given, **{FAMILIES[given["family"]].column: given["new_size"]})
     summary = fit.summary(level=given["level"], by=given["bands_by"])
 
     progress.stage("Writing")
@@ -116,6 +120,7 @@ def _run(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     if given["json"]:
         facts = shared.common_facts(fit, bands, band, answers, ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf"))
         extras = {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
+        extras["downweighted_rows"] = fit.downweighted + 1
         return facts | extras | {"columns": columns, "summary": summary}
     lines = [summary, f"Columns: {shared.described(columns)}.", *map(str, answers.values())]
     if given["diagnostics"]:

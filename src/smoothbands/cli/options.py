@@ -26,6 +26,8 @@ File = Annotated[
 X = Annotated[str | None, columns("--x", "A name, in any case, or a position from 1. Default: the first column.", "COL")]
 Y = Annotated[str | None, columns("--y", "Default: the next column.", "COL")]
 Yerr = Annotated[str | None, columns("--yerr", "Each row's stated standard error.", "COL")]
+Exposure = Annotated[str | None, columns("--exposure", "What each poisson count is per.", "COL")]
+Trials = Annotated[str | None, columns("--trials", "What each binomial count is out of.", "COL")]
 
 Where = Annotated[list[str] | None, reading("--where", "Keep rows with, say, `band=g`, `flag!=1` or `'mag<19'`. Repeatable.", "TEST")]
 Missing = Annotated[list[str] | None, reading("--missing", "Another marker of a missing value. Repeatable.", "VALUE")]
@@ -39,7 +41,8 @@ Kernel = Annotated[str, model("--kernel", f"One of: {', '.join(KERNELS)}.", "NAM
 Mean = Annotated[str, model("--mean", "median, a number, or, integrated out: constant, linear, quadratic.", "NAME", True)]
 Priors = Annotated[str, model("--priors", "default, paper (its text), or squared (its Figure 3).", "NAME", True)]
 Noise = Annotated[str | None, model("--noise", "With --yerr: scaled (the default), known or jitter.", "NAME")]
-Family = Annotated[str, model("--family", "gaussian.", "NAME", True)]
+Family = Annotated[str, model("--family", "gaussian, student_t (for outliers), poisson or binomial.", "NAME", True)]
+Df = Annotated[float | None, model("--df", "The degrees of freedom of student_t. Default: 4.", "NUMBER")]
 LengthScale = Annotated[float | None, model("--length-scale", "Fix the length-scale (in days, for dates).", "NUMBER")]
 SignalSd = Annotated[float | None, model("--signal-sd", "Fix the signal sd.", "NUMBER")]
 NoiseSd = Annotated[float | None, model("--noise-sd", "Fix the noise sd.", "NUMBER")]

@@ -11,7 +11,7 @@ from smoothbands.tables.table import ReadingWarning, Table
 from smoothbands.tables.writing import replacing, write_csv
 
 Given = dict[str, Any]
-COLUMN_OPTIONS = ("yerr",)
+COLUMN_OPTIONS = ("yerr", "exposure", "trials")
 
 
 def reading_options(given: Given) -> Given:
@@ -44,7 +44,7 @@ def model_options(given: Given) -> Given:
     if fixed or priors == "squared":
         squared = {"default": (), "paper": ("signal_sd", "noise_sd"), "squared": ("length_scale", "signal_sd", "noise_sd")}
         priors = sb.Priors(**(dict.fromkeys(squared[priors], sb.HalfCauchy(squared=True)) | fixed))  # type: ignore[assignment]
-    options = {name: given[name] for name in ("kernel", "noise", "family")}
+    options = {name: given[name] for name in ("kernel", "noise", "family", "df")}
     return options | {"priors": priors, "mean": number_or_text(given["mean"])}
 
 

@@ -3,14 +3,17 @@
 The solver's first column is the response and the others are the basis, so its Gram matrix holds all that is needed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from smoothbands.base import Floats, InputError
+from smoothbands.inference.likelihood import Latent, solver_for
+from smoothbands.model.kernels import Kernel
 from smoothbands.model.means import Mean
-from smoothbands.solvers.interface import Conditional
+from smoothbands.solvers.interface import Evidence, Points
 
 _TINY = 1e-100
 _SMALLEST_SHARE = 1e-7  # of a basis function that the ones before it leave unexplained; below it, rounding dominates
@@ -40,37 +43,73 @@ class Basis:
         return self._mixing @ self._mean.basis(at, derivative)
 
 
-def eliminate(gram: Floats) -> tuple[Floats, Floats | float]:
-    """The response's residual sum of squares about the basis, and the log-determinant of the basis's block."""
-    log_determinant: Floats | float = 0.0
+class Regression:
+    """Weighted observations of the basis plus the process. The weights and response may differ between lanes."""
+
+    def __init__(self, kernel: Kernel, x: Floats, weights: Floats, response: Floats, basis: Basis) -> None:
+        self._x, self._basis = x, basis
+        columns = response[None]
+        if basis.size:
+            # The flat prior makes this subtraction free, and it keeps a strong trend from cancelling in the solver.
+            self._removed = (basis.at_data @ (weights * response) / weights.sum(axis=0)).reshape(basis.size, -1)
+            columns = np.empty((1 + basis.size, *response.shape))
+            columns[0] = response - (basis.at_data.T @ self._removed).reshape(response.shape)
+            columns[1:] = basis.at_data.reshape(basis.size, len(x), *[1] * (response.ndim - 1))
+        self._solver = solver_for(kernel, Points(x, weights, columns))
+        self.footprint = self._solver.footprint
+
+    def evidence(self, length: float, ratios: Floats) -> tuple[Floats, Floats]:
+        """The log-determinant and the residual sum of squares."""
+        return _eliminate(self._solver.evidence(length, ratios))
+
+    def condition(self, length: float, ratios: Floats, at: Floats) -> Latent:
+        conditional = self._solver.condition(length, ratios, at)
+        if not self._basis.size:
+            return _WithoutBasis(conditional)
+        return _WithBasis(conditional, self._basis, at, self._solver.evidence(length, ratios).gram, self._removed)
+
+    def smooth(self, length: float, ratios: Floats) -> tuple[Floats, Floats, Latent]:
+        """The evidence, and a `Latent` at the rows that gives only the mean and variance of f."""
+        evidence, moments = self._solver.smooth(length, ratios)
+        if not self._basis.size:
+            return *_eliminate(evidence), _WithoutBasis(moments)
+        return *_eliminate(evidence), _WithBasis(moments, self._basis, self._x, evidence.gram, self._removed)
+
+
+def _eliminate(evidence: Evidence) -> tuple[Floats, Floats]:
+    log_determinant, gram = evidence
     while len(gram) > 1:
         pivot = np.maximum(gram[-1, -1], _TINY)
         log_determinant = log_determinant + np.log(pivot)
         gram = gram[:-1, :-1] - gram[:-1, -1:] * (gram[-1:, :-1] / pivot)
-    return np.maximum(gram[0, 0], _TINY), log_determinant
+    return log_determinant, np.maximum(gram[0, 0], _TINY)
 
 
 @dataclass(frozen=True)
-class WithBasis:
+class _WithBasis:
     """f = basis' beta + the smooth of (y - basis' beta), where beta is Gaussian about its least-squares value."""
 
-    conditional: Conditional
+    conditional: Any
     basis: Basis
     at: Floats
     gram: Floats
     removed: Floats  # coefficients already taken out of the response
+    _known: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
 
     @cached_property
     def _root(self) -> Floats:
         """R, with R R' the covariance of beta. Shape (lanes, size, size)."""
-        values, vectors = np.linalg.eigh(self.gram[1:, 1:].transpose(2, 0, 1))
-        return vectors / np.sqrt(np.maximum(values, 1e-16 * values[:, -1:]))[:, None]
+        block = self.gram[1:, 1:].transpose(2, 0, 1)
+        values, vectors = (block[:, 0], np.ones_like(block)) if self.basis.size == 1 else np.linalg.eigh(block)
+        return vectors / np.sqrt(np.maximum(values, 1e-16 * np.abs(values).max(axis=1, keepdims=True) + _TINY))[:, None]
 
     def _parts(self, derivative: int) -> tuple[Floats, Floats]:
         """The curve with beta at `removed`, and its response to each independent direction of beta."""
-        smooths, basis = self.conditional.mean(derivative), self.basis(self.at, derivative).T
-        loadings = (basis[..., None] - smooths[:, 1:]).transpose(2, 0, 1) @ self._root
-        return smooths[:, 0] + (basis @ self.removed)[:, None], loadings
+        if derivative not in self._known:
+            smooths, basis = self.conditional.mean(derivative), self.basis(self.at, derivative).T
+            loadings = (basis[..., None] - smooths[:, 1:]).transpose(2, 0, 1) @ self._root
+            self._known[derivative] = smooths[:, 0] + basis @ self.removed, loadings
+        return self._known[derivative]
 
     def mean(self, derivative: int) -> Floats:
         curve, loadings = self._parts(derivative)
@@ -86,8 +125,8 @@ class WithBasis:
 
 
 @dataclass(frozen=True)
-class WithoutBasis:
-    conditional: Conditional
+class _WithoutBasis:
+    conditional: Any
 
     def mean(self, derivative: int) -> Floats:
         return self.conditional.mean(derivative)[:, 0]

@@ -16,7 +16,7 @@ from smoothbands.solvers.lanes import WIDTH
 
 # The sharp kernel at this share of the nodes' spacing leaves a ripple under 0.001 sd in a quantile.
 _SMOOTHING = 0.75
-_LIGHTEST_SLICE = 2e-6
+_LIGHTEST_SLICE = 1e-5
 _MOST_COPIES = 24
 
 _BLOCKS = 32
@@ -83,10 +83,10 @@ class Cloud:
         would make a comb. Also returns, for each slice, any smoothing that its copies still need.
         """
         bounds = np.append(self._row_starts[self._first_rows], len(self._shares))
-        if not isinstance(self._length, Interpolated):
-            return np.array([[0, bounds[1], 1.0, 0.0, 1.0]]), np.zeros(1)
-        nodes, edges = self._log_lengths, self._length.edges
-        lows, widths = edges[self._kept], edges[self._kept + 1] - edges[self._kept]
+        nodes = self._log_lengths
+        if len(nodes) < 3 or not isinstance(self._length, Interpolated):
+            return np.array([[*bounds[k : k + 2], mass, 0.0, 1.0] for k, mass in enumerate(self._masses)]), 0 * nodes
+        lows, widths = self._length.edges[self._kept], np.diff(self._length.edges)[self._kept]
         trends = np.array([means, np.log(sds)])
         chords = (trends[:, 1:] - trends[:, :-1]) / (nodes[1:] - nodes[:-1])
         centre = np.clip(np.arange(len(nodes)), 1, len(nodes) - 2)
@@ -94,7 +94,7 @@ class Cloud:
         slopes = chords[:, centre - 1] + bends * (2 * nodes - nodes[centre] - nodes[centre - 1])
 
         travel = np.abs(slopes[0]) * widths
-        counts = np.minimum(travel / sds + 2, _MOST_COPIES).astype(np.int64)
+        counts = np.minimum(travel / sds + 2 + 3 * self._masses, _MOST_COPIES).astype(np.int64)
         owner = np.repeat(np.arange(len(nodes)), counts)
         positions, rule = np.concatenate([_gauss_legendre(count) for count in counts.tolist()], axis=1)
         positions = lows[owner] + widths[owner] * positions

@@ -21,7 +21,7 @@ class JitterLikelihood:
     zero to infinity. See `NoiseShape`.
     """
 
-    tolerance = 0.0
+    exact = True
 
     def __init__(self, model: Model, errors: Floats) -> None:
         self._model, self._variances = model, errors**2

@@ -59,7 +59,7 @@ class Latent(Protocol):
 class Likelihood(Protocol):
     count: float
     shape: NoiseShape
-    tolerance: float  # differences in the log-likelihood below this are not meaningful
+    exact: bool  # If not, each call is costly and good only to about 0.01, so the quadrature makes fewer.
 
     @property
     def likely_ratio(self) -> float:

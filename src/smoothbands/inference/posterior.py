@@ -9,30 +9,23 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.inference import inner
 from smoothbands.inference.cloud import Block, Cloud
-from smoothbands.inference.gaussian import GaussianLikelihood
-from smoothbands.inference.jitter import JitterLikelihood
 from smoothbands.inference.likelihood import Likelihood, Setting
 from smoothbands.inference.marginals import Atom, Interpolated, Marginal
-from smoothbands.inference.quadrature import integrate_lengths, peak_setting
-from smoothbands.inference.slices import Slice, Slicer, too_little_noise
+from smoothbands.inference.quadrature import integrate_lengths, noiseless, peak_setting
+from smoothbands.inference.slices import Slice, Slicer
 from smoothbands.model.priors import LogPrior
-from smoothbands.model.specification import Model, typical_error
+from smoothbands.model.specification import Model
 
-# Noise below the first, in sd(y), cannot be resolved, and is replaced by the least of the floors that can be.
-_RESOLVABLE_NOISE = 1e-5
-_FLOORS = (1e-3, 1e-2)
 _MASS_AT_CAP = 1e-3
-_NO_SIGNAL = -80.0  # a log ratio at which the process has no effect on any likelihood
 
 
 class Posterior:
     """Lengths are in spans, and signal and noise in the model's `unit`."""
 
     def __init__(
-        self, model: Model, floor: float = 0.0, likelihood: Likelihood | None = None, slices: list[Slice] | None = None
+        self, model: Model, likelihood: Likelihood, floor: float = 0.0, slices: list[Slice] | None = None
     ) -> None:
-        self.model, self.floor = model, floor
-        self.likelihood = likelihood or _likelihood(model, floor)
+        self.model, self.likelihood, self.floor = model, likelihood, floor
         self._slicer = Slicer(model, self.likelihood)
         if slices is None:
             self._slices = integrate_lengths(model, self.likelihood, self._slicer)
@@ -51,12 +44,11 @@ class Posterior:
         return peak_setting(self._slices[int(np.argmax(self._log_densities))])
 
     @property
-    def capped(self) -> bool:
-        """Whether the posterior presses against the largest ratio that can be computed."""
-        return bool(
-            sum(w * math.exp(min(s.at_cap - s.log_density, 9)) for w, s in zip(self._weights, self._slices, strict=True) if w)
-            > _MASS_AT_CAP
-        )
+    def unresolved(self) -> bool:
+        """Whether the noise is too small, against y or against the signal, for doubles to hold."""
+        pairs = zip(self._weights, self._slices, strict=True)
+        at_cap = sum(weight * math.exp(min(piece.at_cap - piece.log_density, 9)) for weight, piece in pairs if weight)
+        return at_cap > _MASS_AT_CAP or noiseless(self.model, self._slices[int(np.argmax(self._log_densities))])
 
     @cached_property
     def _cloud(self) -> Cloud:
@@ -98,30 +90,5 @@ class Posterior:
     def with_prior(self, name: str, prior: LogPrior) -> "Posterior":
         """The same model with one prior shifted. Unless that moves a hard limit, no new likelihood is computed."""
         model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
-        return Posterior(model, self.floor, self.likelihood, None if prior.is_bounded else self._slices)
+        return Posterior(model, self.likelihood, self.floor, None if prior.is_bounded else self._slices)
 
-    def without_signal(self) -> "Posterior":
-        """The same model with the process removed, which leaves its mean and its noise."""
-        model = replace(self.model, length_prior=LogPrior.fixed(0.0), signal_prior=LogPrior.absent(), log_ratio=_NO_SIGNAL)
-        return Posterior(model, self.floor, self.likelihood)
-
-
-def infer(model: Model) -> Posterior:
-    """Integrate over the hyperparameters, with a floor under the noise if the data show too little to resolve."""
-    posterior = Posterior(model)
-    estimated = model.noise in ("estimated", "scaled") and not model.noise_prior.is_fixed
-    if not posterior.capped and not (estimated and posterior.peak.noises[0] < _RESOLVABLE_NOISE):
-        return posterior
-    for floor in _FLOORS if estimated else ():
-        posterior = Posterior(model, floor)
-        if not posterior.capped:
-            return posterior
-    raise too_little_noise()
-
-
-def _likelihood(model: Model, floor: float) -> Likelihood:
-    errors = model.errors
-    if errors is not None and model.noise == "jitter":
-        return JitterLikelihood(model, errors)
-    weights = None if errors is None else (typical_error(errors) / errors) ** 2
-    return GaussianLikelihood(model, model.response, weights, floor)

@@ -1,6 +1,8 @@
 """The one quadrature over the length: scan it by octaves, then refine wherever there is mass."""
 
 import math
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,17 @@ from smoothbands.model.specification import Model
 
 _OCTAVE = math.log(2)
 _SHORTEST = math.log(1e-14)  # as a share of the span; x itself is known only to 1e-16
-_TAIL = 11.5  # the scan stops where the density has fallen by this much, leaving out about 1e-5 of the mass
+
+
+class _Care(NamedTuple):
+    tail: float  # the scan stops where the log density has fallen by this much
+    idle_octaves: int  # its step where lengths are hopeless
+    bend: float  # the most that the log density may bend over one step: (step / sd)^2
+    wiggle: float  # the most that its fourth difference times the mass may be, which bounds the error of interpolation
+
+
+_EXACT = _Care(11.5, 2, 1.0, 3e-3)  # for quantiles within 0.05%
+_APPROXIMATE = _Care(7.0, 3, 4.0, 0.3)  # within about 1%
 
 # Up to this many distinct x, every length down to the smallest gap is scanned. Beyond it the scan covers seven
 # octaves, and goes further if the density or the residuals call for it.
@@ -20,6 +32,8 @@ _FULL_SCAN = 2000
 _ALWAYS_SCANNED = -7 * _OCTAVE
 _STRUCTURE = 3.0
 
+_NARROW = 0.1
+_LEAST_NOISE = math.log(1e-5)  # of sd(y)
 _FINEST_STEP = 1e-6
 _MOST_SLICES = 600
 
@@ -29,15 +43,21 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
     prior = model.length_prior
     if prior.is_fixed:
         return [slicer.at(prior.low)]
-    scan = _Scan(slicer, max(prior.low, min(_SHORTEST, prior.high - _OCTAVE)), prior.high)
-    x = model.series.distinct_x
+    x, care = model.series.distinct_x, _EXACT if likelihood.exact else _APPROXIMATE
     complete = len(x) <= _FULL_SCAN
-    scan.down_to(math.log(np.diff(x).min() / 4) if complete else _ALWAYS_SCANNED)
-    scan.up_to(_OCTAVE)
-    slices = _refine(scan.slices, slicer, likelihood.tolerance)
+    gaps = np.log(np.sort(np.diff(x))) if complete else [-math.inf]
+    usual_gap = gaps[len(gaps) // 4] if likelihood.exact else math.inf
+    scan = _Scan(slicer, care, max(prior.low, min(_SHORTEST, prior.high - _OCTAVE)), prior.high, usual_gap)
+    scan.down_to(gaps[0] - _OCTAVE if complete else _ALWAYS_SCANNED)
+    scan.up_to(0.0)
+    if noiseless(model, max(scan.slices, key=lambda piece: piece.log_density)):
+        return scan.slices
+    slices = _refine(scan.slices, slicer, care)
     tested = None
     while not complete and slices[0].log_length > scan.low:
         best = max(slices, key=lambda piece: piece.log_density)
+        if best.at_cap > best.log_density - care.tail / 2:
+            break
         if tested is None or abs(best.log_length - tested) > _OCTAVE:
             tested, structure = best.log_length, _residual_structure(model, likelihood, best)
         # Structure shows most strongly in bins a little wider than its length.
@@ -45,16 +65,21 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
         if unseen >= len(structure) or structure[unseen:].max() <= _STRUCTURE:
             break
         scan.slices = slices
-        scan.down_to(-(unseen + np.argmax(structure[unseen:]) + 2) * _OCTAVE)
-        slices = _refine(scan.slices, slicer, likelihood.tolerance)
+        scan.down_to(-(unseen + np.argmax(structure[unseen:]) + 1) * _OCTAVE)
+        slices = _refine(scan.slices, slicer, care)
     return slices
+
+
+def noiseless(model: Model, best: Slice) -> bool:
+    return model.noise in ("estimated", "scaled") and "noise_prior" in model.free and best.log_noise < _LEAST_NOISE
 
 
 class _Scan:
     """Steps of at most an octave, which end exactly on any limit of the prior that they reach."""
 
-    def __init__(self, slicer: Slicer, low: float, high: float) -> None:
-        self._slicer, self.low, self._high = slicer, low, high
+    def __init__(self, slicer: Slicer, care: _Care, low: float, high: float, usual_gap: float) -> None:
+        self._slicer, self.low, self._high, self._usual_gap = slicer, low, high, usual_gap
+        self._care = care
         self._step = min(_OCTAVE, (high - low) / 8)
         start = min(max(-3 * _OCTAVE, low + 2 * self._step), high - 2 * self._step)
         self.slices = [slicer.at(start)]
@@ -71,44 +96,57 @@ class _Scan:
         slices = self.slices
         while (last := slices[-1]).log_length != limit:
             falling = len(slices) > 1 and last.log_density <= slices[-2].log_density
-            if falling and direction * (last.log_length - target) > -1e-9 and last.log_density < self._slicer.best - _TAIL:
+            if falling and direction * (last.log_length - target) > -1e-9 and last.log_density < self._slicer.best - self._care.tail:
                 return
-            remaining = abs(limit - last.log_length)
-            step = self._step if remaining > 2 * self._step else remaining / 2
-            slices.append(self._slicer.at(last.log_length + direction * step if remaining > self._step else limit))
+            # Below the usual gap only a few close pairs are still correlated, and little can change in one octave.
+            idle = falling and last.log_length < self._usual_gap and last.log_density < self._slicer.best - 2 * self._care.tail
+            step, remaining = self._step * (self._care.idle_octaves if idle else 1), abs(limit - last.log_length)
+            following = last.log_length + direction * min(step, remaining / 2) if remaining > step else limit
+            slices.append(self._slicer.at(following))
 
 
-def _refine(slices: list[Slice], slicer: Slicer, tolerance: float) -> list[Slice]:
+def _refine(slices: list[Slice], slicer: Slicer, care: _Care) -> list[Slice]:
     while len(slices) < _MOST_SLICES:
-        nodes, values = np.array([(piece.log_length, piece.log_density) for piece in slices]).T
-        split = np.flatnonzero(_needs_splitting(nodes, np.maximum(values, slicer.best - 1e9), tolerance))
-        if not len(split):
+        nodes, values = [s.log_length for s in slices], [max(s.log_density, slicer.best - 1e9) for s in slices]
+        split = _needs_splitting(nodes, values, care)
+        if not split:
             break
         slices = slices + [slicer.at((nodes[i] + nodes[i + 1]) / 2, (slices[i], slices[i + 1])) for i in split]
         slices.sort(key=lambda piece: piece.log_length)
     return slices
 
 
-def _needs_splitting(nodes: Floats, values: Floats, tolerance: float) -> Floats:
-    """Which intervals may hold mass that their ends do not yet describe."""
-    widths = nodes[1:] - nodes[:-1]
-    differences, spans = values, []
+def _needs_splitting(nodes: list[float], values: list[float], care: _Care) -> list[int]:
+    """Which intervals may hold mass that their ends do not yet describe. There are too few to gain from NumPy."""
+    derivatives = [values]
     for order in range(1, 5):
-        differences = (differences[1:] - differences[:-1]) * order / (nodes[order:] - nodes[:-order])
-        if order in (2, 4):
-            # Each interval takes the larger of the derivatives at its two ends.
-            padded = np.abs(differences).take(np.arange(-order // 2, len(nodes) - order // 2), mode="clip")
-            spans.append(np.maximum(padded[1:], padded[:-1]) * widths**order)
-    bend, wiggle = spans
-    ends = np.maximum(values[1:], values[:-1]) - values.max()
-    # A parabola rises above its ends by at most bend / 8. Twice that allows for peaks of other shapes.
-    mass = np.exp(np.minimum(ends + bend / 4, 0.0)) * widths / np.dot(np.exp(ends), widths)
-    neighbour = np.minimum(np.append(widths[1:], np.inf), np.append(np.inf, widths[:-1]))
-    return (widths > _FINEST_STEP) & (
-        ((mass > 1e-3) & ((bend > 0.35) | (widths > 0.5)))
-        | ((mass > 1e-6) & ((bend > 3) | (widths > 2.5 * neighbour)))
-        | ((mass * wiggle > 1e-3) & (wiggle > 16 * tolerance))
-    )
+        previous = derivatives[-1]
+        derivatives.append([
+            (right - left) * order / (end - start)
+            for left, right, start, end in zip(previous, previous[1:], nodes, nodes[order:], strict=False)
+        ])  # fmt: skip
+    # Padded so that entry i is centred on node i.
+    second, fourth = (row[:1] * k + row + row[-1:] * k for k, row in ((1, derivatives[2]), (2, derivatives[4] or [0.0])))
+    widths = [math.inf, *(end - start for start, end in pairwise(nodes)), math.inf]
+    peak = max(values)
+    total = sum(math.exp(max(pair) - peak) * width for pair, width in zip(pairwise(values), widths[1:], strict=False))
+
+    split = []
+    for i, (left, right) in enumerate(pairwise(values)):
+        width = widths[i + 1]
+        bend = max(abs(second[i]), abs(second[i + 1])) * width**2
+        # The top of a parabola that bends twice as sharply as either end shows, which allows for other shapes.
+        top = max(left, right) + max(bend - abs(right - left), 0.0) ** 2 / (4 * bend + 1e-300)
+        mass = math.exp(min(top - peak, 0.0)) * width / total
+        if mass < 0.1 * math.exp(-care.tail) or width < _FINEST_STEP:
+            continue
+        wiggle = max(abs(fourth[i]), abs(fourth[i + 1])) * width**4
+        # Within a narrow mode the other hyperparameters hardly vary, so steps of several sds will do.
+        most_bend = min(max(_NARROW / width, care.bend), 9.0) * (1 if mass > 1e-3 else 6)
+        coarse = bend > most_bend or (width > 0.5 * care.bend**0.5 and mass > 1e-2) or width > 4.5 * min(widths[i], widths[i + 2])
+        if coarse or mass * wiggle > care.wiggle:
+            split.append(i)
+    return split
 
 
 def peak_setting(piece: Slice) -> Setting:
@@ -130,4 +168,6 @@ def _residual_structure(model: Model, likelihood: Likelihood, piece: Slice) -> F
     setting = peak_setting(piece)
     residuals = likelihood.residuals(curve_at_rows(model, likelihood, setting), setting.noises[0])
     series = model.series
-    return structure_by_octave(series.distinct_x, series.sum_ties(residuals))
+    # Residuals far below an assumed noise level can gain the likelihood little, however structured they are.
+    share = min(1.0, float(np.dot(residuals, residuals)) / series.n)
+    return share * structure_by_octave(series.distinct_x, series.sum_ties(residuals))

@@ -16,7 +16,7 @@ _LOWEST = -9.0
 _NODES = 56
 
 # The most that log density may bend over one step: about one sd for an integral, and half of one for quantiles.
-_COARSE, _FINE = 1.3, 0.3
+_COARSE, _FINE = 1.6, 0.4
 _CONTENDER = 50.0  # a slice this far below the best needs only to be shown to be negligible
 _NO_NODES = np.empty((4, 0))
 
@@ -67,7 +67,7 @@ class Slicer:
         low = high = self._guess
         if neighbours:
             peak = max(neighbours, key=lambda other: other.log_density)
-            close = [other.log_ratio for other in neighbours if other.log_density > peak.log_density - _CONTENDER]
+            close = [other.log_ratio for other in neighbours if other.log_density >= peak.log_density - _CONTENDER]
             low, high = min(close), max(close)
         middle = self._node(min(max((low + high) / 2, problem.ratio_low), problem.ratio_high))
         first = min(max(middle - WIDTH // 2 + 1, 0), _NODES - WIDTH)
@@ -126,7 +126,7 @@ class Slicer:
         self.best = max(self.best, piece.log_density)
         if problem.ratio_low == problem.ratio_high:
             return False, False
-        negligible = self.best - DEPTH + 1 - piece.log_prior
+        negligible = self.best - (DEPTH - 1 if self._likelihood.exact else DEPTH - 4) - piece.log_prior
         # Interpolation is far more accurate where the stencil is centred.
         margin = SPACING * (STENCIL // 2 - 1 if piece.log_density > self.best - _CONTENDER else 1)
         if piece.last == _NODES and highest < problem.ratio_high:

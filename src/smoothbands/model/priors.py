@@ -76,11 +76,17 @@ class LogPrior(NamedTuple):
     @property
     def is_bounded(self) -> bool:
         """Whether the prior rules out values that data could plausibly call for."""
-        return self.low > -_REACH / 2 or self.high < _REACH / 2
+        return self.is_fixed or self.low > -_REACH / 2 or self.high < _REACH / 2
 
     def at(self, log_value: float) -> float:
         """The log density at a value from `low` to `high`."""
         return look_up(self.table, self.low, self.high, log_value)
+
+    def tapered(self, size: float) -> "LogPrior":
+        """This prior times exp(-(parameter / size)^2 / 2), rescaled."""
+        nodes = np.linspace(self.low, self.high, len(self.table))
+        table = self.table - np.minimum(np.exp(2 * nodes) / (2 * size**2), 1e7)
+        return self._replace(table=table - math.log(np.exp(table).sum() * (nodes[1] - nodes[0])))
 
     def scaled_by(self, factor: float) -> "LogPrior":
         return LogPrior(self.low + math.log(factor), self.high + math.log(factor), self.table)

@@ -59,6 +59,12 @@ class Series:
         """Repeat a value for each distinct x for each of its rows."""
         return values if self.starts is None else np.repeat(values, np.diff(self.starts, append=self.n), axis=0)
 
+    def in_callers_order(self, values: Floats) -> Floats:
+        """A value for each row, with NaN for those that were dropped."""
+        result = np.full(self.n + self.missing + self.repeats, np.nan)
+        result[self.rows] = values
+        return result
+
     def without_exact_repeats(self) -> "Series":
         """If every tie agrees in y, keep one row of each: they would otherwise prove that there is no noise."""
         if self.starts is None or np.any(self.y != self.repeat_ties(self.y[self.starts])):

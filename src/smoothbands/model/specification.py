@@ -1,33 +1,40 @@
 """A whole model: the data, the caller's options checked against each other, and the priors in working units."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from smoothbands.base import Floats, InputError, check_choice
+from smoothbands.model.families import Family, Poisson, refuse_rows, sizes
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
 from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
-from smoothbands.model.series import Series, check_varies
+from smoothbands.model.series import Series
 
-FAMILIES = ("gaussian",)
 NOISE_MODELS = ("scaled", "known", "jitter")
+_NOISE_PARAMETER = {"estimated": "noise_sd", "jitter": "noise_sd", "scaled": "noise_factor"}
 _ERROR_RANGE = (1e-5, 1e12)  # times the median error; a smaller one would use up the precision of a double
 _PAPER = Priors(signal_sd=HalfCauchy(squared=True), noise_sd=HalfCauchy(squared=True))
+
+# On a log or logit scale, zeros put no upper limit on the signal, so its half-Cauchy prior is tapered at this size.
+_LINK_TAPER = 20.0
 
 
 @dataclass(frozen=True)
 class Model:
-    """The curve is mean.offset + unit * f. Lengths are in spans; signal and noise are in `unit`s."""
+    """The curve is mean.offset + unit * f, before any link. Lengths are in spans; signal and noise are in `unit`s.
+
+    Counts have no noise parameter. For them the noise prior is fixed at the sd that one average row amounts to.
+    """
 
     series: Series
     kernel: Kernel
     mean: Mean
-    family: str
-    noise: str  # "estimated" without stated errors, else one of NOISE_MODELS
+    family: Family
+    noise: str  # one of NOISE_MODELS; "estimated" without stated errors; "none" for counts
     unit: float
     length_prior: LogPrior
     signal_prior: LogPrior
@@ -36,61 +43,89 @@ class Model:
 
     @cached_property
     def response(self) -> Floats:
-        """Each row's y in working units."""
+        """Each row's y in working units, if there is no link."""
         return (self.series.y - self.mean.offset(self.series.x)) / self.unit
-
-    @property
-    def level(self) -> float:
-        """The constant that mean="median" stands for."""
-        return _median(self.series.y)
 
     @cached_property
     def errors(self) -> Floats | None:
         """Each row's stated error in working units."""
-        return None if self.series.extra is None else self.series.extra / self.unit
+        return sizes(self.series) / self.unit if self.noise in NOISE_MODELS else None
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """In proportion to 1 / error^2, with a mean of 1."""
+        return None if self.errors is None else (typical_error(self.errors) / self.errors) ** 2
 
     @property
     def free(self) -> dict[str, LogPrior]:
         """The priors that are integrated over, by field."""
-        names = ("length_prior", "signal_prior", "noise_prior") if self.log_ratio is None else ("length_prior", "noise_prior")
+        names = ("length_prior", "noise_prior", *(["signal_prior"] if self.log_ratio is None else []))
         return {name: getattr(self, name) for name in names if not getattr(self, name).is_fixed}
+
+    @property
+    def curve_label(self) -> str:
+        if not self.family.linked:
+            return self.series.y_label
+        plain = bool(np.all(sizes(self.series) == 1))
+        if self.family.name == "binomial":
+            return f"probability of {self.series.y_label}"
+        return self.series.y_label if plain else f"{self.series.y_label} per unit of exposure"
+
+    def with_mean(self, mean: Any) -> "Model":
+        return replace(self, mean=_read_mean(mean, self.series, self.kernel, self.family))
 
 
 def typical_error(errors: Floats) -> float:
     """The error of a row of average weight."""
-    return float(np.mean(errors**-2.0)) ** -0.5
+    return float(np.mean((errors / errors[0]) ** -2.0)) ** -0.5 * errors[0]
 
 
-def specify(series: Series, *, kernel: str, mean: Any, priors: Any, noise: str | None, family: str) -> Model:
+def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: Any, noise: str | None) -> Model:
     chosen = KERNELS[check_choice("kernel", kernel, KERNELS)]
-    check_choice("family", family, FAMILIES)
-    noise = _noise_model(series, noise)
+    series = family.checked(series)
+    noise = _noise_model(series, family, noise)
     priors = _read_priors(priors, chosen, noise)
-    check_varies(series)
-    noise_prior = _noise_prior(series, noise, priors)
-    if noise != "jitter" and not noise_prior.is_fixed and (distinct := series.without_exact_repeats()) is not series:
-        series, noise_prior = distinct, _noise_prior(distinct, noise, priors)
+    if isinstance(family, Poisson):
+        unit, total = 1.0, sizes(series).sum()
+        information = total * family.inverse(family.link(series.y.sum(), total))[1] / series.n
+        noise_prior = LogPrior.fixed(-math.log(information) / 2)
+    else:
+        unit, noise_prior = _unit_and_noise_prior(family.for_scales(series), noise, priors)
+        if noise != "jitter" and not noise_prior.is_fixed and (kept := series.without_exact_repeats()) is not series:
+            series, (unit, noise_prior) = kept, _unit_and_noise_prior(family.for_scales(kept), noise, priors)
 
-    axis, unit = series.axis, series.sd
-    length_prior = tabulate("length_scale", priors.length_scale, chosen.prior_length * axis.span, axis.span, axis.plain_length)
+    span = series.axis.span
+    length_prior = tabulate("length_scale", priors.length_scale, chosen.prior_length * span, span, series.axis.plain_length)
     signal_prior = tabulate("signal_sd", priors.signal_sd, unit, unit) if chosen.stationary else LogPrior.absent()
+    if family.linked and chosen.stationary and priors.signal_sd is None:
+        signal_prior = signal_prior.tapered(_LINK_TAPER)
     if noise == "jitter" and signal_prior.is_fixed and not noise_prior.is_fixed:
         raise InputError("A fixed signal_sd does not combine with an estimated jitter. Fix both, or neither.")
     return Model(
-        series, chosen, with_basis_for(chosen, read_mean(mean, axis, lambda: _median(series.y)), series), family, noise,
-        unit, length_prior, signal_prior, noise_prior,
+        series, chosen, _read_mean(mean, series, chosen, family), family, noise, unit,
+        length_prior, signal_prior, noise_prior,
         # The spline's penalty is n * bandwidth^4, of which the solver supplies the bandwidth.
         None if chosen.stationary else -math.log(series.n),
     )  # fmt: skip
 
 
-def with_basis_for(kernel: Kernel, mean: Mean, series: Series) -> Mean:
+def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Mean:
     """Give the spline its free line, and check that the data can determine the coefficients."""
+
+    def middle() -> float:
+        return float(family.link(series.y.sum(), sizes(series).sum())) if isinstance(family, Poisson) else _median(series.y)
+
+    mean = read_mean(given, series.axis, middle)
     if not kernel.stationary:
-        mean = Mean(mean.name, mean.given, max(mean.powers, 2), mean.functions)
+        mean = replace(mean, powers=max(mean.powers, 2))
     if len(series.distinct_x) <= mean.size:
         raise InputError(
             f"A mean with {mean.size} coefficients needs more than {mean.size} distinct values of x. Use a simpler one."
+        )
+    if isinstance(family, Poisson) and family.is_unbounded(*map(series.sum_ties, (series.y, sizes(series))), mean.powers):
+        raise InputError(
+            "The responses are separated: a polynomial in x splits them perfectly, so its slope has no limit. "
+            'Use mean="median" or "constant", with a kernel other than the spline.'
         )
     return mean
 
@@ -101,45 +136,37 @@ def _median(values: Floats) -> float:
     return float(parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2)
 
 
-def _noise_model(series: Series, noise: str | None) -> str:
+def _noise_model(series: Series, family: Family, noise: str | None) -> str:
     if noise is not None:
         check_choice("noise", noise, NOISE_MODELS)
-    if series.extra is None:
+    if series.extra is None or family.linked:
         if noise is not None:
-            raise InputError(f"noise={noise!r} says how to treat stated errors, but there are none. Give yerr too.")
-        return "estimated"
-    if len(bad := np.flatnonzero(series.extra <= 0)):
-        first = bad[np.argmin(series.rows[bad])]
-        raise InputError(
-            f"yerr is {series.extra[first]:g} in row {series.rows[first] + 1}. Errors must be positive: "
-            "correct that row, or mark it as missing with NaN."
-        )
-    middle = _median(series.extra)
-    for row in (np.argmin(series.extra), np.argmax(series.extra)):
-        if not _ERROR_RANGE[0] < series.extra[row] / middle < _ERROR_RANGE[1]:
-            raise InputError(
-                f"yerr is {series.extra[row]:g} in row {series.rows[row] + 1}, but typically {middle:g}. "
-                "Correct that row, or mark it as missing with NaN."
-            )
+            remedy = "Leave it out." if family.linked else "Give yerr too."
+            raise InputError(f'noise="{noise}" says how to treat stated errors, but there are none. {remedy}')
+        return "none" if family.linked else "estimated"
+    if noise == "jitter" and family.name != "gaussian":
+        raise InputError(f'noise="jitter" does not combine with family="{family.name}". Use noise="scaled".')
+    shares = series.extra / (middle := _median(series.extra))
+    wrong = (shares < _ERROR_RANGE[0]) | (shares > _ERROR_RANGE[1])
+    refuse_rows(series, wrong, "yerr", series.extra, f"That is too far from the typical {middle:g} to compute with")
     return noise or "scaled"
 
 
 def _read_priors(priors: Any, kernel: Kernel, noise: str) -> Priors:
-    absent = {"noise_sd"} if noise == "scaled" else {"noise_sd", "noise_factor"} if noise == "known" else {"noise_factor"}
-    if not kernel.stationary:
-        absent.add("signal_sd")
     if not isinstance(priors, Priors):
         named = check_choice("priors", "default" if priors is None else priors, ("default", "paper"))
+        if named == "paper" and noise == "none":
+            raise InputError('priors="paper" is for Gaussian noise. For counts, use the default or give Priors.')
         return _PAPER if named == "paper" else Priors()
-    present = [field.name for field in fields(Priors) if field.name not in absent]
-    for name in sorted(absent):
-        if getattr(priors, name) is not None:
-            raise InputError(f"This model has no {name}, so leave out that prior. It has: {', '.join(present)}.")
+    present = ["length_scale", *["signal_sd"] * kernel.stationary, *filter(None, [_NOISE_PARAMETER.get(noise)])]
+    for field in fields(Priors):
+        if field.name not in present and getattr(priors, field.name) is not None:
+            raise InputError(f"This model has no {field.name}, so leave out that prior. It has: {', '.join(present)}.")
     return priors
 
 
-def _noise_prior(series: Series, noise: str, priors: Priors) -> LogPrior:
+def _unit_and_noise_prior(series: Series, noise: str, priors: Priors) -> tuple[float, LogPrior]:
     if series.extra is None or noise == "jitter":
-        return tabulate("noise_sd", priors.noise_sd, series.roughness, series.sd)
+        return series.sd, tabulate("noise_sd", priors.noise_sd, series.roughness, series.sd)
     factor = 1.0 if noise == "known" else priors.noise_factor
-    return tabulate("noise_factor", factor, 1.0, series.sd / typical_error(series.extra))
+    return series.sd, tabulate("noise_factor", factor, 1.0, series.sd / typical_error(series.extra))

@@ -1,5 +1,7 @@
 """The curves over the data, and their slope."""
 
+from collections.abc import Callable
+
 from matplotlib.axes import Axes
 
 from smoothbands.answers.amplitude import Band
@@ -7,17 +9,28 @@ from smoothbands.answers.curves import Curves
 from smoothbands.answers.distribution import counted, percent
 from smoothbands.answers.shape import SlopeIntervals
 from smoothbands.answers.smoothness import SmoothnessBands
+from smoothbands.base import Integers
 from smoothbands.model.axis import Axis
+from smoothbands.model.specification import Model
 from smoothbands.plots import canvas
+
+_MOST_CIRCLED = 2000
+
+
+def draw_rows(ax: Axes, model: Model, downweighted: Integers) -> None:
+    series, x = model.series, canvas.across(model.series.axis, model.series.x)
+    canvas.set_up(ax, series.axis, model.curve_label)
+    canvas.draw_points(ax, x, model.family.observed(series), None if model.errors is None else series.extra)
+    if 0 < len(downweighted) <= _MOST_CIRCLED:
+        style = {"color": canvas.INK, "markerfacecolor": "none", "markersize": 6, "markeredgewidth": 0.7}
+        ax.plot(x[downweighted], series.y[downweighted], "o", **style, label="down-weighted")
 
 
 def draw_bands(
-    ax: Axes | None, curves: Curves, bands: SmoothnessBands, band: Band | None, slopes: SlopeIntervals | None
-) -> Axes:
-    ax, axis, series = canvas.axes_or_new(ax), curves.axis, curves.model.series
-    canvas.set_up(ax, axis, series.y_label)
-    errors = None if curves.model.errors is None else series.extra
-    canvas.draw_points(ax, canvas.across(axis, series.x), series.y, errors)
+    ax: Axes | None, axis: Axis, draw_data: Callable[[Axes], None],
+    bands: SmoothnessBands, band: Band | None, slopes: SlopeIntervals | None,
+) -> Axes:  # fmt: skip
+    draw_data(ax := canvas.axes_or_new(ax))
     if band is not None:
         _shade(ax, axis, band)
     x, width = canvas.placed(axis, bands.x), 1.0 if len(bands.rough_optima) > 60 else 1.5
@@ -29,14 +42,14 @@ def draw_bands(
         ax.plot(x, values, style, color=colour, linewidth=width, zorder=3, label=label)
     if slopes is not None:
         _mark_slopes(ax, axis, slopes)
-    canvas.legend_above(ax)
+    canvas.legend_above(ax, 4)
     return ax
 
 
 def draw_slope(ax: Axes | None, curves: Curves, band: Band, slopes: SlopeIntervals) -> Axes:
     ax, axis = canvas.axes_or_new(ax), curves.axis
     per = "day" if axis.clock else f"unit of {axis.label}"
-    canvas.set_up(ax, axis, f"change in {curves.model.series.y_label} per {per}")
+    canvas.set_up(ax, axis, f"change in {curves.model.curve_label} per {per}")
     ax.axhline(0, color=canvas.DATA, linewidth=0.8)
     ax.plot(canvas.placed(axis, band.x), band.mean, color=canvas.INK, linewidth=1.5, label="slope")
     _shade(ax, axis, band)

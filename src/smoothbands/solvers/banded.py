@@ -50,8 +50,12 @@ class Factor:
         """The entries of A^-1 within the band, stored like M."""
         return _invert(self._first, self._origin, self._lower)
 
+    def diagonal(self, band: Floats) -> Floats:
+        """Of a matrix stored like M, shape (size, lanes)."""
+        return band[self._origin + np.arange(self.size)].reshape(self.size, self.lanes)
+
     def _back_substitute(self, values: Floats, power: float) -> Floats:
-        reciprocals = self._lower[self._origin + np.arange(self.size)].reshape(self.size, 1, self.lanes)
+        reciprocals = self.diagonal(self._lower)[:, None]
         scaled = values.reshape(self.size, -1, self.lanes)
         scaled *= reciprocals**power
         _solve_transposed(self._first, self._origin, self._lower, values)

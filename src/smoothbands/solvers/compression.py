@@ -36,7 +36,7 @@ class Pyramid:
 
     def level(self, level: int) -> Masses:
         n = len(self._masses.x)
-        if n <= 2 * NODES or 1 << level > n << 20:
+        if n <= 2 * NODES or 1 << level > n << 20 or self._masses.rows.ndim > 2:  # Weights by lane are used only once.
             return self._masses
         if not self._levels:
             first = min(_FIRST_LEVEL, (n // _FIRST_OCCUPANCY).bit_length() - 1)

@@ -27,8 +27,8 @@ class Evidence(NamedTuple):
     gram: Floats  # columns C^-1 columns', shape (k, k, lanes)
 
 
-class Conditional(Protocol):
-    """The distribution of f, or of one of its derivatives, at some points."""
+class Moments(Protocol):
+    """The mean and variance of f, or of one of its derivatives, at some points."""
 
     def mean(self, derivative: int) -> Floats:
         """The conditional mean given each column, shape (points, k, lanes)."""
@@ -36,6 +36,8 @@ class Conditional(Protocol):
     def variance(self, derivative: int) -> Floats:
         """Shape (points, lanes)."""
 
+
+class Conditional(Moments, Protocol):
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
         """Joint draws less their mean, shape (points, repeats, lanes)."""
 
@@ -45,6 +47,9 @@ class Solver(Protocol):
 
     def condition(self, length: float, ratios: Floats, at: Floats) -> Conditional:
         """`at` is sorted."""
+
+    def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, Moments]:
+        """The evidence, and the mean and variance of f at the solver's own points, in one pass."""
 
     def footprint(self, length: float, at: Floats) -> float:
         """Roughly how many numbers `condition` holds for each lane."""

@@ -4,6 +4,7 @@ LLVM does not reliably vectorise a short innermost loop, so the vector is made e
 functions runs on plain floats too: `load` reads a float from a 1-d array, and a `Lanes` from a row of an (n, 16) array.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,7 @@ from smoothbands.solvers.compiled import inlined
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_ROUNDER = 1.5 * 2**52 + 1023
 _INDEX = ir.IntType(32)
 
 
@@ -38,8 +40,8 @@ class _LanesModel(models.PrimitiveModel):
 
 def packed(values: Floats) -> Floats:
     """Flatten an array whose last axis has 1 or 16 lanes into the form that `load` reads."""
-    values = np.ascontiguousarray(values)
-    return values.reshape(-1, WIDTH) if values.shape[-1] == WIDTH else values.reshape(-1)
+    lanes, values = values.shape[-1], values.ravel()
+    return values.reshape(-1, WIDTH) if lanes == WIDTH else values
 
 
 @inlined
@@ -160,6 +162,28 @@ def _elementwise(name: str) -> Any:
 
 log = _elementwise("log")
 sqrt = _elementwise("sqrt")
+
+
+@intrinsic
+def _shift_into_exponent(typing: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), WIDTH)
+        return builder.bitcast(builder.shl(builder.bitcast(arguments[0], integers), integers([52] * WIDTH)), _VECTOR)
+
+    return _LANES(_LANES), emit
+
+
+@inlined
+def exp(value: Any) -> Any:
+    """For `Lanes` up to 700, to a relative error of 1e-11. The C library would take the lanes one at a time."""
+    value = larger(value, -700.0)
+    biased = value * (1 / math.log(2)) + _ROUNDER  # The sum's low bits now hold the power of two, with its bias.
+    remainder = value - (biased - _ROUNDER) * math.log(2)
+    series = remainder * 0.0 + 1.0
+    for k in range(9):
+        series = 1.0 + series * (remainder * (1 / (9 - k)))
+    return series * _shift_into_exponent(biased)
+
 
 # Determinants are kept as products, and moved into a sum of logarithms only when they near overflow.
 PRODUCT_LIMIT = 1e150

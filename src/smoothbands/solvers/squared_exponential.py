@@ -6,20 +6,23 @@ span / length. Where points have few neighbours, the correlation matrix is itsel
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.solvers import bumps
 from smoothbands.solvers.banded import Factor, System
+from smoothbands.solvers.bump_conditional import BumpConditional
 from smoothbands.solvers.compiled import compiled
 from smoothbands.solvers.compression import Masses, Pyramid
-from smoothbands.solvers.interface import Evidence, Points
-from smoothbands.solvers.lanes import allocate, load, packed, store
+from smoothbands.solvers.interface import Evidence, Moments, Points
+from smoothbands.solvers.lanes import allocate, load, store
 
-# An error of exp(-depth) in the kernel moves the log-likelihood by about ratio * total weight * exp(-depth).
-# These margins put that near 1e-4 at the largest of the ratios, and curves within about 1e-7 of their size.
-_EVIDENCE_MARGIN = 9.0
+# An error of exp(-depth) in the kernel moves the log-likelihood by about ratio * (weight within one length) *
+# exp(-depth). These margins put that near 3e-4 at the largest of the ratios, and curves within about 1e-7 of their size.
+_EVIDENCE_MARGIN = 8.0
+_SMOOTHING_MARGIN = 9.0
 _CURVE_MARGIN = 16.0
 _DEPTHS = (12.0, 36.0)  # 36 is the precision of a double
 
@@ -29,66 +32,147 @@ _HALVING_DEPTH = 12 * math.log(2)
 
 # y'Wy - ... loses about 1e-15 of y'Wy, which moves the log-likelihood by n * 1e-15 * y'Wy / Q.
 _CANCELLATION_LIMIT = 1e11
+_CANCELLING_DEPTH = 20.0  # at less, the ratio is too small for Q to fall so far
 _CHUNK = 8192
+_FEW_POINTS = 2000
 
 _NOWHERE = np.empty(0)
+
+
+class _Pilot(NamedTuple):
+    nodes: Floats
+    rows: Floats  # the weights and the weighted residuals, compressed to the nodes
+    curves: Floats
+    gram: Floats
+
+
+class _AtPoints(NamedTuple):
+    """With A = I + ratio W^(1/2) K W^(1/2), the smoother is I - W^(-1/2) A^-1 W^(1/2)."""
+
+    factor: Factor
+    points: Points
+
+    def mean(self, derivative: int) -> Floats:
+        x, weights, columns = self.points
+        residuals = self.factor.solution() / np.sqrt(weights).reshape(len(x), 1, -1)
+        return columns.reshape(len(columns), len(x), -1).transpose(1, 0, 2) - residuals
+
+    def variance(self, derivative: int) -> Floats:
+        diagonal = self.factor.diagonal(self.factor.inverse_band())
+        return np.maximum(1 - diagonal, 0) / self.points.weights.reshape(len(diagonal), -1)
+
+
+def _level(length: float, depth: float) -> int:
+    """That of the widest bins whose compression is accurate to exp(-depth)."""
+    return max(0, math.ceil(max(0.0, (depth - _BIN_DEPTH) / _HALVING_DEPTH) - math.log2(length)))
+
+
+def _masses(points: Points) -> Masses:
+    rows = np.empty((1 + len(points.columns), *points.weights.shape))
+    rows[0] = points.weights
+    np.multiply(points.columns, points.weights, out=rows[1:])
+    return Masses(points.x, rows)
+
+
+def _gram(points: Points) -> Floats:
+    gram = np.einsum("ai...,i...,bi...->ab...", points.columns, points.weights, points.columns)
+    return gram.reshape(len(gram), len(gram), -1)
 
 
 class SquaredExponentialSolver:
     def __init__(self, points: Points) -> None:
         self._points = points
         self._total_weight = float(points.weights.sum(axis=0).max())
+        self._pilots: dict[int, _Pilot] = {}
 
     def evidence(self, length: float, ratios: Floats) -> Evidence:
-        depth = self._depth(ratios, _EVIDENCE_MARGIN)
+        depth = self._depth(length, ratios, _EVIDENCE_MARGIN)
         if (system := self._correlation_system(length, depth)) is not None:
             factor = Factor(system, ratios, keep=False)
             return Evidence(factor.log_determinant, factor.products)
         factor = Factor(self._bump_system(length, depth, _NOWHERE)[0], ratios, keep=False)
         gram = self._plain_gram - ratios * factor.products
-        if min(gram[0, 0, 0], gram[0, 0, -1]) * _CANCELLATION_LIMIT < self._plain_gram[0, 0, 0] * self._total_weight:
-            gram = self.condition(length, ratios, self._points.x).gram_from_residuals(self._points)
+        if depth > _CANCELLING_DEPTH:
+            kept = np.diagonal(gram / self._plain_gram).min(axis=0)
+            if kept[0] * _CANCELLATION_LIMIT < self._total_weight or kept.min() * _CANCELLATION_LIMIT < 1:
+                gram = self._gram_from_residuals(length, ratios)
         return Evidence(factor.log_determinant, gram)
 
-    def condition(self, length: float, ratios: Floats, at: Floats) -> "BumpConditional":
-        system, lattice, positions = self._bump_system(length, self._depth(ratios, _CURVE_MARGIN), at)
+    def condition(self, length: float, ratios: Floats, at: Floats) -> BumpConditional:
+        system, lattice, positions = self._bump_system(length, self._depth(length, ratios, _CURVE_MARGIN), at)
         return BumpConditional(Factor(system, ratios, keep=True), lattice, positions, ratios)
+
+    def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, Moments]:
+        depth = self._depth(length, ratios, _SMOOTHING_MARGIN)
+        if (system := self._correlation_system(length, depth)) is not None:
+            factor = Factor(system, ratios, keep=True)
+            return Evidence(factor.log_determinant, factor.products), _AtPoints(factor, self._points)
+        system, lattice, positions = self._bump_system(length, depth, self._points.x)
+        factor = Factor(system, ratios, keep=True)
+        evidence = Evidence(factor.log_determinant, self._plain_gram - ratios * factor.products)
+        return evidence, BumpConditional(factor, lattice, positions, ratios)
 
     def footprint(self, length: float, at: Floats) -> float:
         lattice = bumps.Lattice.of(length, _DEPTHS[1])
-        size = bumps.place(self._masses(length, 0.0).x, at, lattice.step, lattice.reach, lattice.bandwidth)[2]
+        size = bumps.place(self._pyramid.level(_level(length, 0.0)).x, at, lattice.step, lattice.reach, lattice.bandwidth)[2]
         return 2.0 * size * lattice.bandwidth + len(at)
 
-    def _depth(self, ratios: Floats, margin: float) -> float:
-        return min(max(math.log(ratios.max() * self._total_weight) + margin, _DEPTHS[0]), _DEPTHS[1])
+    def _depth(self, length: float, ratios: Floats, margin: float) -> float:
+        weight = self._total_weight
+        if len(self._points.x) > _FEW_POINTS and self._points.weights.ndim == 1:
+            weight = min([weight, *(bound for width, bound in self._crowding if width > length)])
+        return min(max(math.log(max(ratios.tolist()) * weight) + margin, _DEPTHS[0]), _DEPTHS[1])
+
+    @cached_property
+    def _crowding(self) -> list[tuple[float, float]]:
+        """Pairs of a width and the most weight that can lie within it."""
+        x, heaviest = self._points.x, float(self._points.weights.max())
+        strides = (4**k for k in range(2, (len(x).bit_length() - 1) // 2))
+        return [(float(np.diff(x[::stride]).min()), 2 * stride * heaviest) for stride in strides]
+
+    def _gram_from_residuals(self, length: float, ratios: Floats) -> Floats:
+        """|y - f|^2 + |w|^2 / ratio, which does not cancel at low noise.
+
+        One pass over the data takes residuals e from a pilot curve p. Then y - f = e + (p - f), and sums that involve
+        the smooth p - f need only the compressed points. Similar lengths share a pilot.
+        """
+        level = _level(length, _DEPTHS[1])
+        if level not in self._pilots:
+            x, weights, columns = self._points
+            curves = self.condition(length, ratios[-1:], x).mean(0)[..., 0].T
+            residuals = columns - curves
+            nodes, rows = Pyramid(_masses(Points(x, weights, residuals))).level(level)
+            at_nodes = self.condition(length, ratios[-1:], nodes).mean(0)
+            self._pilots[level] = _Pilot(nodes, rows, at_nodes, _gram(Points(x, weights, residuals)))
+        nodes, rows, pilot, gram = self._pilots[level]
+        conditional = self.condition(length, ratios, nodes)
+        gram = gram + conditional.penalty()
+        for start in range(0, len(nodes), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            gaps = pilot[part] - conditional.mean(0, part)
+            half = np.einsum("ial,ibl->abl", gaps * (rows[0, part, None, None] / 2) + rows[1:, part].T[..., None], gaps)
+            gram += half + half.transpose(1, 0, 2)
+        return gram
 
     @cached_property
     def _pyramid(self) -> Pyramid:
-        x, weights, columns = self._points
-        rows = np.empty((1 + len(columns), len(x)))
-        rows[0] = weights
-        np.multiply(columns, weights, out=rows[1:])
-        return Pyramid(Masses(x, rows))
+        return Pyramid(_masses(self._points))
 
     @cached_property
     def _plain_gram(self) -> Floats:
-        _, weights, columns = self._points
-        return np.einsum("ai,i,bi->ab", columns, weights, columns)[..., None]
+        return _gram(self._points)
 
     @cached_property
     def _whitened(self) -> tuple[Floats, Floats]:
         roots = np.sqrt(self._points.weights)
         return roots, (self._points.columns * roots).reshape(-1, *roots.shape[1:])
 
-    def _masses(self, length: float, depth: float) -> Masses:
-        halvings = max(0.0, (depth - _BIN_DEPTH) / _HALVING_DEPTH)
-        return self._pyramid.level(max(0, math.ceil(halvings - math.log2(length))))
-
     def _bump_system(self, length: float, depth: float, at: Floats) -> tuple[System, bumps.Lattice, Floats]:
         step, sharpness, reach, bandwidth = lattice = bumps.Lattice.of(length, depth)
-        x, rows = self._masses(length, depth)
+        x, rows = self._pyramid.level(_level(length, depth))
         positions, at_positions, size = bumps.place(x, at, step, reach, bandwidth)
-        system = System(*bumps.project(positions, rows[0], rows[1:].ravel(), size, sharpness, reach, bandwidth))
+        scores = rows[1:].reshape(-1, *rows.shape[2:])
+        system = System(*bumps.project(positions, rows[0], scores, size, sharpness, reach, bandwidth))
         return system, lattice, at_positions
 
     def _correlation_system(self, length: float, depth: float) -> System | None:
@@ -103,55 +187,6 @@ class SquaredExponentialSolver:
             return None
         roots, sides = self._whitened
         return System(first, origin, _correlations(x, roots, first, origin, length), sides)
-
-
-class BumpConditional:
-    """The coefficients have mean ratio * A^-1 Phi' W y and covariance ratio * A^-1, with A = I + ratio * Phi' W Phi."""
-
-    def __init__(self, factor: Factor, lattice: bumps.Lattice, positions: Floats, ratios: Floats) -> None:
-        self._factor, self._lattice, self._positions, self._ratios = factor, lattice, positions, ratios
-
-    def mean(self, derivative: int) -> Floats:
-        return self._curves(self._factor.solution() * self._ratios, derivative, self._positions)
-
-    def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
-        return self._curves(self._factor.draw(repeats, rng) * np.sqrt(self._ratios), derivative, self._positions)
-
-    def variance(self, derivative: int) -> Floats:
-        step, s, _, bandwidth = self._lattice
-        # Two bumps at distances t - d and t + d contribute a polynomial in t (here in half steps) for each power of d.
-        polynomials = (
-            {0: [1.0]},
-            {0: [0, 0, s**2], 2: [-4 * s**2]},
-            {0: [4 * s**2, 0, -4 * s**3, 0, s**4], 2: [-16 * s**3, 0, -8 * s**4], 4: [16 * s**4]},
-        )[derivative]
-        inverse, size = self._factor.inverse_band(), self._factor.size
-        total = sum(
-            bumps.superpose(
-                2 * self._positions, bumps.fold(inverse, size, s, bandwidth, power), 2 * size, s / 2, bandwidth,
-                np.array(polynomial, dtype=float),
-            )
-            for power, polynomial in polynomials.items()
-        )  # fmt: skip
-        scale = self._ratios * (self._lattice.height / step**derivative) ** 2
-        return np.maximum(np.reshape(total, (len(self._positions), -1)) * scale, 0.0)
-
-    def gram_from_residuals(self, points: Points) -> Floats:
-        """|y - Phi w|^2 + |w|^2 / ratio, which does not cancel at low noise. The positions must be those of `points`."""
-        coefficients = self._factor.solution() * self._ratios
-        gram = np.einsum("jal,jbl->abl", coefficients, coefficients) / self._ratios
-        for start in range(0, len(points.x), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            residuals = points.columns[:, part].T[..., None] - self._curves(coefficients, 0, self._positions[part])
-            gram += np.einsum("ial,ibl->abl", residuals * points.weights[part, None, None], residuals)
-        return gram
-
-    def _curves(self, coefficients: Floats, derivative: int, positions: Floats) -> Floats:
-        step, s, reach, _ = self._lattice
-        hermite = np.array(([1.0], [0, -2 * s], [-2 * s, 0, 4 * s**2])[derivative])
-        polynomial = hermite * (self._lattice.height / step**derivative)
-        curves = bumps.superpose(positions, packed(coefficients), self._factor.size, s, reach, polynomial)
-        return curves.reshape(len(positions), *coefficients.shape[1:])
 
 
 @compiled

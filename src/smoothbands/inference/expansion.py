@@ -1,0 +1,53 @@
+"""A non-Gaussian likelihood expanded once, about one curve, into a Gaussian problem.
+
+With many rows to each degree of freedom, the curve hardly moves across the posterior of the hyperparameters, so one
+Laplace expansion serves all of them, and the large-n compression applies unchanged.
+"""
+
+import math
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.inference.gaussian import GaussianLikelihood
+from smoothbands.inference.likelihood import LOG_RESIDUAL, OFFSET
+from smoothbands.inference.rows import Rows
+from smoothbands.model.specification import Model
+
+
+class ExpandedLikelihood(GaussianLikelihood):
+    def __init__(self, model: Model, rows: Rows, f: Floats, noise: float, edf: float) -> None:
+        score, information = rows.expand(f, noise)
+        self._misfit = float(np.dot(score, score / information))
+        self._free = not model.noise_prior.is_fixed
+        steps = score / information
+        if self._free:  # The Gaussian problem estimates its own scale, which must come out as this noise.
+            excess = max(self._misfit / max(len(f) - edf, 1.0), 0.1)
+            information, self._misfit = information / excess, self._misfit / excess
+        super().__init__(model, f + steps, information * noise**2)
+        self._rows, self._f, self._noise, self.information = rows, f, noise, information
+        self._gaussian_count, self.count = self.count, rows.count if self._free else self.count
+        self._constant: float | None = None
+
+    @property
+    def likely_ratio(self) -> float:
+        return max(float(np.var(self._f)), 0.1) / self._noise**2
+
+    def terms(self, length: float, ratios: Floats) -> Floats:
+        terms, rows, noise = super().terms(length, ratios), self._rows, self._noise
+        if self._constant is None:
+            self._constant = rows.log_likelihood(self._f, noise) + rows.constant + self._misfit / 2
+            self._constant += self._model.mean.size * math.log(math.sqrt(2 * math.pi) * noise)
+        terms[..., OFFSET] = self._constant + self.count * math.log(noise)
+        if self._free:
+            # The noise has the rows' own information, and integrating it out leaves the Gaussian problem's evidence.
+            change = terms[..., LOG_RESIDUAL] - math.log(self._gaussian_count * noise**2)
+            terms[..., LOG_RESIDUAL] = math.log(self.count * noise**2) + change
+            terms[..., OFFSET] += (self.count - self._gaussian_count) * (1 + change) / 2
+        return terms
+
+    def precisions(self, curve: Floats, noise: float) -> Floats:
+        return self._rows.expand(curve, noise)[1]
+
+    def residuals(self, curve: Floats, noise: float) -> Floats:
+        return self._rows.residuals(curve, noise)

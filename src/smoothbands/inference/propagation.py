@@ -1,0 +1,186 @@
+"""The likelihood of any non-Gaussian family, by expectation propagation around the Gaussian solvers.
+
+This is a Laplace step that matches each row's mean and variance, in place of its mode and curvature. The plain step
+is biased wherever rows have high leverage or carry little information, as yes/no responses and empty bins do.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.inference.basis import Basis, Regression
+from smoothbands.inference.inner import STENCIL
+from smoothbands.inference.likelihood import FIXED_EDF, LOG_RESIDUAL, OFFSET, Latent, NoiseShape, Setting, solver_for
+from smoothbands.inference.moments import propagate
+from smoothbands.inference.rows import Rows
+from smoothbands.model.specification import Model
+from smoothbands.solvers.interface import Points
+from smoothbands.solvers.lanes import WIDTH
+
+# The log evidence is stationary in the sites, so its error is of the order of their mismatch, and is smooth.
+_SETTLED = 0.005
+_KEPT_VALUES = 4e6  # of earlier sites, from which to start at nearby lengths
+_USEFUL = 40.0  # sites from further below the best than this make a poor start
+_SETTLED_CURVE = 0.01  # the largest change in any mean, in posterior sds
+_MOST_STEPS = 20
+_BEYOND_STENCIL = 1e9
+_UNDAMPED_STEPS = 4
+_DAMPING = 0.6
+_LEAST_NOISE = 1e-7
+
+
+class Sites(NamedTuple):
+    """Shape (rows, lanes), with the noise and the ratio at which each lane's were found."""
+
+    precisions: Floats
+    shifts: Floats
+    noises: Floats
+    ratios: Floats
+
+    def near(self, ratios: Floats) -> "Sites":
+        lanes = np.abs(np.log(ratios[:, None] / self.ratios)).argmin(axis=1)
+        return Sites(self.precisions.take(lanes, axis=1), self.shifts.take(lanes, axis=1), self.noises[lanes], ratios)
+
+    def with_noises(self, noises: Floats) -> "Sites":
+        factors = (self.noises / noises) ** 2
+        return Sites(self.precisions * factors, self.shifts * factors, noises, self.ratios)
+
+
+class Step(NamedTuple):
+    sites: Sites  # improved
+    log_evidence: Floats
+    noise_slope: Floats  # d log_evidence / d log(noise), at a fixed ratio
+    edf: Floats
+    mismatch: Floats
+    means: Floats
+    variances: Floats
+
+
+class PropagatedLikelihood:
+    """The dependence on the noise is taken to have the Gaussian form, with the right peak and information."""
+
+    shape = NoiseShape()
+    exact = False
+
+    def __init__(self, model: Model, rows: Rows, floor: float = 0.0, start: tuple[Floats, float] | None = None) -> None:
+        self._model, self._rows, self._floor, self.count = model, rows, max(floor, _LEAST_NOISE), rows.count
+        series = model.series
+        self._basis = Basis(model.mean, series.distinct_x, series.sum_ties(np.ones(series.n)))
+        f, noise = start or rows.start()
+        noise = math.exp(model.noise_prior.low) if model.noise_prior.is_fixed else max(noise, self._floor)
+        score, information = rows.expand(f, noise)
+        self._start = Sites(information[:, None], (score + information * f)[:, None], np.array([noise]), np.ones(1))
+        self.likely_ratio = min(max(float(np.var(f)), 0.1), 4.0) / noise**2
+        self._offset = np.reshape(rows.offset, (-1, 1))
+        self._constants: dict[int, list[Floats]] = {}
+        self._best = -math.inf
+        self._earlier: list[tuple[float, float, Sites]] = []
+        self.learning = True
+        """While set, each call leaves its sites as a start for later ones. Once cleared, no call affects another."""
+
+    def terms(self, length: float, ratios: Floats) -> Floats:
+        sites, lanes, previous = self._nearest(length, ratios), np.arange(len(ratios)), np.inf
+        for number in range(_MOST_STEPS):
+            step = self._step(length, sites, number)
+            value, noises, mismatch = step.log_evidence, sites.noises, step.mismatch
+            if not self._model.noise_prior.is_fixed:
+                information = self.count + step.edf * (1 - self.count / self._model.series.n)
+                noises = np.maximum(noises * np.sqrt(np.minimum(np.maximum(1 + step.noise_slope / information, 0.1), 10)), self._floor)
+                gain = step.noise_slope * np.log(noises / sites.noises) / 2
+                value, mismatch = value + gain, mismatch + 0.1 * gain
+            sites = step.sites.with_noises(noises)
+            # Far below the best, a length needs only to be shown to stay there. Its lanes must still interpolate.
+            shortfall = max(self._best, value.max()) - value
+            nearby = np.minimum(shortfall, shortfall.min() + _BEYOND_STENCIL * (np.abs(lanes - value.argmax()) > STENCIL // 2))
+            if np.all(np.minimum(mismatch, 4 * np.abs(value - previous)) < _SETTLED * (1 + shortfall) + 0.15 * np.maximum(nearby - 10, 0)):
+                break
+            previous = value
+        if self.learning:
+            self._remember(length, float(value.max()), sites)
+        terms = np.zeros((len(ratios), 1, 4))
+        terms[:, 0, OFFSET] = value + self.count * (np.log(noises) + 0.5) + self._rows.constant
+        terms[:, 0, LOG_RESIDUAL] = np.log(self.count * noises**2)
+        terms[:, 0, FIXED_EDF] = step.edf
+        return terms
+
+    def settle(self, setting: Setting) -> Step:
+        sites, previous = self._nearest(setting.length, setting.ratios).with_noises(setting.noises), np.inf
+        for number in range(_MOST_STEPS):
+            step = self._step(setting.length, sites, number)
+            if np.all((step.means - previous) ** 2 <= _SETTLED_CURVE**2 * step.variances):
+                break
+            sites, previous = step.sites, step.means
+        return step
+
+    def condition(self, setting: Setting, at: Floats) -> Latent:
+        return self._regression(self.settle(setting).sites)[0].condition(setting.length, setting.ratios, at)
+
+    def footprint(self, length: float, at: Floats) -> float:
+        x = self._model.series.distinct_x
+        solver = solver_for(self._model.kernel, Points(x, np.ones(len(x)), x[None]))
+        return solver.footprint(length, at) + 20 * self._model.series.n
+
+    def precisions(self, curve: Floats, noise: float) -> Floats:
+        return self._rows.expand(curve, noise)[1]
+
+    def residuals(self, curve: Floats, noise: float) -> Floats:
+        return self._rows.residuals(curve, noise)
+
+    def _nearest(self, length: float, ratios: Floats) -> Sites:
+        def distance(entry: tuple[float, float, Sites]) -> float:
+            return abs(math.log(entry[1] / length)) + 0.05 * abs(math.log(entry[2].ratios[0] / ratios[0]))
+
+        return (min(self._earlier, key=distance)[2] if self._earlier else self._start).near(ratios)
+
+    def _remember(self, length: float, value: float, sites: Sites) -> None:
+        self._best = max(self._best, value)
+        ranked = sorted([*self._earlier, (value, length, sites)], key=lambda entry: -entry[0])
+        kept = ranked[: max(1, int(_KEPT_VALUES / sites.shifts.size))]
+        self._earlier = [entry for entry in kept if entry[0] >= self._best - _USEFUL]
+
+    def _regression(self, sites: Sites) -> tuple[Regression, Floats]:
+        """The Gaussian problem that the sites define, and the sum of squares within its ties."""
+        series = self._model.series
+        precisions, shifts = series.sum_ties(sites.precisions), series.sum_ties(sites.shifts)
+        response, within = shifts / precisions, np.zeros(1)
+        if series.starts is not None:
+            within = np.sum((sites.shifts - sites.precisions * series.repeat_ties(response)) ** 2 / sites.precisions, axis=0)
+        weights = precisions * sites.noises**2
+        if len(sites.ratios) == 1:
+            weights, response = weights[:, 0], response[:, 0]
+        return Regression(self._model.kernel, series.distinct_x, weights, response, self._basis), within
+
+    def _step(self, length: float, sites: Sites, number: int) -> Step:
+        rows, series, size = self._rows, self._model.series, self._basis.size
+        precisions, shifts, noises, ratios = sites
+        regression, within = self._regression(sites)
+        log_determinant, residual, latent = regression.smooth(length, ratios)
+        means, variances = series.repeat_ties(latent.mean(0)), series.repeat_ties(latent.variance(0)) * noises**2
+        residual = residual / noises**2 + within
+
+        def spread(values: Floats) -> Floats:
+            """With one lane, sixteen rows fill the vector instead."""
+            if len(ratios) == WIDTH:
+                return values if values.shape[1] == WIDTH else np.repeat(values, WIDTH, axis=1)
+            return np.resize(values, (-(-len(values) // WIDTH), WIDTH))
+
+        if len(ratios) not in self._constants:
+            self._constants[len(ratios)] = [spread(values[:, None]) for values in (rows.y, rows.sizes, rows.knees)]
+        result = propagate(
+            rows.code, rows.df, *self._constants[len(ratios)], np.resize(noises, (1, WIDTH)), spread(np.add(means, self._offset, order="C")),
+            spread(np.ascontiguousarray(variances)), spread(precisions), spread(shifts + precisions * self._offset),
+        ).reshape(5, -1, len(ratios))[:, : series.n]  # fmt: skip
+        new_precisions, new_shifts = result[0], result[1] - result[0] * self._offset
+        if number >= _UNDAMPED_STEPS:
+            new_precisions = precisions + _DAMPING * (new_precisions - precisions)
+            new_shifts = shifts + _DAMPING * (new_shifts - shifts)
+
+        ones = np.ones(series.n)
+        correction, slope, mismatch = ones @ result[2:]
+        edf = np.einsum("il,il->l", precisions, variances)
+        penalty = residual - ones @ ((shifts - precisions * means) ** 2 / precisions)
+        log_evidence = correction - (log_determinant + residual) / 2 + size * np.log(math.sqrt(2 * math.pi) * noises)
+        improved = Sites(new_precisions, new_shifts, noises, ratios)
+        return Step(improved, log_evidence, slope + penalty - edf + size, edf, mismatch, means, variances)

@@ -1,0 +1,96 @@
+"""Choose the likelihood for a model, and integrate it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.inference.expansion import ExpandedLikelihood
+from smoothbands.inference.gaussian import GaussianLikelihood
+from smoothbands.inference.jitter import JitterLikelihood
+from smoothbands.inference.likelihood import Setting
+from smoothbands.inference.posterior import Posterior
+from smoothbands.inference.propagation import PropagatedLikelihood
+from smoothbands.inference.quadrature import curve_at_rows
+from smoothbands.inference.rows import Rows, rows_of
+from smoothbands.inference.slices import too_little_noise
+from smoothbands.model.priors import LogPrior
+from smoothbands.model.specification import Model
+
+_INFINITE_LENGTH = 45.0  # a log length at which every kernel is a constant
+_NO_SIGNAL = -80.0  # a log ratio at which the process has no effect on any likelihood
+_FLOORS = (1e-3, 1e-2)  # in sd(y); the second is for so many rows that even the first cannot be resolved
+
+# One expansion is tried from this many rows. It is kept if the curve's posterior variance is so small that the
+# likelihood is quadratic across it: for counts that variance is on the link's scale, and otherwise in the noise's.
+_EXPAND_FROM = 600
+_QUADRATIC_VARIANCE = 0.1
+# With more rows than this, propagation takes minutes, and the length is known too closely for it to matter.
+_PROPAGATE_UP_TO = 50_000
+_MOST_ROUNDS = 5
+_MOST_STEPS = 25
+_SETTLED = 0.2  # the curve's last move, in posterior sds
+
+
+def infer(model: Model) -> Posterior:
+    """Integrate over the hyperparameters, with a floor under the noise if the data show too little to resolve."""
+    estimated = model.noise in ("estimated", "scaled") and not model.noise_prior.is_fixed
+    for floor in (0.0, *_FLOORS) if estimated else (0.0,):
+        if not (posterior := _integrate(model, floor)).unresolved:
+            return posterior
+    raise too_little_noise()
+
+
+def null_evidence(posterior: Posterior, *, signal: bool) -> float:
+    """The log evidence with no curve: with the process at infinite length, where it is a constant, or removed."""
+    model, likelihood = replace(posterior.model, length_prior=LogPrior.fixed(_INFINITE_LENGTH)), posterior.likelihood
+    if not signal:
+        model = replace(model, signal_prior=LogPrior.absent(), log_ratio=_NO_SIGNAL)
+    if model.family.name != "gaussian":  # Sites found near the curve may be far from these.
+        return _integrate(model, posterior.floor).log_evidence
+    return Posterior(model, likelihood, posterior.floor).log_evidence
+
+
+def _integrate(model: Model, floor: float) -> Posterior:
+    if model.errors is not None and model.noise == "jitter":
+        return Posterior(model, JitterLikelihood(model, model.errors))
+    if model.family.name == "gaussian":
+        return Posterior(model, GaussianLikelihood(model, model.response, model.weights, floor), floor)
+    rows, start = rows_of(model), None
+    if model.series.n >= _EXPAND_FROM:
+        posterior, start, quadratic = _expand(model, rows, floor)
+        if quadratic or model.series.n > _PROPAGATE_UP_TO:
+            return posterior
+    likelihood = PropagatedLikelihood(model, rows, floor, start)
+    posterior = Posterior(model, likelihood, floor)
+    likelihood.learning = False
+    return posterior
+
+
+def _expand(model: Model, rows: Rows, floor: float) -> tuple[Posterior, tuple[Floats, float], bool]:
+    """Alternate between integrating an expansion and moving it to the curve at the posterior's peak."""
+    f, noise = rows.start()
+    fixed = model.noise_prior.is_fixed
+    noise = math.exp(model.noise_prior.low) if fixed else max(noise, floor)
+    likelihood = ExpandedLikelihood(model, rows, f, noise, 0.0)
+    for _ in range(_MOST_ROUNDS):
+        posterior = Posterior(model, likelihood, floor)
+        edf = math.exp(posterior.edf.quantiles(np.array([0.5]))[0])
+        length, ratios, noises = posterior.peak
+        for step in range(_MOST_STEPS):
+            curve = curve_at_rows(model, likelihood, Setting(length, ratios * (noises / noise) ** 2, noises))
+            # A full step in a log rate can overshoot without limit.
+            move = np.clip(curve - f, -2, 2) if model.family.linked else curve - f
+            if settled := np.dot(move * move, likelihood.information) < _SETTLED**2 * max(edf, 1.0):
+                break
+            f = f + move
+            noise = noise if fixed else max(rows.better_noise(f, noise, edf), floor)
+            likelihood = ExpandedLikelihood(model, rows, f, noise, edf)
+        if settled and not step:
+            break
+    most_edf = math.exp(posterior.edf.quantiles(np.array([0.975]))[0])
+    variance = most_edf / np.sum(likelihood.information) / (1.0 if model.family.linked else noise**2)
+    if model.family.linked:  # Where events are rare, the curve is less certain than on average.
+        variance *= min(float(np.mean(likelihood.information) * np.mean(1 / likelihood.information)), 1e6)
+    return posterior, (f, noise), bool(settled and not step and variance < _QUADRATIC_VARIANCE)
