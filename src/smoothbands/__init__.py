@@ -5,23 +5,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from smoothbands.base import InputError
+    from smoothbands.densities import Density, density
     from smoothbands.fitting import compare_kernels, fit
     from smoothbands.model.priors import HalfCauchy, Priors
     from smoothbands.results import Fit
+    from smoothbands.sizers import SizerMap, density_sizer, sizer
     from smoothbands.tables.reading import read_table
 
 __version__ = "0.1.0"
-__all__ = ["Fit", "HalfCauchy", "InputError", "Priors", "compare_kernels", "fit", "read_table"]
+__all__ = ["Density", "Fit", "HalfCauchy", "InputError", "Priors", "SizerMap", "compare_kernels", "density", "density_sizer", "fit", "read_table", "sizer"]
 
 # Each name is imported when first used, which keeps `import smoothbands` and `--help` instant.
 _HOMES = {
+    "Density": "densities",
     "Fit": "results",
     "HalfCauchy": "model.priors",
     "InputError": "base",
     "Priors": "model.priors",
+    "SizerMap": "sizers",
     "compare_kernels": "fitting",
+    "density": "densities",
+    "density_sizer": "sizers",
     "fit": "fitting",
     "read_table": "tables.reading",
+    "sizer": "sizers",
 }
 
 if not TYPE_CHECKING:

@@ -127,6 +127,24 @@ class CurvePosterior(ABC):
         band = self.amplitude_band(level=level, simultaneous=True, derivative=1)
         return draw_slope(ax, self._curves, band, self.slope_intervals(level=level))
 
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n:,} rows; length-scale {self.length_scale!r}>"
+
+    def _repr_html_(self) -> str:
+        from smoothbands.plots.notebook import summary_with_picture
+
+        return summary_with_picture(self.summary(), self.plot)
+
+    @property
+    @abstractmethod
+    def n(self) -> int: ...
+
+    @abstractmethod
+    def summary(self, *, level: float = 0.95, by: str | None = None) -> str: ...
+
     @abstractmethod
     def _draw_data(self, ax: "Axes") -> None: ...
 
@@ -207,17 +225,11 @@ class Fit(CurvePosterior):
         noise = self.noise_factor or self.noise_sd
         return summary.summarise(self._curves, self.evidence, self.length_scale, noise, bands, self._diagnostics, self._downweighted)
 
-    def plot_diagnostics(self, ax: Any = None) -> Any:
-        """Draw the residuals against x and against normal quantiles, on a pair of Axes, and return them."""
+    def plot_diagnostics(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the residuals against x on `ax`, with their normal quantiles beside it, and return `ax`."""
         from smoothbands.plots.posterior import draw_diagnostics
 
         return draw_diagnostics(ax, self._model.series, self._diagnostics)
-
-    def __str__(self) -> str:
-        return self.summary()
-
-    def __repr__(self) -> str:
-        return f"<Fit to {self.n:,} rows; length-scale {self.length_scale!r}>"
 
     @cached_property
     def _robust_weights(self) -> Floats | None:

@@ -54,17 +54,17 @@ class Curves:
 
     def at_setting(self, setting: Setting, at: Floats) -> Floats:
         """The conditional mean at fixed hyperparameters."""
-        return self.respond([self._in_units(self.posterior.likelihood.condition(setting, at).mean(0), at, 0)], at)[:, 0]
+        return self.respond([self._in_units(self.posterior.likelihood.condition(setting, at).mean(0), at, 0)])[:, 0]
 
     def even_scale(self) -> tuple[Any, Any]:
         """A map, which makes a new array, to a scale on which the curve's uncertainty is even-sided, and its inverse."""
         return np.positive, np.positive
 
-    def orders(self, derivative: int) -> Iterator[int]:
+    def orders(self, derivative: int) -> range:
         """The derivatives of the process that `respond` needs, to give this one of the curve."""
-        yield derivative
+        return range(derivative, derivative + 1)
 
-    def respond(self, latent: list[Floats], at: Floats) -> Floats:
+    def respond(self, latent: list[Floats]) -> Floats:
         """The curve, or its derivative, given those of the process."""
         return latent[0]
 
@@ -73,6 +73,10 @@ class Curves:
 
         The random numbers used do not depend on `derivative`, so one seed gives the same functions each time.
         """
+        return (self.respond(latent) for latent in self.latent_draws(at, self.orders(derivative), size, rng))
+
+    def latent_draws(self, at: Floats, orders: range, size: int, rng: np.random.Generator) -> Iterator[list[Floats]]:
+        """The same before any link, for several derivatives at once."""
         blocks = self.posterior.blocks
         ends = np.floor(size * np.cumsum([block.weight for block in blocks]) + rng.random()).astype(int)
         ends[-1] = size
@@ -81,7 +85,7 @@ class Curves:
                 continue
             latent, setting, footprint = self._latent(block.setting, at, rng.permutation(WIDTH))
             scales, lanes = self.posterior.likelihood.shape.scale(setting.noises), len(setting.ratios)
-            means = {order: latent.mean(order)[:, None] for order in self.orders(derivative)}
+            means = {order: latent.mean(order)[:, None] for order in orders}
             batch = lanes * max(1, int(_VALUES_AT_ONCE / (lanes * (len(at) + footprint / 16))))
             for done in range(0, count, batch):
                 wanted, state, parts = min(batch, count - done), rng.bit_generator.state, []
@@ -91,7 +95,7 @@ class Curves:
                     values *= scales
                     values += mean
                     parts.append(self._in_units(np.ascontiguousarray(values.reshape(len(at), -1)[:, :wanted]), at, order))
-                yield self.respond(parts, at)
+                yield parts
 
     def prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
         """Of a new observation, whose stated errors are `amounts`: one for all positions, or one for each."""

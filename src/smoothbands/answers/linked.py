@@ -1,6 +1,5 @@
 """Curves that are a rate or a probability: the inverse link of the process."""
 
-from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any
 
@@ -73,19 +72,14 @@ class LinkedCurves(Curves):
         top = 1 - 1e-16 if isinstance(self.family, Binomial) else np.inf
         return (lambda curve: self.family.link(np.clip(curve, 1e-300, top), 1.0)), (lambda f: self.family.inverse(f)[0])
 
-    def orders(self, derivative: int) -> Iterator[int]:
-        yield from range(derivative + 1)
+    def orders(self, derivative: int) -> range:
+        return range(derivative + 1)
 
-    def respond(self, latent: list[Floats], at: Floats) -> Floats:
-        return chain_rule(self.family.inverse(latent[0]), latent)
-
-
-def chain_rule(inverse: tuple[Floats, Floats, Floats], latent: list[Floats]) -> Floats:
-    """The last of the derivatives that `latent` runs up to, of the inverse link of the process."""
-    value, slope, bend = inverse
-    if len(latent) == 1:
-        return value
-    return slope * latent[1] if len(latent) == 2 else bend * latent[1] ** 2 + slope * latent[2]
+    def respond(self, latent: list[Floats]) -> Floats:
+        value, slope, bend = self.family.inverse(latent[0])
+        if len(latent) == 1:
+            return value
+        return slope * latent[1] if len(latent) == 2 else bend * latent[1] ** 2 + slope * latent[2]
 
 
 def curves_of(posterior: Posterior) -> Curves:

@@ -31,6 +31,11 @@ class Optima:
     def __len__(self) -> int:
         return len(self.height)
 
+    @property
+    def maxima(self) -> int:
+        """How many are maxima."""
+        return int(np.count_nonzero(self.kind == "maximum"))
+
     def to_dict(self) -> dict[str, Any]:
         """The columns `position`, `height` and `kind`."""
         return {"position": self.position, "height": self.height, "kind": self.kind}
@@ -53,6 +58,7 @@ class SmoothnessBands:
     smooth_length: Any
     level: float
     by: str
+    prominence: float
 
     def to_dict(self) -> dict[str, Any]:
         """The columns `x`, `rough` and `smooth`."""
@@ -83,7 +89,8 @@ def smoothness_bands(curves: Curves, level: float, at: Any, by: str | None, prom
         points, values = distinct[order], [curves.at_setting(setting, distinct)[order] for setting in settings]
     lengths = [axis.lengths(setting.length) for setting in settings]
     return SmoothnessBands(
-        axis.positions(points), values[0], values[1], optima[0], optima[1], lengths[0], lengths[1], float(level), by
+        axis.positions(points), values[0], values[1], optima[0], optima[1], lengths[0], lengths[1], float(level), by,
+        prominence,
     )
 
 

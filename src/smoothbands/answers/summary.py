@@ -36,7 +36,7 @@ def summarise(
     if not math.isinf(curves.model.family.df):
         rows = [str(row + 1) for row in curves.model.series.rows[downweighted[:_MOST_NAMED]]]
         which = f", {'above all' if len(downweighted) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {listed(rows)}" if rows else ""
-        lines.append(f"Student-t noise down-weighted {counted(len(downweighted), 'outlying row')}{which}.")
+        lines.append(f"Student-t noise down-weighted {counted(len(downweighted), 'outlying row') if rows else 'no rows'}{which}.")
     lines.append(rows_line(curves.model.series))
     lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
     return "\n".join(lines)
@@ -72,7 +72,8 @@ def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, 
         return []
     low, high = (0.0, math.inf) if noise is None or model.noise_prior.is_fixed else noise.quantile(tails(level))
     if noise is not None and model.noise == "scaled" and not model.noise_prior.is_fixed:
-        verdict = "are too small" if low > 1 else "are too large" if high < 1 else "agree with the scatter"
+        least = 1 / (1 + 0.85 / model.family.df)  # The scale that Student's t finds in normal noise of unit sd.
+        verdict = "are too small" if low > 1 else "are too large" if high < least else "agree with the scatter"
         return [f"The stated errors {verdict}: the scatter is {noise.describe(level)} times as large."]
     if noise is not None and low > _JITTER_THAT_MATTERS * typical_error(model.errors) * model.unit:
         return [f"The stated errors are too small: there is extra scatter of {noise.describe(level)}."]

@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 import smoothbands
-from smoothbands.cli import fit
+from smoothbands.cli import density, fit, sizer
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-app.command("fit", no_args_is_help=True)(fit.command)
+for _name, _module in (("fit", fit), ("density", density), ("sizer", sizer)):
+    app.command(_name, no_args_is_help=True)(_module.command)
 
 
 def _show_version(wanted: bool) -> None:

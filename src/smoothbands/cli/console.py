@@ -7,8 +7,7 @@ import sys
 import textwrap
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import typer
@@ -32,12 +31,6 @@ def say(text: str, *, error: bool = False) -> None:
         width = min(shutil.get_terminal_size().columns, 110)
         text = "\n".join(textwrap.fill(line, width, subsequent_indent="  ") for line in text.split("\n"))
     print(text.encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8"), file=stream)
-
-
-def print_json(result: dict[str, Any]) -> None:
-    from smoothbands.tables.writing import plain
-
-    print(json.dumps(plain(result), allow_nan=False))
 
 
 class Progress:
@@ -90,10 +83,10 @@ class Progress:
                 self._status = status
 
 
-@contextmanager
-def session() -> Iterator[Progress]:
+def run(work: Callable[[dict[str, Any], Progress], str | dict[str, Any]], given: dict[str, Any]) -> None:
     """Run a command's work. Bad input ends in one message and status 2; remarks on the file follow success."""
     from smoothbands.base import InputError
+    from smoothbands.tables.writing import plain
 
     progress = Progress()
     try:
@@ -101,7 +94,7 @@ def session() -> Iterator[Progress]:
             warnings.simplefilter("ignore")
             warnings.filterwarnings("always", category=UserWarning)
             try:
-                yield progress
+                result = work(given, progress)
             finally:
                 progress.stop()
     except (InputError, MemoryError) as error:
@@ -109,3 +102,7 @@ def session() -> Iterator[Progress]:
         raise typer.Exit(2) from None
     for remark in dict.fromkeys(str(remark.message) for remark in remarks):
         say(f"Note: {remark}", error=True)
+    if isinstance(result, str):
+        say(result)
+    else:
+        print(json.dumps(plain(result), allow_nan=False))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from smoothbands.cli import options as o
-from smoothbands.cli.console import Progress, print_json, say, session
+from smoothbands.cli.console import Progress, run
 
 FIGURES = ("bands", "both", "length", "slope", "diagnostics")
 
@@ -72,36 +72,19 @@ def command(
 
     `smoothbands fit core.csv --dip 95 102 --prominence 2.5e-5`
     """
-    given = dict(locals())
-    with session() as progress:
-        result = _run(given, progress)
-    if isinstance(result, str):
-        say(result)
-    else:
-        print_json(result)
+    run(_work, dict(locals()))
 
 
-def _run(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
+def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
     from smoothbands.base import check_choice
     from smoothbands.cli import shared
     from smoothbands.model.families import FAMILIES
-    from smoothbands.tables.writing import check_outputs
 
     check_choice("--figure", given["figure"], FIGURES)
-    check_outputs(
-        [path for path in (given["file"], given["check_curve"]) if path],
-        {"--plot": (given["plot"], o.PICTURES), "--curves": (given["curves"], (".csv",)), "--draws": (given["draws"], (".csv",))},
-    )
-    progress.stage("Reading")
-    table = sb.read_table(given["file"], **shared.reading_options(given))
-    columns = shared.choose_columns(table, given, ("x", "y"))
+    table, columns = shared.open_table(given, progress, ("x", "y"))
     arguments = {"data": table, **columns, **shared.model_options(given)}
-
-    progress.watch_compiler()
-    progress.stage("Fitting")
     fit = sb.fit(**arguments)
-    bands = fit.smoothness_bands(level=given["level"], by=given["bands_by"])
     progress.stage("Answering")
     answers = shared.shape_answers(fit, given)
     if given["bayes_factor"]:
@@ -113,12 +96,8 @@ def _run(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     band = shared.band_of(fit, given, **{FAMILIES[given["family"]].column: given["new_size"]})
     summary = fit.summary(level=given["level"], by=given["bands_by"])
 
-    progress.stage("Writing")
-    shared.write_tables(fit, given, bands, band)
-    if given["plot"]:
-        shared.save_picture(given["plot"], lambda figure: shared.draw_figure(figure, fit, given))
+    facts = shared.write_results(fit, given, progress, band, answers, ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf"))
     if given["json"]:
-        facts = shared.common_facts(fit, bands, band, answers, ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf"))
         extras = {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
         extras["downweighted_rows"] = fit.downweighted + 1
         return facts | extras | {"columns": columns, "summary": summary}

@@ -7,8 +7,6 @@ import typer
 
 from smoothbands.model.kernels import KERNELS
 
-PICTURES = (".png", ".svg", ".pdf")
-
 
 def _option(panel: str) -> Any:
     def make(name: str, text: str, metavar: str | None = None, show_default: bool = False) -> Any:

@@ -7,16 +7,39 @@ from typing import Any
 
 import smoothbands as sb
 from smoothbands.base import InputError, check_choice
+from smoothbands.cli.console import Progress
 from smoothbands.tables.table import ReadingWarning, Table
-from smoothbands.tables.writing import replacing, write_csv
+from smoothbands.tables.writing import check_outputs, replacing, write_csv
 
 Given = dict[str, Any]
+_PICTURES, _TABLES = (".png", ".svg", ".pdf"), (".csv",)
+_OUTPUTS = {
+    "plot": _PICTURES, "contact_sheet": _PICTURES, "report": (".html", ".htm"),
+    "curves": _TABLES, "draws": _TABLES, "cells": _TABLES, "out": (".csv", ".parquet"),
+}  # fmt: skip
 COLUMN_OPTIONS = ("yerr", "exposure", "trials")
 
 
 def reading_options(given: Given) -> Given:
     options = {name: given[name] for name in ("keep_fills", "drop_limits", "decimal", "date_format", "sheet")}
     return options | {"where": given["where"] or (), "missing": given["missing"] or ()}
+
+
+def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tuple[Table, dict[str, str]]:
+    """Check the outputs, read the file and choose its columns."""
+    check_files([given["file"], *filter(None, [given.get("check_curve")])], given)
+    progress.stage("Reading")
+    table = sb.read_table(given["file"], **reading_options(given))
+    columns = choose_columns(table, given, roles, given.get("by"))
+    for name in columns.values():
+        table.measurements(name)
+    progress.watch_compiler()
+    progress.stage("Fitting")
+    return table, columns
+
+
+def check_files(inputs: list[Path], given: Given) -> None:
+    check_outputs(inputs, {f"--{name.replace('_', '-')}": (given.get(name), ends) for name, ends in _OUTPUTS.items()})
 
 
 def choose_columns(table: Table, given: Given, roles: tuple[str, ...], by: list[str] | None = None) -> dict[str, str]:
@@ -81,8 +104,17 @@ def band_of(result: Any, given: Given, **prediction: Any) -> Any:
     return result.prediction_band(level=given["level"], **prediction)
 
 
-def common_facts(result: Any, bands: Any, band: Any, answers: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    """What --json prints for any fitted curve. `names` are its hyperparameters."""
+def write_results(
+    result: Any, given: Given, progress: Progress, band: Any, answers: dict[str, Any], names: tuple[str, ...]
+) -> dict[str, Any]:
+    """Write the files for any fitted curve, and return what --json says of it. `names` are its hyperparameters."""
+    bands = result.smoothness_bands(level=given["level"], by=given["bands_by"])
+    progress.stage("Writing")
+    if given["plot"]:
+        save_picture(given["plot"], lambda figure: draw_figure(figure.subplots(), result, given))
+    if given.get("report"):
+        result.report(given["report"], level=given["level"], invert_y=given["invert_y"])
+    _write_tables(result, given, bands, band)
     facts = {"n": result.n, "level": bands.level}
     facts |= {name: (posterior := getattr(result, name)) and posterior.to_dict(bands.level) for name in names}
     facts["length_scale"]["modes"] = result.length_scale.modes
@@ -93,7 +125,7 @@ def common_facts(result: Any, bands: Any, band: Any, answers: dict[str, Any], na
     return facts | {name: answer.to_dict() for name, answer in answers.items()}
 
 
-def write_tables(result: Any, given: Given, bands: Any, band: Any) -> None:
+def _write_tables(result: Any, given: Given, bands: Any, band: Any) -> None:
     if given["draws"]:
         at = (band or result.amplitude_band()).x
         draws = result.sample(given["size"], at=at, derivative=given["derivative"], rng=given["seed"])
@@ -116,14 +148,14 @@ def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, floa
         figure.savefig(temporary, dpi=200)
 
 
-def draw_figure(figure: Any, result: Any, given: Given) -> None:
+def draw_figure(ax: Any, result: Any, given: Given) -> None:
     kind, level = given["figure"], given["level"]
     if kind == "diagnostics":
-        result.plot_diagnostics(figure.subplots(1, 2, width_ratios=(2, 1)))
+        result.plot_diagnostics(ax)
     elif kind == "length":
-        result.plot_length_scale(figure.subplots(), level=level)
+        result.plot_length_scale(ax, level=level)
     elif kind == "slope":
-        result.plot_slope(figure.subplots(), level=level)
+        result.plot_slope(ax, level=level)
     else:
-        ax = result.plot(figure.subplots(), level=level, by=given["bands_by"], amplitude=kind == "both")
+        result.plot(ax, level=level, by=given["bands_by"], amplitude=kind == "both")
         ax.yaxis.set_inverted(bool(given.get("invert_y")))

@@ -33,11 +33,11 @@ _MOST_STEPS = 25
 _SETTLED = 0.2  # the curve's last move, in posterior sds
 
 
-def infer(model: Model) -> Posterior:
+def infer(model: Model, *, expand: bool = True) -> Posterior:
     """Integrate over the hyperparameters, with a floor under the noise if the data show too little to resolve."""
     estimated = model.noise in ("estimated", "scaled") and not model.noise_prior.is_fixed
     for floor in (0.0, *_FLOORS) if estimated else (0.0,):
-        if not (posterior := _integrate(model, floor)).unresolved:
+        if not (posterior := _integrate(model, floor, expand)).unresolved:
             return posterior
     raise too_little_noise()
 
@@ -52,13 +52,13 @@ def null_evidence(posterior: Posterior, *, signal: bool) -> float:
     return Posterior(model, likelihood, posterior.floor).log_evidence
 
 
-def _integrate(model: Model, floor: float) -> Posterior:
+def _integrate(model: Model, floor: float, expand: bool = True) -> Posterior:
     if model.errors is not None and model.noise == "jitter":
         return Posterior(model, JitterLikelihood(model, model.errors))
     if model.family.name == "gaussian":
         return Posterior(model, GaussianLikelihood(model, model.response, model.weights, floor), floor)
     rows, start = rows_of(model), None
-    if model.series.n >= _EXPAND_FROM:
+    if expand and model.series.n >= _EXPAND_FROM:
         posterior, start, quadratic = _expand(model, rows, floor)
         if quadratic or model.series.n > _PROPAGATE_UP_TO:
             return posterior

@@ -28,6 +28,19 @@ class Axis:
 
     def scaled(self, positions: Any, role: str) -> Floats:
         """The caller's positions, given for the option `role`, on the unit interval."""
+        scaled = self.unit_interval(self.numbers(positions, role))
+        if not np.all(np.abs(scaled) <= _FARTHEST):
+            raise InputError(f"{role} has a value that is missing, or over a million spans from the data. Remove it.")
+        return scaled
+
+    def unit_interval(self, values: Any) -> Any:
+        return (values - self.start) / self.span
+
+    def values(self, scaled: Any) -> Any:
+        return self.start + self.span * scaled
+
+    def numbers(self, positions: Any, role: str) -> Floats:
+        """The caller's positions as plain numbers, which for a time axis are days on its clock."""
         if np.ndim(positions) == 0:
             positions = positions.reshape(1) if hasattr(positions, "reshape") else [positions]
         if self.clock is not None and self.clock.has_dates and np.asarray(positions).dtype.kind == "U":
@@ -38,13 +51,10 @@ class Axis:
         if (column.clock is None) != (self.clock is None):
             kind = "numbers" if self.clock is None else "dates" if self.clock.has_dates else "durations"
             raise InputError(f"{role} must hold {kind}, as x does.")
-        scaled = (column.values - self.start) / self.span
-        if not np.all(np.abs(scaled) <= _FARTHEST):
-            raise InputError(f"{role} has a value that is missing, or over a million spans from the data. Remove it.")
-        return scaled
+        return column.values
 
     def positions(self, scaled: Any) -> Any:
-        values = self.start + self.span * scaled
+        values = self.values(scaled)
         return values if self.clock is None else self.clock.times(values)
 
     def lengths(self, scaled: Any) -> Any:
@@ -76,7 +86,7 @@ class Axis:
 
     def position_text(self, scaled: float, resolution: float = 1e-3) -> str:
         """A position, written finely enough to show `resolution` of the span."""
-        value, finest = self.start + self.span * scaled, self.span * resolution
+        value, finest = self.values(scaled), self.span * resolution
         if self.clock is None or not self.clock.has_dates:
             digits = int(np.ceil(-np.log10(finest)))
             text = f"{value:.{max(digits, 0)}f}" if digits < 12 else f"{value:.6g}"
@@ -98,6 +108,23 @@ class Axis:
         except ValueError as error:
             raise InputError(f"{role} must hold dates, written like 2024-03-01 or 2024-03-01T18:30. {error}.") from None
         return [time if time.tzinfo else time.replace(tzinfo=zone) for time in times]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarpedAxis(Axis):
+    """x = centre + scale * sinh((start + span * scaled) / scale). Lengths are those at the centre."""
+
+    centre: float
+    scale: float
+
+    def angle(self, scaled: Any) -> Any:
+        return super().values(scaled) / self.scale
+
+    def unit_interval(self, values: Any) -> Any:
+        return super().unit_interval(self.scale * np.arcsinh((values - self.centre) / self.scale))
+
+    def values(self, scaled: Any) -> Any:
+        return self.centre + self.scale * np.sinh(self.angle(scaled))
 
 
 def number_text(value: float, digits: int = 3) -> str:

@@ -88,6 +88,13 @@ class LogPrior(NamedTuple):
         table = self.table - np.minimum(np.exp(2 * nodes) / (2 * size**2), 1e7)
         return self._replace(table=table - math.log(np.exp(table).sum() * (nodes[1] - nodes[0])))
 
+    def above(self, least: float) -> "LogPrior":
+        """This prior without its mass below `least`, unless that is all of it. It is not rescaled."""
+        nodes = np.linspace(self.low, self.high, len(self.table))
+        if not self.low < (low := math.log(least)) < self.high - 1e-6:
+            return self
+        return LogPrior(low, self.high, np.interp(np.linspace(low, self.high, len(nodes)), nodes, self.table))
+
     def scaled_by(self, factor: float) -> "LogPrior":
         return LogPrior(self.low + math.log(factor), self.high + math.log(factor), self.table)
 

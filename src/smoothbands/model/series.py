@@ -85,7 +85,7 @@ def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None 
         columns[extra[0]] = extra_column(*extra, data, columns["y"])
     rows, values = complete_rows(columns)
     axis = axis_of(columns["x"], values[0])
-    scaled = (values[0] - axis.start) / axis.span
+    scaled = axis.unit_interval(values[0])
     order, scaled = sort_order(scaled)
     new = scaled[1:] != scaled[:-1]
     starts = None if new.all() else np.flatnonzero(np.append(True, new))

@@ -64,7 +64,7 @@ class Model:
 
     @property
     def curve_label(self) -> str:
-        if not self.family.linked:
+        if not self.family.linked or self.series.x[0] > 0:  # Only a density's bins start inside the axis.
             return self.series.y_label
         plain = bool(np.all(sizes(self.series) == 1))
         if self.family.name == "binomial":

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, InputError
 from smoothbands.model.axis import Axis
 
 # From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -20,12 +21,24 @@ _MOST_ERROR_BARS = 3000
 _CELLS = (480, 280)
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
     if ax is not None:
         return ax
     import matplotlib.pyplot as plt
 
-    return plt.subplots(figsize=SIZE, layout="constrained")[1]
+    return plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def add_panel(ax: Axes, side: str, share: float) -> Axes:
+    """Give a share of the room that `ax` has to a new Axes, "above" it or to its "right"."""
+    if (place := ax.get_subplotspec()) is None:
+        raise InputError("This figure has two panels, so ax must come from subplots() or add_subplot().")
+    if side == "above":
+        new, own = place.subgridspec(2, 1, height_ratios=(share, 1 - share))  # type: ignore[misc]
+    else:
+        own, new = place.subgridspec(1, 2, width_ratios=(1 - share, share))  # type: ignore[misc]
+    ax.set_subplotspec(own)
+    return ax.figure.add_subplot(new, **{"sharex" if side == "above" else "sharey": ax})
 
 
 def label_axes(ax: Axes, x_label: str, y_label: str) -> None:
@@ -50,9 +63,18 @@ def set_up(ax: Axes, axis: Axis, y_label: str) -> None:
         ax.ticklabel_format(axis="x", useOffset=axis.span < 1e-6 * abs(axis.start), scilimits=(-5, 8))
 
 
+def log_scale(ax: Axes, which: str, ratio: float) -> None:
+    """With plain numbers as labels, for a range whose ends are in this ratio."""
+    ax.set(**{f"{which}scale": "log"})
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 1e3 else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
 def across(axis: Axis, scaled: Any) -> Floats:
     """Positions on the unit interval, as Matplotlib's coordinates."""
-    values, clock = axis.start + axis.span * np.asarray(scaled), axis.clock
+    values, clock = axis.values(np.asarray(scaled)), axis.clock
     if clock is None:
         return values
     if not clock.has_dates:

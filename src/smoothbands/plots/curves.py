@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from smoothbands.answers.amplitude import Band
@@ -10,11 +11,13 @@ from smoothbands.answers.distribution import counted, percent
 from smoothbands.answers.shape import SlopeIntervals
 from smoothbands.answers.smoothness import SmoothnessBands
 from smoothbands.base import Integers
-from smoothbands.model.axis import Axis
+from smoothbands.model.axis import Axis, WarpedAxis
+from smoothbands.model.sample import Sample
 from smoothbands.model.specification import Model
 from smoothbands.plots import canvas
 
 _MOST_CIRCLED = 2000
+_MOST_IN_RUG = 600
 
 
 def draw_rows(ax: Axes, model: Model, downweighted: Integers) -> None:
@@ -24,6 +27,22 @@ def draw_rows(ax: Axes, model: Model, downweighted: Integers) -> None:
     if 0 < len(downweighted) <= _MOST_CIRCLED:
         style = {"color": canvas.INK, "markerfacecolor": "none", "markersize": 6, "markeredgewidth": 0.7}
         ax.plot(x[downweighted], series.y[downweighted], "o", **style, label="down-weighted")
+
+
+def draw_sample(ax: Axes, sample: Sample) -> None:
+    """A histogram, with a rug for a small sample. With long tails, the view is of the bulk."""
+    axis, n = sample.domain, len(sample.values)
+    canvas.set_up(ax, axis, "density" if axis.clock is None else "density, per day")
+    edges = sample.edges(int(np.clip(5 * n ** (1 / 3), 16, 200)) * (2 if isinstance(axis, WarpedAxis) else 1))
+    heights = sample.counts(edges) / (n * np.diff(axis.values(edges)))
+    ax.stairs(heights, canvas.across(axis, edges), fill=True, color="#dedede", zorder=0.5, label="data")
+    if n <= _MOST_IN_RUG:
+        x = canvas.across(axis, axis.unit_interval(sample.values))
+        ax.plot(x, np.zeros(n), linestyle="", marker=2, markersize=5, color=canvas.DATA, markeredgewidth=0.5)
+    if isinstance(axis, WarpedAxis):
+        low, high = sample.values[[n // 20, -1 - n // 20]]
+        view = np.clip(axis.unit_interval(np.array([2.5 * low - 1.5 * high, 2.5 * high - 1.5 * low])), 0, 1)
+        ax.set_xlim(*canvas.across(axis, view))
 
 
 def draw_bands(
@@ -68,6 +87,7 @@ def _shade(ax: Axes, axis: Axis, band: Band) -> None:
 def _mark_slopes(ax: Axes, axis: Axis, slopes: SlopeIntervals) -> None:
     """Bars along the foot of the frame, at two heights so that they differ without colour too."""
     starts, ends = canvas.placed(axis, slopes.start), canvas.placed(axis, slopes.end)
+    ax.use_sticky_edges = False
     ax.margins(y=0.1)
     for direction, colour, height in (("increasing", canvas.RISING, 0.04), ("decreasing", canvas.FALLING, 0.018)):
         if (chosen := slopes.direction == direction).any():

@@ -1,10 +1,7 @@
 """The length-scale's posterior, and the residuals."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from smoothbands.answers.diagnostics import Diagnostics
 from smoothbands.answers.distribution import LengthProfile, percent
@@ -23,21 +20,16 @@ def draw_length(ax: Axes | None, profile: LengthProfile) -> Axes:
     ax.fill_between(
         lengths, profile.posterior, where=inside, color=canvas.BAND, linewidth=0, label=f"{percent(profile.level)} interval"
     )
-    ax.set_xscale("log")
+    canvas.log_scale(ax, "x", lengths[-1] / lengths[0])
     ax.set_ylim(bottom=0)
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if lengths[-1] < 1e3 * lengths[0] else (1,)))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
     canvas.legend_above(ax)
     return ax
 
 
-def draw_diagnostics(axes: Any, series: Series, diagnostics: Diagnostics) -> Any:
-    if axes is None:
-        import matplotlib.pyplot as plt
-
-        axes = plt.subplots(1, 2, figsize=(9, 4), width_ratios=(2, 1), layout="constrained")[1]
-    along, against_normal = axes
+def draw_diagnostics(ax: Axes | None, series: Series, diagnostics: Diagnostics) -> Axes:
+    along = canvas.axes_or_new(ax)
+    against_normal = canvas.add_panel(along, "right", 0.3)
+    against_normal.tick_params(labelleft=False)
     x, residuals = canvas.across(series.axis, series.x), diagnostics.residuals
     canvas.set_up(along, series.axis, "residual, in standard deviations")
     along.axhline(0, color=canvas.INK, linewidth=0.8)
@@ -51,7 +43,7 @@ def draw_diagnostics(axes: Any, series: Series, diagnostics: Diagnostics) -> Any
     along.set_title(f"Flagged: {found}" if found else "No check found a problem", fontsize="medium", loc="left")
 
     expected, observed = diagnostics.against_normal()
-    canvas.label_axes(against_normal, "normal quantile", "residual quantile")
+    canvas.label_axes(against_normal, "normal quantile", "")
     against_normal.axline((0, 0), slope=1, color=canvas.INK, linewidth=0.8)
     canvas.draw_points(against_normal, expected, observed, label=None)
-    return axes
+    return along

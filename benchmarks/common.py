@@ -1,0 +1,92 @@
+"""Test signals, timing, peers in other languages, and printed tables."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import smoothbands as sb
+
+HERE = Path(__file__).parent
+DATA = Path(os.environ.get("SMOOTHBANDS_DATA", HERE.parent.parent / "shared" / "data"))
+
+
+class Unavailable(Exception):
+    """A peer or a data file is missing, so a section is skipped."""
+
+
+def signal(x):
+    return np.sin(12 * x) + 0.5 * np.sin(40 * x**2)
+
+
+def synthetic(n, kind="smooth", seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.random(n)
+    if kind == "tied":
+        x = x.round(2)
+    if kind == "clustered":
+        x = (rng.integers(0, 30, n) ** 1.3 + rng.normal(0, 0.05, n)) / 80
+    curve = {"noise": 0 * x, "fine": np.sin(3 * x) + 0.5 * np.sin(x * n / 15)}.get(kind, signal(x))
+    if kind == "rough":
+        curve = np.interp(x, np.linspace(0, 1, 500), np.cumsum(rng.normal(0, 0.1, 500)))
+    return x, curve + rng.normal(0, 0.3, n)
+
+
+def data_file(name):
+    if not (path := DATA / name).exists():
+        raise Unavailable(f"{name} is not in {DATA}; set SMOOTHBANDS_DATA")
+    return path
+
+
+def columns(name, *wanted):
+    table = sb.read_table(data_file(f"clean/{name}.csv"))
+    return [table[column] for column in wanted or list(table)[:2]]
+
+
+def seconds(work, budget=0.5, warm=True):
+    """The median of as many runs as fit in the budget, after one to warm up unless that was slow."""
+    times = []
+    while len(times) < 1 + warm or (sum(times[warm:]) < budget and len(times) < 30):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times[warm:]))
+
+
+def in_r(script, *arguments, **arrays):
+    """Run a script with each array as a variable, and return the numbers in its `result`."""
+    if not shutil.which("Rscript"):
+        raise Unavailable("Rscript is not on the PATH")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in arrays.items():
+            np.asarray(values, float).tofile(Path(folder, name))
+        subprocess.run(["Rscript", HERE / "peers.R", folder, script, *map(str, arguments)], check=True)
+        return np.fromfile(Path(folder, "result"))
+
+
+def stan_model(name):
+    try:
+        import cmdstanpy
+
+        cmdstanpy.cmdstan_path()
+    except (ImportError, ValueError):
+        raise Unavailable("CmdStan was not found; set CMDSTAN") from None
+    cmdstanpy.disable_logging()
+    built = Path(tempfile.gettempdir(), "smoothbands-stan")
+    built.mkdir(exist_ok=True)
+    return cmdstanpy.CmdStanModel(stan_file=shutil.copy2(HERE / "stan" / f"{name}.stan", built))
+
+
+def duration(value):
+    return f"{value * 1e3:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
+
+
+def table(title, header, rows):
+    """Print as Markdown, a row at a time."""
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{' --- |' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

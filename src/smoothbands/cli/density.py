@@ -1,0 +1,66 @@
+"""`smoothbands density`."""
+
+from typing import Annotated, Any
+
+from smoothbands.cli import options as o
+from smoothbands.cli.console import Progress, run
+
+Bounds = Annotated[tuple[str, str] | None, o.model("--bounds", "Hard limits. Write none for an open end.", "LOW HIGH")]
+Bins = Annotated[int | None, o.model("--bins", "How many bins to count in. The default is enough not to matter.", "N")]
+Figure = Annotated[str, o.output("--figure", "What --plot draws: bands, both (adds the amplitude band), length or slope.", "KIND", True)]
+
+
+def command(
+    file: o.File,
+    x: o.X = None,
+    bounds: Bounds = None,
+    plot: o.Plot = None,
+    figure: Figure = "bands",
+    curves: o.Curves = None,
+    json: o.Json = False,
+    level: o.Level = 0.95,
+    bands_by: o.BandsBy = None,
+    band: o.Band = None,
+    derivative: o.Derivative = 0,
+    draws: o.Draws = None,
+    size: o.Size = 100,
+    seed: o.Seed = None,
+    prominence: o.Prominence = None,
+    dip: o.Dip = None,
+    peak: o.Peak = None,
+    monotone: o.Monotone = False,
+    optima_count: o.OptimaCount = False,
+    slopes: o.Slopes = False,
+    kernel: o.Kernel = "squared_exponential",
+    bins: Bins = None,
+    where: o.Where = None,
+    missing: o.Missing = None,
+    keep_fills: o.KeepFills = False,
+    drop_limits: o.DropLimits = False,
+    decimal: o.Decimal = None,
+    date_format: o.DateFormat = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Estimate the density of one column, and count its modes.
+
+    `smoothbands density geyser.csv --x waiting --plot waiting.png`
+    """
+    run(_work, dict(locals()))
+
+
+def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
+    import smoothbands as sb
+    from smoothbands.base import check_choice
+    from smoothbands.cli import shared
+
+    check_choice("--figure", given["figure"], ("bands", "both", "length", "slope"))
+    table, columns = shared.open_table(given, progress, ("x",))
+    bounds = given["bounds"] and [None if end.lower() == "none" else shared.number_or_text(end) for end in given["bounds"]]
+    density = sb.density(columns["x"], data=table, bounds=bounds, kernel=given["kernel"], bins=given["bins"])
+    answers, band = shared.shape_answers(density, given), shared.band_of(density, given)
+    summary = density.summary(level=given["level"], by=given["bands_by"])
+    facts = shared.write_results(density, given, progress, band, answers, ("length_scale", "signal_sd", "edf"))
+    if given["json"]:
+        modes = density.mode_count(prominence=given["prominence"], rng=given["seed"]) if given["kernel"] != "matern12" else None
+        return facts | {"noise_sd": None, "mode_count": modes and modes.to_dict(), "columns": columns, "summary": summary}
+    return "\n".join([summary, f"Column: {columns['x']}.", *map(str, answers.values())])

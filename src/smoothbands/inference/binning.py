@@ -1,0 +1,35 @@
+"""A density as a Poisson regression of counts in bins, with bins fine enough not to matter."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from smoothbands.inference.posterior import Posterior
+from smoothbands.inference.strategy import infer
+from smoothbands.model.families import FAMILIES, sizes
+from smoothbands.model.sample import Sample
+from smoothbands.model.specification import specify
+
+_FIRST_BINS = 128
+MOST_BINS = 4096
+_BINS_PER_LENGTH = 3.0  # Binning adds width^2 / 12 to length^2, which is then under 1%.
+
+
+def infer_density(sample: Sample, kernel: str, priors: Any, bins: int | None) -> Posterior:
+    count = bins or _FIRST_BINS
+    while True:
+        series = sample.binned(count)
+        # With a flat prior on the level, independent Poisson counts are equivalent to a multinomial sample.
+        model = specify(series, FAMILIES["poisson"], kernel=kernel, mean="constant", priors=priors, noise=None)
+        if model.kernel.stationary:  # The counts can say nothing about lengths shorter than a bin.
+            model = replace(model, length_prior=model.length_prior.above(float(np.max(sizes(series)))))
+        posterior = infer(model, expand=False)
+        shortest = math.exp(posterior.length.quantiles(np.array([0.025]))[0])
+        if model.kernel.order is not None:
+            shortest = min(shortest, 1 / math.exp(posterior.edf.quantiles(np.array([0.975]))[0]))
+        finer = min(count * 2 ** math.ceil(math.log2(max(_BINS_PER_LENGTH / (shortest * count), 1))), MOST_BINS)
+        if bins or finer == count or len(sample.edges(finer)) < 1.3 * series.n:
+            return posterior
+        count = finer
