@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from smoothbands.model.priors import HalfCauchy, Priors
     from smoothbands.results import Fit
     from smoothbands.sizers import SizerMap, density_sizer, sizer
+    from smoothbands.surveys.frames import fit_groups
     from smoothbands.tables.reading import read_table
 
 __version__ = "0.1.0"
-__all__ = ["Density", "Fit", "HalfCauchy", "InputError", "Priors", "SizerMap", "compare_kernels", "density", "density_sizer", "fit", "read_table", "sizer"]
+__all__ = ["Density", "Fit", "HalfCauchy", "InputError", "Priors", "SizerMap", "compare_kernels", "density", "density_sizer", "fit", "fit_groups", "read_table", "sizer"]
 
 # Each name is imported when first used, which keeps `import smoothbands` and `--help` instant.
 _HOMES = {
@@ -27,6 +28,7 @@ _HOMES = {
     "density": "densities",
     "density_sizer": "sizers",
     "fit": "fitting",
+    "fit_groups": "surveys.frames",
     "read_table": "tables.reading",
     "sizer": "sizers",
 }

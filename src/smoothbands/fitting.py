@@ -7,8 +7,11 @@ from smoothbands.answers.evidence import KernelComparison, comparable_kernels, r
 from smoothbands.answers.linked import curves_of
 from smoothbands.inference.strategy import infer
 from smoothbands.model.families import read_family
+from smoothbands.base import InputError
+from smoothbands.model.axis import Axis
+from smoothbands.model.means import read_mean
 from smoothbands.model.series import read_series
-from smoothbands.model.specification import specify
+from smoothbands.model.specification import read_options, specify
 from smoothbands.results import Fit
 
 
@@ -83,6 +86,17 @@ def fit(
     chosen, extra = read_family(family, df, {"yerr": yerr, "exposure": exposure, "trials": trials})
     model = specify(read_series(x, y, data, extra), chosen, kernel=kernel, mean=mean, priors=priors, noise=noise)
     return Fit(curves_of(infer(model)))
+
+
+def check_options(options: dict[str, Any]) -> None:
+    """Raise whatever `fit` would for these options, whatever the data."""
+    defaults = dict(fit.__kwdefaults__ or {})
+    if unknown := [name for name in options if name not in defaults or name == "data"]:
+        raise InputError(f"There is no option {unknown[0]}. A fit takes: {', '.join(list(defaults)[1:])}.")
+    given = defaults | options
+    family, extra = read_family(given["family"], given["df"], {name: given[name] for name in ("yerr", "exposure", "trials")})
+    read_options(family, extra is not None, given["kernel"], given["noise"], given["priors"])
+    read_mean(given["mean"], Axis("x", 0.0, 1.0), lambda: 0.0)
 
 
 def compare_kernels(x: Any, y: Any, *, kernels: Sequence[str] | None = None, **options: Any) -> KernelComparison:

@@ -1,17 +1,20 @@
 """The result of a fit. Its methods only pass questions to `answers` and pictures to `plots`."""
 
+import os
+from pathlib import Path
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary
+from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary, sweep
 from smoothbands.answers.diagnostics import Diagnostics, diagnose, downweighted, robust_weights
 from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
 from smoothbands.answers.curves import Curves
-from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile
+from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile, tails
 from smoothbands.base import Floats, Integers
 from smoothbands.model.specification import typical_error
+from smoothbands.tables.writing import check_outputs, replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,6 +79,10 @@ class CurvePosterior(ABC):
         The default points are those of `amplitude_band`.
         """
         return amplitude.sample(self._curves, size, at, derivative, rng)
+
+    def joint_sample(self, size: int, *, at: Any = None, rng: Any = None) -> dict[str, Any]:
+        """Independent draws of the hyperparameters, by name, and given `at`, of the `curve` that goes with each."""
+        return sweep.joint_sample(self._curves, size, at, rng)
 
     def dip(self, *, prominence: float, between: Any = None, rng: Any = None) -> shape.Feature:
         """Whether the curve falls by `prominence` or more and rises as far again, within the window `between`.
@@ -224,6 +231,17 @@ class Fit(CurvePosterior):
         bands = self.smoothness_bands(level=level, by=by)
         noise = self.noise_factor or self.noise_sd
         return summary.summarise(self._curves, self.evidence, self.length_scale, noise, bands, self._diagnostics, self._downweighted)
+
+    def report(self, path: str | os.PathLike[str], *, level: float = 0.95, invert_y: bool = False) -> None:
+        """Write one HTML page that works offline, with a slider that moves the curve from rough to smooth."""
+        from smoothbands.plots.report import report_page
+
+        profile = None if self._model.length_prior.is_fixed else length_profile(self._posterior, level)
+        frames = sweep.sweep(self._curves, tails(level))
+        check_outputs([], {"report": (Path(path), (".html", ".htm"))})
+        page = report_page(self._curves, self.summary(level=level), frames, profile, self._diagnostics, level, invert_y)
+        with replacing(Path(path)) as temporary:
+            temporary.write_text(page, encoding="utf-8")
 
     def plot_diagnostics(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the residuals against x on `ax`, with their normal quantiles beside it, and return `ax`."""

@@ -9,6 +9,7 @@ import numpy as np
 from smoothbands.answers.checks import check_count
 from smoothbands.base import Floats, InputError
 from smoothbands.inference import mixtures
+from smoothbands.inference.cloud import Block
 from smoothbands.inference.likelihood import Latent, Setting
 from smoothbands.inference.posterior import Posterior
 from smoothbands.model.specification import typical_error
@@ -68,22 +69,22 @@ class Curves:
         """The curve, or its derivative, given those of the process."""
         return latent[0]
 
-    def draws(self, at: Floats, derivative: int, size: int, rng: np.random.Generator) -> Iterator[Floats]:
+    def draws(self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None) -> Iterator[Floats]:
         """Joint draws, as the columns of several arrays, in order of length.
 
         The random numbers used do not depend on `derivative`, so one seed gives the same functions each time.
         """
-        return (self.respond(latent) for latent in self.latent_draws(at, self.orders(derivative), size, rng))
+        return (self.respond(latent) for latent in self.latent_draws(at, self.orders(derivative), size, rng, blocks))
 
-    def latent_draws(self, at: Floats, orders: range, size: int, rng: np.random.Generator) -> Iterator[list[Floats]]:
+    def latent_draws(self, at: Floats, orders: range, size: int, rng: np.random.Generator, blocks: list[Block] | None) -> Iterator[list[Floats]]:
         """The same before any link, for several derivatives at once."""
-        blocks = self.posterior.blocks
+        blocks = blocks or self.posterior.blocks
         ends = np.floor(size * np.cumsum([block.weight for block in blocks]) + rng.random()).astype(int)
         ends[-1] = size
         for block, count in zip(blocks, np.diff(np.minimum(ends, size), prepend=0), strict=True):
             if not count:
                 continue
-            latent, setting, footprint = self._latent(block.setting, at, rng.permutation(WIDTH))
+            latent, setting, footprint = self._latent(block.setting, at, rng.permutation(len(block.setting.ratios)))
             scales, lanes = self.posterior.likelihood.shape.scale(setting.noises), len(setting.ratios)
             means = {order: latent.mean(order)[:, None] for order in orders}
             batch = lanes * max(1, int(_VALUES_AT_ONCE / (lanes * (len(at) + footprint / 16))))

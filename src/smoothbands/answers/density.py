@@ -17,6 +17,7 @@ from smoothbands.answers.shape import Counts, tally
 from smoothbands.answers.smoothness import SmoothnessBands
 from smoothbands.answers.turning import turning_points
 from smoothbands.base import Floats
+from smoothbands.inference.cloud import Block
 from smoothbands.inference.likelihood import Setting
 from smoothbands.inference.posterior import Posterior
 from smoothbands.model.axis import WarpedAxis, number_text
@@ -46,9 +47,9 @@ class DensityCurves(LinkedCurves):
         points, chosen, nodes = self._with_nodes(at)
         return self._normalised([self._process.at_setting(setting, points)[:, None]], at, chosen, nodes)[:, 0]
 
-    def draws(self, at: Floats, derivative: int, size: int, rng: np.random.Generator) -> Iterator[Floats]:
+    def draws(self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None) -> Iterator[Floats]:
         points, chosen, nodes = self._with_nodes(at)
-        for latent in self._process.latent_draws(points, range(derivative + 1), size, rng):
+        for latent in self._process.latent_draws(points, range(derivative + 1), size, rng, blocks):
             yield self._normalised(latent, at, chosen, nodes)
 
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:

@@ -170,6 +170,7 @@ class LengthProfile(NamedTuple):
     prior: Floats
     interval: Floats
     level: float
+    per_span: float
 
 
 def length_profile(posterior: Posterior, level: float) -> LengthProfile:
@@ -181,7 +182,7 @@ def length_profile(posterior: Posterior, level: float) -> LengthProfile:
     priors = np.exp([prior.at(log) if prior.low <= log <= prior.high else -np.inf for log in logs])
     unit, per_span = axis.length_unit(np.exp(detail[100]))
     label = f"length-scale ({unit or f'units of {axis.label}'})"
-    return LengthProfile(label, np.exp(logs) * per_span, marginal.density(logs), priors, np.exp(ends) * per_span, level)
+    return LengthProfile(label, np.exp(logs) * per_span, marginal.density(logs), priors, np.exp(ends) * per_span, level, per_span)
 
 
 def tails(level: float) -> tuple[float, float]:

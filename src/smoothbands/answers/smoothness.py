@@ -60,9 +60,12 @@ class SmoothnessBands:
     by: str
     prominence: float
 
-    def to_dict(self) -> dict[str, Any]:
-        """The columns `x`, `rough` and `smooth`."""
-        return {"x": self.x, "rough": self.rough, "smooth": self.smooth}
+    def to_dict(self, *, stacked: bool = False) -> dict[str, Any]:
+        """The columns `x`, `rough` and `smooth`; or if `stacked`, `x`, `y` and `curve`, which names the curve."""
+        if not stacked:
+            return {"x": self.x, "rough": self.rough, "smooth": self.smooth}
+        names, rows = np.repeat(["rough", "smooth"], len(self.x)), np.tile(np.arange(len(self.x)), 2)
+        return {"x": self.x[rows], "y": np.append(self.rough, self.smooth), "curve": names}
 
     def __repr__(self) -> str:
         return (
@@ -76,10 +79,7 @@ def smoothness_bands(curves: Curves, level: float, at: Any, by: str | None, prom
     low, high = tails(level)
     by = curves.model.kernel.bands_by if by is None else check_choice("by", by, RULES)
     prominence = DEFAULT_PROMINENCE * curves.typical_change if prominence is None else check_prominence(prominence)
-    if by == "edf":
-        settings = posterior.setting_at_edf(high), posterior.setting_at_edf(low)
-    else:
-        settings = posterior.setting_at_length(low), posterior.setting_at_length(high)
+    settings = posterior.setting_at(low, by), posterior.setting_at(high, by)
 
     points = drawing_grid(posterior, min(setting.length for setting in settings))
     values = [curves.at_setting(setting, points) for setting in settings]

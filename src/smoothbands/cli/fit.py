@@ -13,6 +13,7 @@ Figure = Annotated[
     o.output("--figure", "What --plot draws: bands, both (adds the amplitude band), length, slope or diagnostics.", "KIND", True),
 ]
 NewSize = Annotated[float | None, o.output("--new-size", "For --band prediction: the new yerr, exposure or trials.", "NUMBER")]
+Report = Annotated[Path | None, o.output("--report", "Write a page to share, with a smoothness slider.", "OUT.html")]
 BayesFactor = Annotated[str | None, o.question("--bayes-factor", "Is it only constant, linear or quadratic?", "SHAPE")]
 CheckCurve = Annotated[Path | None, o.question("--check-curve", "Could the curve in this table (x, y) be the true one?", "FILE")]
 CompareKernels = Annotated[bool, o.question("--compare-kernels", "Which kernel do the data favour?")]
@@ -26,10 +27,12 @@ def command(
     yerr: o.Yerr = None,
     exposure: o.Exposure = None,
     trials: o.Trials = None,
+    by: o.By = None,
     plot: o.Plot = None,
     figure: Figure = "bands",
     invert_y: o.InvertY = False,
     curves: o.Curves = None,
+    report: Report = None,
     json: o.Json = False,
     level: o.Level = 0.95,
     bands_by: o.BandsBy = None,
@@ -79,13 +82,23 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
     from smoothbands.base import check_choice
     from smoothbands.cli import shared
-    from smoothbands.model.families import FAMILIES
 
     check_choice("--figure", given["figure"], FIGURES)
     table, columns = shared.open_table(given, progress, ("x", "y"))
-    arguments = {"data": table, **columns, **shared.model_options(given)}
-    fit = sb.fit(**arguments)
-    progress.stage("Answering")
+    if given["by"]:
+        text, facts = _in_groups(given, progress, table, columns)
+    else:
+        arguments = {"data": table, **columns, **shared.model_options(given)}
+        text, facts, _ = _describe(sb.fit(**arguments), arguments, given, progress)
+    return facts | {"columns": columns} if given["json"] else f"{text}\nColumns: {shared.described(columns)}."
+
+
+def _describe(fit: Any, arguments: dict[str, Any], given: dict[str, Any], progress: Progress) -> tuple[str, dict[str, Any], Any]:
+    """Answer the questions and write the files. Returns the text, the facts for --json, and the band."""
+    import smoothbands as sb
+    from smoothbands.cli import shared
+    from smoothbands.model.families import FAMILIES
+
     answers = shared.shape_answers(fit, given)
     if given["bayes_factor"]:
         answers["bayes_factor"] = fit.bayes_factor(given["bayes_factor"])
@@ -97,14 +110,49 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     summary = fit.summary(level=given["level"], by=given["bands_by"])
 
     facts = shared.write_results(fit, given, progress, band, answers, ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf"))
-    if given["json"]:
-        extras = {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
-        extras["downweighted_rows"] = fit.downweighted + 1
-        return facts | extras | {"columns": columns, "summary": summary}
-    lines = [summary, f"Columns: {shared.described(columns)}.", *map(str, answers.values())]
+    facts |= {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
+    facts |= {"downweighted_rows": fit.downweighted + 1, "summary": summary}
+    lines = [summary, *map(str, answers.values())]
     if given["diagnostics"]:
         lines += [f"{'FIRED' if c.fired else 'ok':<6}{c.name:<19}{c.statistic:.3g}" for c in fit.diagnostics()]
-    return "\n".join(lines)
+    return "\n".join(lines), facts, band
+
+
+def _in_groups(given: dict[str, Any], progress: Progress, table: Any, columns: dict[str, str]) -> tuple[str, dict[str, Any]]:
+    from smoothbands.base import InputError
+    from smoothbands.cli import shared
+    from smoothbands.surveys.features import Recipe
+    from smoothbands.tables.writing import plain, replacing, write_rows
+
+    if given["draws"] or given["report"] or given["figure"] == "diagnostics":
+        raise InputError("--draws, --report and --figure diagnostics are for one curve. Choose it with --where, not --by.")
+    by = [table.find(name) for name in given["by"]]
+    if (count := table.count_groups(by)) > shared.MOST_PANELS:
+        raise InputError(
+            f"There are {count:,} groups, and --by takes up to {shared.MOST_PANELS}. "
+            "Choose some with --where, or use smoothbands survey."
+        )
+    recipe, groups = Recipe(shared.model_options(given), tuple(columns), given["level"]), list(table.groups(by, columns))
+    fits = shared.fit_each(groups, recipe.fit)
+    if all(isinstance(fit, str) for _, fit in fits):
+        raise InputError(f"No group could be fitted. For {shared.title_of(fits[0][0])}: {fits[0][1]}")
+
+    texts, facts, header, rows = [], [], [], []
+    for (key, fit), (_, group) in zip(fits, groups, strict=True):
+        text, found = fit, {"error": fit}
+        if not isinstance(fit, str):
+            text, found, band = _describe(fit, group | recipe.options, given | {"plot": None, "curves": None}, progress)
+            if given["curves"]:
+                curves = plain(shared.curve_table(fit, given, band))
+                header, rows = [*by, *curves], rows + [[*key, *row] for row in zip(*curves.values(), strict=True)]
+        texts.append(f"== {shared.title_of(key)}\n{text}\n")
+        facts.append({"group": dict(zip(by, key, strict=True)), **found})
+    if given["plot"]:
+        shared.save_panels(given["plot"], fits, given, columns)
+    if given["curves"]:
+        with replacing(given["curves"]) as temporary:
+            write_rows(temporary, header, rows)
+    return "\n".join(texts), {"groups": facts}
 
 
 def _tabulated(path: Path) -> Any:

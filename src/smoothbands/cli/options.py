@@ -15,7 +15,8 @@ def _option(panel: str) -> Any:
     return make
 
 
-columns, reading, model, output, question = map(_option, ("Columns", "Reading the file", "Model", "Output", "Questions"))
+columns, reading, model, output = map(_option, ("Columns", "Reading the file", "Model", "Output"))
+question, running = _option("Questions"), _option("Running")
 
 File = Annotated[
     Path,
@@ -26,6 +27,7 @@ Y = Annotated[str | None, columns("--y", "Default: the next column.", "COL")]
 Yerr = Annotated[str | None, columns("--yerr", "Each row's stated standard error.", "COL")]
 Exposure = Annotated[str | None, columns("--exposure", "What each poisson count is per.", "COL")]
 Trials = Annotated[str | None, columns("--trials", "What each binomial count is out of.", "COL")]
+By = Annotated[list[str] | None, columns("--by", "Fit each group of rows on its own. Repeatable.", "COL")]
 
 Where = Annotated[list[str] | None, reading("--where", "Keep rows with, say, `band=g`, `flag!=1` or `'mag<19'`. Repeatable.", "TEST")]
 Missing = Annotated[list[str] | None, reading("--missing", "Another marker of a missing value. Repeatable.", "VALUE")]

@@ -1,7 +1,8 @@
 """Turn parsed options into the library's arguments, and results into files. `given` maps option names to values."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ _OUTPUTS = {
     "plot": _PICTURES, "contact_sheet": _PICTURES, "report": (".html", ".htm"),
     "curves": _TABLES, "draws": _TABLES, "cells": _TABLES, "out": (".csv", ".parquet"),
 }  # fmt: skip
+MOST_PANELS = 24
 COLUMN_OPTIONS = ("yerr", "exposure", "trials")
 
 
@@ -30,8 +32,8 @@ def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tupl
     check_files([given["file"], *filter(None, [given.get("check_curve")])], given)
     progress.stage("Reading")
     table = sb.read_table(given["file"], **reading_options(given))
-    columns = choose_columns(table, given, roles, given.get("by"))
-    for name in columns.values():
+    columns = choose_columns(table, given, roles, [table.find(name) for name in given.get("by") or ()])
+    for name in () if given.get("by") else columns.values():
         table.measurements(name)
     progress.watch_compiler()
     progress.stage("Fitting")
@@ -110,11 +112,16 @@ def write_results(
     """Write the files for any fitted curve, and return what --json says of it. `names` are its hyperparameters."""
     bands = result.smoothness_bands(level=given["level"], by=given["bands_by"])
     progress.stage("Writing")
-    if given["plot"]:
-        save_picture(given["plot"], lambda figure: draw_figure(figure.subplots(), result, given))
     if given.get("report"):
         result.report(given["report"], level=given["level"], invert_y=given["invert_y"])
-    _write_tables(result, given, bands, band)
+    if given["plot"]:
+        save_picture(given["plot"], lambda figure: draw_figure(figure.subplots(), result, given))
+    if given["draws"]:
+        at = (band or result.amplitude_band()).x
+        draws = result.sample(given["size"], at=at, derivative=given["derivative"], rng=given["seed"])
+        write_csv(given["draws"], [("x", at), *((f"draw_{k}", draw) for k, draw in enumerate(draws, 1))])
+    if given["curves"]:
+        write_csv(given["curves"], list(curve_table(result, given, band).items()))
     facts = {"n": result.n, "level": bands.level}
     facts |= {name: (posterior := getattr(result, name)) and posterior.to_dict(bands.level) for name in names}
     facts["length_scale"]["modes"] = result.length_scale.modes
@@ -125,15 +132,9 @@ def write_results(
     return facts | {name: answer.to_dict() for name, answer in answers.items()}
 
 
-def _write_tables(result: Any, given: Given, bands: Any, band: Any) -> None:
-    if given["draws"]:
-        at = (band or result.amplitude_band()).x
-        draws = result.sample(given["size"], at=at, derivative=given["derivative"], rng=given["seed"])
-        write_csv(given["draws"], [("x", at), *((f"draw_{k}", draw) for k, draw in enumerate(draws, 1))])
-    if given["curves"]:
-        if band is not None:
-            bands = result.smoothness_bands(level=bands.level, by=bands.by, at=band.x)
-        write_csv(given["curves"], list((bands.to_dict() | (band.to_dict() if band else {})).items()))
+def curve_table(result: Any, given: Given, band: Any) -> dict[str, Any]:
+    bands = result.smoothness_bands(level=given["level"], by=given["bands_by"], at=band and band.x)
+    return bands.to_dict() | (band.to_dict() if band else {})
 
 
 def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, float] | None = None) -> None:
@@ -146,6 +147,34 @@ def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, floa
     draw(figure)
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=200)
+
+
+def fit_each(groups: Iterable[tuple[Any, Any]], fit: Callable[[Any], Any]) -> list[tuple[Any, Any]]:
+    """Each group's key with its fit, or with the reason why it has none."""
+    fits = []
+    for key, group in groups:
+        try:
+            fits.append((key, fit(group() if callable(group) else group)))
+        except InputError as error:
+            fits.append((key, str(error)))
+    return fits
+
+
+def title_of(key: tuple[Any, ...]) -> str:
+    return ", ".join("(missing)" if part is None else str(part) for part in key)
+
+
+def save_panels(path: Path, fits: list[tuple[Any, Any]], given: Given, columns: dict[str, str]) -> None:
+    from smoothbands.plots.panels import draw_panels, sheet_size
+
+    def draw(fit: Any, ax: Any) -> None:
+        draw_figure(ax, fit, given)
+        if given["figure"] in ("bands", "both"):
+            ax.xaxis.label.set_text(columns["x"])
+            ax.yaxis.label.set_text(columns["y"] if ax.get_ylabel() == "y" else ax.get_ylabel())
+
+    panels = [(title_of(key), fit if isinstance(fit, str) else partial(draw, fit)) for key, fit in fits]
+    save_picture(path, lambda figure: draw_panels(figure, panels), sheet_size(len(panels)))  # type: ignore[arg-type]
 
 
 def draw_figure(ax: Any, result: Any, given: Given) -> None:

@@ -98,7 +98,7 @@ class Cloud:
         owner = np.repeat(np.arange(len(nodes)), counts)
         positions, rule = np.concatenate([_gauss_legendre(count) for count in counts.tolist()], axis=1)
         positions = lows[owner] + widths[owner] * positions
-        weights = rule * self._length.density(positions)
+        weights = rule * (self._length.density(positions) + 1e-100)
         weights *= (self._masses / np.bincount(owner, weights))[owner]
         offsets = positions - nodes[owner]
         shifts, log_stretches = offsets * (slopes[:, owner] + bends[:, owner] * offsets)
@@ -131,6 +131,20 @@ class Cloud:
             bend, slope, _ = np.polyfit(lengths - point[1], heights, 2)
             point = np.append(log_edf, _through(contour[1:], point[1] - slope / (2 * bend)))
         return Setting(math.exp(point[1]), np.exp(point[2:3]), np.exp(point[3:4]))
+
+    def random(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        """Each length takes a node from the nearest slice, moved along the trend in the ratio and within its cell."""
+        log_lengths = self._length.quantiles(rng.random(size))
+        slices = np.searchsorted((self._log_lengths[1:] + self._log_lengths[:-1]) / 2, log_lengths)
+        picks = np.minimum(np.searchsorted(np.cumsum(self._shares), slices + rng.random(size)), len(self._shares) - 1)
+        rows = np.searchsorted(self._row_starts, picks, side="right") - 1
+        ratios, noises = self._rows[inner.LOG_RATIO], self._nodes[inner.LOG_NOISE]
+        trend = np.add.reduceat(self._row_shares * ratios, self._first_rows)
+        shifts = np.interp(log_lengths, self._log_lengths, trend) - trend[slices]
+        ratio_steps = np.append(np.diff(ratios) * (np.diff(self._row_slices) == 0), 0)[self._first_rows][slices]
+        noise_steps = (noises[self._row_starts + (self._row_sizes > 1)] - noises[self._row_starts])[rows]
+        within = rng.random((2, size)) - 0.5
+        return np.exp(log_lengths), np.exp(ratios[rows] + shifts + ratio_steps * within[0]), np.exp(noises[picks] + noise_steps * within[1])
 
     def blocks(self) -> Iterator[Block]:
         """A few dozen settings that stand for the whole posterior.

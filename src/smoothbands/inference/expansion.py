@@ -16,15 +16,15 @@ from smoothbands.model.specification import Model
 
 
 class ExpandedLikelihood(GaussianLikelihood):
-    def __init__(self, model: Model, rows: Rows, f: Floats, noise: float, edf: float) -> None:
+    def __init__(self, model: Model, rows: Rows, f: Floats, noise: float, edf: float, floor: float) -> None:
         score, information = rows.expand(f, noise)
         self._misfit = float(np.dot(score, score / information))
         self._free = not model.noise_prior.is_fixed
         steps = score / information
         if self._free:  # The Gaussian problem estimates its own scale, which must come out as this noise.
-            excess = max(self._misfit / max(len(f) - edf, 1.0), 0.1)
+            excess = max(self._misfit / max(len(f) - edf, 1.0) + (floor / noise) ** 2, 0.1)
             information, self._misfit = information / excess, self._misfit / excess
-        super().__init__(model, f + steps, information * noise**2)
+        super().__init__(model, f + steps, information * noise**2, floor)
         self._rows, self._f, self._noise, self.information = rows, f, noise, information
         self._gaussian_count, self.count = self.count, rows.count if self._free else self.count
         self._constant: float | None = None

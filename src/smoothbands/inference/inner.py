@@ -19,7 +19,7 @@ from smoothbands.solvers.compiled import compiled, inlined
 SPACING = 0.75
 STENCIL = 10
 
-DEPTH = 11.0  # a log density this far below its peak is negligible
+DEPTH = 12.5  # a log density this far below its peak is negligible
 MOST_CELLS = 400
 _MOST_PASSES = 40
 _FAR_BELOW = 200.0  # how far u may go below the first node, where the signal no longer shows in the likelihood
@@ -41,6 +41,7 @@ class Problem(NamedTuple):
     ratio_low: float
     ratio_high: float
     origin: float  # u at the first node
+    approximate: float  # 1 or 0; as a float, it keeps the tuple quick to pass
 
 
 _look_up = inlined(look_up)
@@ -71,6 +72,17 @@ def _interpolate(table: Floats, first: int, last: int, position: float, weights:
             for k in range(STENCIL):
                 total += weights[STENCIL + k] * table[start + k, column - FIXED_EDF + LOG_DETERMINANT] * (fade / SPACING)
         terms[column] = total
+
+
+@inlined
+def _stop_ringing(table: Floats, first: int, last: int, position: float, count: float, terms: Floats) -> None:
+    """Approximate terms can jump between nodes. No true peak stands above both by more than its curvature allows."""
+    ceiling = -np.inf
+    left = min(max(int(position), first), last - 2)
+    for node in (left, left + 1):
+        height = table[node, OFFSET] - count / 2 * table[node, LOG_RESIDUAL]
+        ceiling = max(ceiling, height + 0.5 + SPACING**2 / 8 * min(table[node, FIXED_EDF], count))
+    terms[OFFSET] = min(terms[OFFSET], ceiling + count / 2 * terms[LOG_RESIDUAL])
 
 
 @compiled
@@ -128,7 +140,7 @@ def integrate(
     covers (-inf if the window stops short); a window and a number of rows for any later call; and the numbers of
     rows and of nodes in this one. Nodes are recorded as far as they fit.
     """
-    count, least, typical, most, signal_low, signal_high, noise_low, noise_high, ratio_low, ratio_high, origin = problem
+    count, least, typical, most, signal_low, signal_high, noise_low, noise_high, ratio_low, ratio_high, origin = problem[:11]
     floor = max(ratio_low, origin + first * SPACING if first else origin - _FAR_BELOW)
     ceiling = min(ratio_high, origin + (last - 1) * SPACING)
     low, high = min(max(low, floor), ceiling), max(min(high, ceiling), floor)
@@ -140,7 +152,7 @@ def integrate(
 
     # The window for v is kept relative to a guess at its mode, and carried from one row to the next.
     sd = 1 / math.sqrt(2 * count)
-    below, above = -5.0 * sd, 5.0 * sd + 12 * sd * sd
+    below, above = -5.3 * sd, 5.3 * sd + 12 * sd * sd
     noise_bend = min(bend_limit * max(count / 5, 1.0) ** 0.25, max(bend_limit, 1.0))  # A narrow peak needs fewer digits.
     cells = min(int((above - below) / (0.9 * sd * math.sqrt(noise_bend))) + 1, MOST_CELLS)
     used = top = 0
@@ -152,6 +164,8 @@ def integrate(
         for row in range(rows):
             u = low + (row + 0.5) * step
             _interpolate(table, first, last, (u - origin) / SPACING, weights, terms)
+            if problem.approximate:
+                _stop_ringing(table, first, last, (u - origin) / SPACING, count, terms)
             v_floor, v_ceiling = noise_low, noise_high
             if noise_low < noise_high:
                 v_floor, v_ceiling = max(v_floor, signal_low - u / 2), min(v_ceiling, signal_high - u / 2)

@@ -26,8 +26,9 @@ _NARROW = (0.6, 1.2)
 _HERMITE_NODES, _HERMITE_WIDTHS = np.polynomial.hermite_e.hermegauss(6)
 _HERMITE_WIDTHS *= np.exp(_HERMITE_NODES**2 / 2)
 
-# A far point's site would have a negative precision. It keeps this share of a normal point's, and its true pull.
-_LEAST_PRECISION = 1e-3
+# A far point's site would have a negative precision. It keeps its true pull, and a share of its present weight:
+# this much, or all of it where caution is called for, which makes the step one of the EM algorithm.
+LEAST_SHARE = 0.02
 _MOST_GAIN = 1.0
 
 
@@ -37,7 +38,7 @@ def _clip(value: Any, low: Any, high: Any) -> Any:
 
 
 @inlined
-def _student_t(y: Any, variance: Any, df: float, centre: Any, spread: Any, log_usual: Any) -> tuple[Any, ...]:
+def _student_t(y: Any, variance: Any, df: float, centre: Any, spread: Any, log_usual: Any, share: Any) -> tuple[Any, ...]:
     """Return Z as a factor and an exponent, the site's precision and shift, and d log Z / d log(noise).
 
     Student's t is a normal whose precision has a gamma factor, and at each value of that factor all is closed-form.
@@ -62,7 +63,8 @@ def _student_t(y: Any, variance: Any, df: float, centre: Any, spread: Any, log_u
         factor *= growth
     inverse, noise_share = inverse_sum / total, noise_sum / total
     scatter = square * (square_sum / total - inverse * inverse)
-    precision = larger((inverse - scatter) / (noise_share + spread * scatter), _LEAST_PRECISION / variance)
+    least = larger(share * exp(log_usual) / variance, 1e-8 / (spread + variance))
+    precision = larger((inverse - scatter) / (noise_share + spread * scatter), least)
     pull = (y - centre) * inverse
     slope = square * noise_square_sum / total - noise_share
     return total * step, anchor, precision, pull + precision * (centre + spread * pull), slope
@@ -140,7 +142,7 @@ def _count(family: int, y: Any, size: Any, knee: Any, centre: Any, spread: Any, 
 
 @compiled
 def propagate(
-    family: int, df: float, y: Floats, sizes: Floats, knees: Floats, noises: Floats,
+    family: int, df: float, y: Floats, sizes: Floats, knees: Floats, noises: Floats, shares: Floats,
     means: Floats, variances: Floats, precisions: Floats, shifts: Floats,
 ) -> Floats:  # fmt: skip
     """Return, for each entry: the new precision and shift; log Z over the old site's Z; d log Z / d log(noise);
@@ -164,7 +166,7 @@ def propagate(
             misfit = ((load(y, i) - mean) * (load(y, i) - mean) + variance) / noise_variance
             log_usual = log((df + 1) / (df + misfit))
             factor, exponent, new_precision, new_shift, slope = _student_t(
-                load(y, i), noise_variance, df, centre, spread, log_usual
+                load(y, i), noise_variance, df, centre, spread, log_usual, load(shares, 0)
             )
             # Jensen's inequality gives a floor under the correction. Far above it, the row has not settled.
             ceiling = (df + 1) / 2 * log_usual + bound_constant - (load(knees, i) + log_noise) + _MOST_GAIN

@@ -70,6 +70,14 @@ class Posterior:
     def blocks(self) -> list[Block]:
         return list(self._cloud.blocks())
 
+    def setting_at(self, level: float, by: str) -> Setting:
+        """At a quantile of smoothness, counted from the rough end."""
+        return self.setting_at_edf(1 - level) if by == "edf" else self.setting_at_length(level)
+
+    def random_settings(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        """Independent draws of the length, the ratio and the noise."""
+        return self._cloud.random(size, rng)
+
     def setting_at_length(self, level: float) -> Setting:
         """A quantile of the length, with the posterior medians of signal and noise."""
         return Setting(math.exp(self.length.quantiles(np.array([level]))[0]), *self._median_ratio_and_noise)

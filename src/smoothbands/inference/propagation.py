@@ -5,15 +5,14 @@ is biased wherever rows have high leverage or carry little information, as yes/n
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, Integers
 from smoothbands.inference.basis import Basis, Regression
-from smoothbands.inference.inner import STENCIL
 from smoothbands.inference.likelihood import FIXED_EDF, LOG_RESIDUAL, OFFSET, Latent, NoiseShape, Setting, solver_for
-from smoothbands.inference.moments import propagate
+from smoothbands.inference.moments import LEAST_SHARE, propagate
 from smoothbands.inference.rows import Rows
 from smoothbands.model.specification import Model
 from smoothbands.solvers.interface import Points
@@ -25,9 +24,11 @@ _KEPT_VALUES = 4e6  # of earlier sites, from which to start at nearby lengths
 _USEFUL = 40.0  # sites from further below the best than this make a poor start
 _SETTLED_CURVE = 0.01  # the largest change in any mean, in posterior sds
 _MOST_STEPS = 20
-_BEYOND_STENCIL = 1e9
+_NEAR_LANES = 3
+_NEGLIGIBLE = 15.0
 _UNDAMPED_STEPS = 4
 _DAMPING = 0.6
+_OVERSHOOT = 5.0
 _LEAST_NOISE = 1e-7
 
 
@@ -40,10 +41,14 @@ class Sites(NamedTuple):
     ratios: Floats
 
     def near(self, ratios: Floats) -> "Sites":
-        lanes = np.abs(np.log(ratios[:, None] / self.ratios)).argmin(axis=1)
-        return Sites(self.precisions.take(lanes, axis=1), self.shifts.take(lanes, axis=1), self.noises[lanes], ratios)
+        return self.select(np.abs(np.log(ratios[:, None] / self.ratios)).argmin(axis=1))._replace(ratios=ratios)
+
+    def select(self, lanes: Integers) -> "Sites":
+        return Sites(*(field.take(lanes, axis=-1) for field in self))
 
     def with_noises(self, noises: Floats) -> "Sites":
+        if noises is self.noises:
+            return self
         factors = (self.noises / noises) ** 2
         return Sites(self.precisions * factors, self.shifts * factors, noises, self.ratios)
 
@@ -56,6 +61,45 @@ class Step(NamedTuple):
     mismatch: Floats
     means: Floats
     variances: Floats
+
+
+class _Search:
+    """The state of the iteration. A lane whose evidence falls has overshot: it steps back, and goes on with caution."""
+
+    def __init__(self, sites: Sites, safe: bool) -> None:
+        self.sites, self.shares, self._safe = sites, np.full(len(sites.ratios), LEAST_SHARE), safe
+        self._count, self._before, self._value = 0, sites, np.full(len(sites.ratios), -np.inf)
+
+    def advance(self, step: Step, noises: Floats) -> Floats:
+        """Take the step's sites, with these noises. Returns how far each lane's evidence moved."""
+        old, new, change = self.sites, step.sites, step.log_evidence - self._value
+        self._count += 1
+        if self._count > _UNDAMPED_STEPS:
+            precisions, shifts = (before + _DAMPING * (after - before) for before, after in zip(old[:2], new[:2], strict=True))
+            new = Sites(precisions, shifts, *new[2:])
+        self.sites, value = new.with_noises(noises), step.log_evidence
+        if not self._safe and (overshot := (change < -_OVERSHOOT) & (self.shares < 1)).any():
+            self.shares, value = np.where(overshot, 1.0, self.shares), np.where(overshot, -np.inf, value)
+            self.sites = Sites(*(np.where(overshot, *pair) for pair in zip(self._before, self.sites, strict=True)))
+        self._before, self._value = old, value
+        return np.abs(change)
+
+
+def _run_around(settled: Any, top: int) -> Integers:
+    """The unbroken run of settled lanes that holds the best one."""
+    runs = np.cumsum(~settled & (np.arange(len(settled)) != top))
+    return np.flatnonzero((runs == runs[top]) & (settled | (np.arange(len(settled)) == top)))
+
+
+def _continued(values: Floats, trusted: Integers) -> Floats:
+    """Replace the other lanes by a falling parabola. Their own values could make the interpolation ring."""
+    result = values.copy()
+    for side, edge in ((result, trusted[-1]), (result[::-1], len(values) - 1 - trusted[0])):
+        if edge + 1 < len(values):
+            slopes = np.diff(side[max(edge - 2, edge + 1 - len(trusted)) : edge + 1])
+            slope, bend = min([*slopes[-1:], 0.0]), min([*np.diff(slopes), -1.0])
+            side[edge + 1 :] = side[edge] + np.cumsum(slope + bend * np.arange(1, len(values) - edge))
+    return result
 
 
 class PropagatedLikelihood:
@@ -73,6 +117,7 @@ class PropagatedLikelihood:
         score, information = rows.expand(f, noise)
         self._start = Sites(information[:, None], (score + information * f)[:, None], np.array([noise]), np.ones(1))
         self.likely_ratio = min(max(float(np.var(f)), 0.1), 4.0) / noise**2
+        self._most_noise = max(3 * float(np.sqrt(np.mean(f**2))), 10 * noise)
         self._offset = np.reshape(rows.offset, (-1, 1))
         self._constants: dict[int, list[Floats]] = {}
         self._best = -math.inf
@@ -81,37 +126,43 @@ class PropagatedLikelihood:
         """While set, each call leaves its sites as a start for later ones. Once cleared, no call affects another."""
 
     def terms(self, length: float, ratios: Floats) -> Floats:
-        sites, lanes, previous = self._nearest(length, ratios), np.arange(len(ratios)), np.inf
-        for number in range(_MOST_STEPS):
-            step = self._step(length, sites, number)
-            value, noises, mismatch = step.log_evidence, sites.noises, step.mismatch
+        search, lanes = _Search(self._nearest(length, ratios), self._rows.log_concave), np.arange(len(ratios))
+        for _ in range(_MOST_STEPS):
+            step = self._step(length, search)
+            value, noises, mismatch = step.log_evidence, search.sites.noises, step.mismatch
             if not self._model.noise_prior.is_fixed:
                 information = self.count + step.edf * (1 - self.count / self._model.series.n)
-                noises = np.maximum(noises * np.sqrt(np.minimum(np.maximum(1 + step.noise_slope / information, 0.1), 10)), self._floor)
-                gain = step.noise_slope * np.log(noises / sites.noises) / 2
-                value, mismatch = value + gain, mismatch + 0.1 * gain
-            sites = step.sites.with_noises(noises)
-            # Far below the best, a length needs only to be shown to stay there. Its lanes must still interpolate.
-            shortfall = max(self._best, value.max()) - value
-            nearby = np.minimum(shortfall, shortfall.min() + _BEYOND_STENCIL * (np.abs(lanes - value.argmax()) > STENCIL // 2))
-            if np.all(np.minimum(mismatch, 4 * np.abs(value - previous)) < _SETTLED * (1 + shortfall) + 0.15 * np.maximum(nearby - 10, 0)):
+                factors = np.sqrt(np.minimum(np.maximum(1 + step.noise_slope / information, 0.1), 10))
+                noises = np.minimum(np.maximum(noises * factors, self._floor), self._most_noise)
+                moves = np.log(noises / search.sites.noises)
+                gain = step.noise_slope * moves / 2
+                value, mismatch = value + gain, mismatch + gain * np.minimum(0.1 + 2 * np.abs(moves), 2)
+            stalled = search.advance(step, noises)
+            # Far below the best, a length needs only to be shown to stay there.
+            top = int(value.argmax())
+            allowed = _SETTLED * (1 + value[top] - value) + 0.15 * max(self._best - value[top] - 10, 0)
+            settled = np.minimum(mismatch, 4 * stalled) < allowed
+            if np.all(settled | ((np.abs(lanes - top) > _NEAR_LANES) & (value + mismatch < value[top] - _NEGLIGIBLE))):
                 break
-            previous = value
+        trusted = _run_around(settled, top)
         if self.learning:
-            self._remember(length, float(value.max()), sites)
-        terms = np.zeros((len(ratios), 1, 4))
-        terms[:, 0, OFFSET] = value + self.count * (np.log(noises) + 0.5) + self._rows.constant
+            self._remember(length, float(value[top]), search.sites.select(trusted))
+        terms, nearest = np.zeros((len(ratios), 1, 4)), np.clip(lanes, trusted[0], trusted[-1])
+        noises = noises[nearest]
+        terms[:, 0, OFFSET] = _continued(value, trusted) + self.count * (np.log(noises) + 0.5) + self._rows.constant
         terms[:, 0, LOG_RESIDUAL] = np.log(self.count * noises**2)
-        terms[:, 0, FIXED_EDF] = step.edf
+        terms[:, 0, FIXED_EDF] = step.edf[nearest]
         return terms
 
     def settle(self, setting: Setting) -> Step:
-        sites, previous = self._nearest(setting.length, setting.ratios).with_noises(setting.noises), np.inf
-        for number in range(_MOST_STEPS):
-            step = self._step(setting.length, sites, number)
+        start = self._nearest(setting.length, setting.ratios).with_noises(setting.noises)
+        search, previous = _Search(start, self._rows.log_concave), np.inf
+        for _ in range(_MOST_STEPS):
+            step = self._step(setting.length, search)
             if np.all((step.means - previous) ** 2 <= _SETTLED_CURVE**2 * step.variances):
                 break
-            sites, previous = step.sites, step.means
+            search.advance(step, setting.noises)
+            previous = step.means
         return step
 
     def condition(self, setting: Setting, at: Floats) -> Latent:
@@ -132,7 +183,9 @@ class PropagatedLikelihood:
         def distance(entry: tuple[float, float, Sites]) -> float:
             return abs(math.log(entry[1] / length)) + 0.05 * abs(math.log(entry[2].ratios[0] / ratios[0]))
 
-        return (min(self._earlier, key=distance)[2] if self._earlier else self._start).near(ratios)
+        # A stiffer curve may have written off a real feature as outliers, and the iteration would not win it back.
+        usable = [entry for entry in self._earlier if self._rows.log_concave or entry[1] < 1.5 * length]
+        return (min(usable, key=distance)[2] if usable else self._start).near(ratios)
 
     def _remember(self, length: float, value: float, sites: Sites) -> None:
         self._best = max(self._best, value)
@@ -152,9 +205,9 @@ class PropagatedLikelihood:
             weights, response = weights[:, 0], response[:, 0]
         return Regression(self._model.kernel, series.distinct_x, weights, response, self._basis), within
 
-    def _step(self, length: float, sites: Sites, number: int) -> Step:
+    def _step(self, length: float, search: _Search) -> Step:
         rows, series, size = self._rows, self._model.series, self._basis.size
-        precisions, shifts, noises, ratios = sites
+        precisions, shifts, noises, ratios = sites = search.sites
         regression, within = self._regression(sites)
         log_determinant, residual, latent = regression.smooth(length, ratios)
         means, variances = series.repeat_ties(latent.mean(0)), series.repeat_ties(latent.variance(0)) * noises**2
@@ -169,13 +222,10 @@ class PropagatedLikelihood:
         if len(ratios) not in self._constants:
             self._constants[len(ratios)] = [spread(values[:, None]) for values in (rows.y, rows.sizes, rows.knees)]
         result = propagate(
-            rows.code, rows.df, *self._constants[len(ratios)], np.resize(noises, (1, WIDTH)), spread(np.add(means, self._offset, order="C")),
+            rows.code, rows.df, *self._constants[len(ratios)], *np.repeat([[noises], [search.shares]], WIDTH // len(ratios), axis=2), spread(np.add(means, self._offset, order="C")),
             spread(np.ascontiguousarray(variances)), spread(precisions), spread(shifts + precisions * self._offset),
         ).reshape(5, -1, len(ratios))[:, : series.n]  # fmt: skip
         new_precisions, new_shifts = result[0], result[1] - result[0] * self._offset
-        if number >= _UNDAMPED_STEPS:
-            new_precisions = precisions + _DAMPING * (new_precisions - precisions)
-            new_shifts = shifts + _DAMPING * (new_shifts - shifts)
 
         ones = np.ones(series.n)
         correction, slope, mismatch = ones @ result[2:]

@@ -21,10 +21,12 @@ class _Care(NamedTuple):
     idle_octaves: int  # its step where lengths are hopeless
     bend: float  # the most that the log density may bend over one step: (step / sd)^2
     wiggle: float  # the most that its fourth difference times the mass may be, which bounds the error of interpolation
+    rough_below: float  # over shorter steps, that difference is only the likelihood's own error
+    most_slices: int
 
 
-_EXACT = _Care(11.5, 2, 1.0, 3e-3)  # for quantiles within 0.05%
-_APPROXIMATE = _Care(7.0, 3, 4.0, 0.3)  # within about 1%
+_EXACT = _Care(11.5, 2, 1.0, 3e-3, 0.0, 600)  # for quantiles within 0.05%
+_APPROXIMATE = _Care(7.0, 3, 4.0, 0.3, 0.1, 80)  # within about 1%
 
 # Up to this many distinct x, every length down to the smallest gap is scanned. Beyond it the scan covers seven
 # octaves, and goes further if the density or the residuals call for it.
@@ -33,9 +35,8 @@ _ALWAYS_SCANNED = -7 * _OCTAVE
 _STRUCTURE = 3.0
 
 _NARROW = 0.1
-_LEAST_NOISE = math.log(1e-5)  # of sd(y)
+LEAST_NOISE = 1e-5  # of sd(y)
 _FINEST_STEP = 1e-6
-_MOST_SLICES = 600
 
 
 def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> list[Slice]:
@@ -71,7 +72,7 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
 
 
 def noiseless(model: Model, best: Slice) -> bool:
-    return model.noise in ("estimated", "scaled") and "noise_prior" in model.free and best.log_noise < _LEAST_NOISE
+    return model.noise in ("estimated", "scaled") and "noise_prior" in model.free and best.log_noise < math.log(LEAST_NOISE)
 
 
 class _Scan:
@@ -106,7 +107,7 @@ class _Scan:
 
 
 def _refine(slices: list[Slice], slicer: Slicer, care: _Care) -> list[Slice]:
-    while len(slices) < _MOST_SLICES:
+    while len(slices) < care.most_slices:
         nodes, values = [s.log_length for s in slices], [max(s.log_density, slicer.best - 1e9) for s in slices]
         split = _needs_splitting(nodes, values, care)
         if not split:
@@ -144,7 +145,7 @@ def _needs_splitting(nodes: list[float], values: list[float], care: _Care) -> li
         # Within a narrow mode the other hyperparameters hardly vary, so steps of several sds will do.
         most_bend = min(max(_NARROW / width, care.bend), 9.0) * (1 if mass > 1e-3 else 6)
         coarse = bend > most_bend or (width > 0.5 * care.bend**0.5 and mass > 1e-2) or width > 4.5 * min(widths[i], widths[i + 2])
-        if coarse or mass * wiggle > care.wiggle:
+        if coarse or (mass * wiggle > care.wiggle and width > care.rough_below):
             split.append(i)
     return split
 

@@ -18,6 +18,7 @@ class Rows(ABC):
     """`f` is always the process at each row. `count` is half the information about log(noise)."""
 
     code: int
+    log_concave: bool
     count: float
     df: float
     y: Floats
@@ -50,7 +51,7 @@ class Rows(ABC):
 
 
 class StudentRows(Rows):
-    code, offset = moments.STUDENT_T, 0.0
+    code, log_concave, offset = moments.STUDENT_T, False, 0.0
 
     def __init__(self, model: Model) -> None:
         self._model, self.df, self.y = model, model.family.df, model.response
@@ -111,7 +112,7 @@ class StudentRows(Rows):
 
 
 class CountRows(Rows):
-    df = 1.0
+    df, log_concave = 1.0, True
 
     def __init__(self, model: Model, family: Poisson) -> None:
         series = model.series

@@ -18,6 +18,7 @@ _NODES = 56
 # The most that log density may bend over one step: about one sd for an integral, and half of one for quantiles.
 _COARSE, _FINE = 1.6, 0.4
 _CONTENDER = 50.0  # a slice this far below the best needs only to be shown to be negligible
+_ROUGH_DEPTH = 7.0  # for a likelihood that is itself approximate
 _NO_NODES = np.empty((4, 0))
 
 
@@ -54,7 +55,7 @@ class Slicer:
             origin = high - WIDTH * SPACING / 2
         self._problem = Problem(
             likelihood.count, *likelihood.shape[1:], signal.low, signal.high, noise.low, noise.high,
-            float(low), float(high), float(origin),
+            float(low), float(high), float(origin), float(not likelihood.exact),
         )  # fmt: skip
         self._ratios = np.exp(origin + SPACING * np.arange(_NODES))
         self._guess = math.log(likelihood.likely_ratio) + 1
@@ -126,7 +127,7 @@ class Slicer:
         self.best = max(self.best, piece.log_density)
         if problem.ratio_low == problem.ratio_high:
             return False, False
-        negligible = self.best - (DEPTH - 1 if self._likelihood.exact else DEPTH - 4) - piece.log_prior
+        negligible = self.best - (DEPTH if self._likelihood.exact else _ROUGH_DEPTH) - piece.log_prior
         # Interpolation is far more accurate where the stencil is centred.
         margin = SPACING * (STENCIL // 2 - 1 if piece.log_density > self.best - _CONTENDER else 1)
         if piece.last == _NODES and highest < problem.ratio_high:

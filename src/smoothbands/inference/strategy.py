@@ -12,7 +12,7 @@ from smoothbands.inference.jitter import JitterLikelihood
 from smoothbands.inference.likelihood import Setting
 from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.propagation import PropagatedLikelihood
-from smoothbands.inference.quadrature import curve_at_rows
+from smoothbands.inference.quadrature import LEAST_NOISE, curve_at_rows
 from smoothbands.inference.rows import Rows, rows_of
 from smoothbands.inference.slices import too_little_noise
 from smoothbands.model.priors import LogPrior
@@ -73,9 +73,11 @@ def _expand(model: Model, rows: Rows, floor: float) -> tuple[Posterior, tuple[Fl
     f, noise = rows.start()
     fixed = model.noise_prior.is_fixed
     noise = math.exp(model.noise_prior.low) if fixed else max(noise, floor)
-    likelihood = ExpandedLikelihood(model, rows, f, noise, 0.0)
+    likelihood = ExpandedLikelihood(model, rows, f, noise, 0.0, floor)
     for _ in range(_MOST_ROUNDS):
         posterior = Posterior(model, likelihood, floor)
+        if posterior.unresolved:
+            return posterior, (f, noise), not fixed
         edf = math.exp(posterior.edf.quantiles(np.array([0.5]))[0])
         length, ratios, noises = posterior.peak
         for step in range(_MOST_STEPS):
@@ -86,7 +88,9 @@ def _expand(model: Model, rows: Rows, floor: float) -> tuple[Posterior, tuple[Fl
                 break
             f = f + move
             noise = noise if fixed else max(rows.better_noise(f, noise, edf), floor)
-            likelihood = ExpandedLikelihood(model, rows, f, noise, edf)
+            likelihood = ExpandedLikelihood(model, rows, f, noise, edf, floor)
+            if not fixed and noise < LEAST_NOISE:
+                break
         if settled and not step:
             break
     most_edf = math.exp(posterior.edf.quantiles(np.array([0.975]))[0])

@@ -83,20 +83,25 @@ class LogPrior(NamedTuple):
         return look_up(self.table, self.low, self.high, log_value)
 
     def tapered(self, size: float) -> "LogPrior":
-        """This prior times exp(-(parameter / size)^2 / 2), rescaled."""
-        nodes = np.linspace(self.low, self.high, len(self.table))
-        table = self.table - np.minimum(np.exp(2 * nodes) / (2 * size**2), 1e7)
-        return self._replace(table=table - math.log(np.exp(table).sum() * (nodes[1] - nodes[0])))
+        """This prior times exp(-(parameter / size)^2 / 2)."""
+        squares = np.exp(2 * np.linspace(self.low, self.high, len(self.table)))
+        return _normalised(self.low, self.high, self.table - np.minimum(squares / (2 * size**2), 1e7))
 
     def above(self, least: float) -> "LogPrior":
-        """This prior without its mass below `least`, unless that is all of it. It is not rescaled."""
+        """This prior without its mass below `least`, unless that is all of it."""
         nodes = np.linspace(self.low, self.high, len(self.table))
         if not self.low < (low := math.log(least)) < self.high - 1e-6:
             return self
-        return LogPrior(low, self.high, np.interp(np.linspace(low, self.high, len(nodes)), nodes, self.table))
+        first = min(int(np.searchsorted(nodes, low)), len(nodes) - 2)
+        return _normalised(nodes[first], self.high, self.table[first:])
 
     def scaled_by(self, factor: float) -> "LogPrior":
         return LogPrior(self.low + math.log(factor), self.high + math.log(factor), self.table)
+
+
+def _normalised(low: float, high: float, table: Floats) -> LogPrior:
+    mass = np.exp(np.maximum(table - table.max(), -600)).sum() * (high - low) / (len(table) - 1)
+    return LogPrior(float(low), high, table - (table.max() + math.log(mass)))
 
 
 def look_up(table: Floats, low: float, high: float, log_value: float) -> float:
@@ -162,4 +167,6 @@ def _tabulate_distribution(name: str, distribution: Any, unit: float) -> LogPrio
         if len(possible) < 2:
             raise InputError(f"The prior on {name} is too narrow to integrate over. Give a number, to fix it.")
         low, high = float(nodes[possible[0]]), float(nodes[possible[-1]])
-    return LogPrior(low, high, np.clip(np.nan_to_num(table[possible[0] : possible[-1] + 1], nan=-1e7), -1e7, 1e7))
+    table = np.clip(np.nan_to_num(table[possible[0] : possible[-1] + 1], nan=-1e7), -1e7, 1e7)
+    table[1:-1] -= np.clip(np.diff(table, 2), -1, 1) / 12  # Chords cut corners, which would lose mass from a narrow peak.
+    return LogPrior(low, high, table)

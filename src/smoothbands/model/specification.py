@@ -80,11 +80,20 @@ def typical_error(errors: Floats) -> float:
     return float(np.mean((errors / errors[0]) ** -2.0)) ** -0.5 * errors[0]
 
 
-def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: Any, noise: str | None) -> Model:
+def read_options(family: Family, has_sizes: bool, kernel: str, noise: str | None, priors: Any) -> tuple[Kernel, str, Priors]:
+    """The checks that need no data."""
     chosen = KERNELS[check_choice("kernel", kernel, KERNELS)]
+    noise = _noise_model(has_sizes, family, noise)
+    return chosen, noise, _read_priors(priors, chosen, noise)
+
+
+def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: Any, noise: str | None) -> Model:
+    chosen, noise, priors = read_options(family, series.extra is not None, kernel, noise, priors)
     series = family.checked(series)
-    noise = _noise_model(series, family, noise)
-    priors = _read_priors(priors, chosen, noise)
+    if noise in NOISE_MODELS:
+        shares = sizes(series) / (middle := _median(sizes(series)))
+        wrong = (shares < _ERROR_RANGE[0]) | (shares > _ERROR_RANGE[1])
+        refuse_rows(series, wrong, "yerr", sizes(series), f"That is too far from the typical {middle:g} to compute with")
     if isinstance(family, Poisson):
         unit, total = 1.0, sizes(series).sum()
         information = total * family.inverse(family.link(series.y.sum(), total))[1] / series.n
@@ -97,6 +106,9 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
     span = series.axis.span
     length_prior = tabulate("length_scale", priors.length_scale, chosen.prior_length * span, span, series.axis.plain_length)
     signal_prior = tabulate("signal_sd", priors.signal_sd, unit, unit) if chosen.stationary else LogPrior.absent()
+    if math.isfinite(family.df) and chosen.stationary and priors.length_scale is None:
+        # At shorter lengths the process is a second noise, with which the model would only adjust the tails.
+        length_prior = length_prior.above(_median(np.diff(series.distinct_x)))
     if family.linked and chosen.stationary and priors.signal_sd is None:
         signal_prior = signal_prior.tapered(_LINK_TAPER)
     if noise == "jitter" and signal_prior.is_fixed and not noise_prior.is_fixed:
@@ -136,19 +148,16 @@ def _median(values: Floats) -> float:
     return float(parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2)
 
 
-def _noise_model(series: Series, family: Family, noise: str | None) -> str:
+def _noise_model(has_sizes: bool, family: Family, noise: str | None) -> str:
     if noise is not None:
         check_choice("noise", noise, NOISE_MODELS)
-    if series.extra is None or family.linked:
+    if not has_sizes or family.linked:
         if noise is not None:
             remedy = "Leave it out." if family.linked else "Give yerr too."
             raise InputError(f'noise="{noise}" says how to treat stated errors, but there are none. {remedy}')
         return "none" if family.linked else "estimated"
     if noise == "jitter" and family.name != "gaussian":
         raise InputError(f'noise="jitter" does not combine with family="{family.name}". Use noise="scaled".')
-    shares = series.extra / (middle := _median(series.extra))
-    wrong = (shares < _ERROR_RANGE[0]) | (shares > _ERROR_RANGE[1])
-    refuse_rows(series, wrong, "yerr", series.extra, f"That is too far from the typical {middle:g} to compute with")
     return noise or "scaled"
 
 

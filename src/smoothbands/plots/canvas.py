@@ -89,6 +89,16 @@ def placed(axis: Axis, positions: Any) -> Floats:
     return across(axis, axis.scaled(positions, "x")) if len(positions) else np.empty(0)
 
 
+def count_in_cells(x: Floats, y: Floats) -> tuple[Any, tuple[float, float, float, float]]:
+    """An image of how many points lie in each cell, and its left, right, bottom and top."""
+    extent = float(x.min()), float(x.max()), float(y.min()), float(y.max())
+    column, row = (
+        ((values - low) * (cells * (1 - 1e-9) / (high - low or 1))).astype(np.intp)
+        for values, low, high, cells in ((x, *extent[:2], _CELLS[0]), (y, *extent[2:], _CELLS[1]))
+    )
+    return np.bincount(row * _CELLS[0] + column, minlength=_CELLS[0] * _CELLS[1]).reshape(_CELLS[::-1]), extent
+
+
 def draw_points(ax: Axes, x: Floats, y: Floats, errors: Floats | None = None, label: str | None = "data") -> None:
     """Markers, or for very many points a shaded count in which a lone point still shows."""
     n = len(x)
@@ -98,12 +108,7 @@ def draw_points(ax: Axes, x: Floats, y: Floats, errors: Floats | None = None, la
         size = float(np.clip(40 / n**0.45, 1.0, 4.0))
         ax.plot(x, y, "o", color=DATA, markersize=size, markeredgewidth=0, alpha=0.7, rasterized=n > 2000, label=label)
         return
-    extent = (x.min(), x.max(), y.min(), y.max())
-    column, row = (
-        ((values - low) * (cells * (1 - 1e-9) / (high - low or 1))).astype(np.intp)
-        for values, low, high, cells in ((x, *extent[:2], _CELLS[0]), (y, *extent[2:], _CELLS[1]))
-    )
-    counts = np.bincount(row * _CELLS[0] + column, minlength=_CELLS[0] * _CELLS[1]).reshape(_CELLS[::-1])
+    counts, extent = count_in_cells(x, y)
     shades = LinearSegmentedColormap.from_list("counts", ["#cfcfcf", "#8a8a8a"])
     image = ax.imshow(
         np.ma.masked_equal(counts, 0), shades, LogNorm(1, max(counts.max(), 2)), aspect="auto",

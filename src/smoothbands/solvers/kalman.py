@@ -19,6 +19,7 @@ from smoothbands.solvers.lanes import PRODUCT_LIMIT, allocate, any_above, larger
 
 _FORGOTTEN = 60.0  # after so long a step, exp(-t) t^2 is below 1e-22 and the state is a fresh stationary draw
 _SHORT = 0.01  # below this step, 7 terms of each series reach double precision; below 1, 24 terms do
+_ROUNDING = 1e-14
 _TINY = 1e-140  # keeps a decaying covariance out of the subnormal numbers, which some processors handle very slowly
 
 
@@ -230,7 +231,8 @@ def link(records: Floats, outputs: int, order: int) -> None:
                 diagonal = load(records, current + c * order + c)
                 store(records, cross + r * order + c, value * diagonal / (diagonal * diagonal + _TINY))
             for c in range(r + 1):
-                value = load(records, start + r * order + c)
+                # Between close points this difference is all rounding, which must not become a pivot.
+                value = load(records, start + r * order + c) * (1 + _ROUNDING if c == r else 1.0)
                 for k in range(order):
                     value -= load(records, cross + r * order + k) * load(records, cross + c * order + k)
                 store(records, start + r * order + c, value)

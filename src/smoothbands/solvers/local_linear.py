@@ -1,7 +1,7 @@
 """Gaussian-weighted sums about every point of an even grid, for many bandwidths, after one pass over the data.
 
-Each point is shared among six nodes of a grid twice as fine, with weights that keep its moments up to degree five.
-The error in a sum is then about (step / bandwidth)^6 / 100. The sums are convolutions, taken by FFT.
+Each point is shared among eight nodes of a grid three times as fine, with weights that keep its moments up to degree seven.
+The error in a sum is then about (step / bandwidth)^8 / 200. The sums are convolutions, taken by FFT.
 """
 
 from typing import NamedTuple
@@ -11,8 +11,8 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled
 
-_REFINE = 2
-_ORDER = 6
+_REFINE = 3
+_ORDER = 8
 _PAD = _ORDER // 2 - 1
 _MOMENTS_TO_NODES = np.linalg.inv(np.vander(np.arange(_ORDER) - _PAD - 0.5, increasing=True))
 

@@ -93,7 +93,7 @@ class SquaredExponentialSolver:
         factor = Factor(self._bump_system(length, depth, _NOWHERE)[0], ratios, keep=False)
         gram = self._plain_gram - ratios * factor.products
         if depth > _CANCELLING_DEPTH:
-            kept = np.diagonal(gram / self._plain_gram).min(axis=0)
+            kept = np.diagonal(gram).min(axis=0) / np.maximum(np.diagonal(self._plain_gram)[0], 1e-300)
             if kept[0] * _CANCELLATION_LIMIT < self._total_weight or kept.min() * _CANCELLATION_LIMIT < 1:
                 gram = self._gram_from_residuals(length, ratios)
         return Evidence(factor.log_determinant, gram)

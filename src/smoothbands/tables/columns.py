@@ -21,6 +21,7 @@ class Column:
     values: Floats
     clock: Clock | None = None  # set if the values are days on that clock
     unit: Any = None  # an astropy unit
+    times: Any = None  # with a clock: the values as NumPy holds them, in UTC
 
     @property
     def label(self) -> str:
@@ -40,6 +41,13 @@ def column_names(data: Any) -> list[Any]:
     if hasattr(data, "columns"):
         return list(data.columns)
     raise InputError(f"data is a {type(data).__name__}. Pass a data frame, or a mapping from names to columns.")
+
+
+def check_names(wanted: list[Any], data: Any) -> None:
+    names = column_names(data)
+    for name in wanted:
+        if name not in names:
+            raise InputError(f"There is no column {name!r}. The columns are: {', '.join(map(str, names))}.")
 
 
 def numeric_column(source: Any, role: str, data: Any = None) -> Column:
@@ -70,7 +78,7 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
             raise InputError(f"{what} must hold {'dates' if clock.has_dates else 'durations'}, as x does.")
         elif zone is None and clock.zone is not None:
             raise InputError(f"{what} has no time zone, but x is in {clock.zone}. Give it a zone.")
-        return Column(name, clock.days(values), clock)
+        return Column(name, clock.days(values), clock, times=values)
     if values.dtype.kind not in "biuf":
         raise InputError(f"{what} has type {values.dtype}. It must hold real numbers.")
     return Column(name, np.asarray(values, dtype=float), unit=unit)
@@ -85,9 +93,7 @@ def _look_up(name: str | int, role: str, data: Any) -> Any:
         raise InputError(f"{role} is the text {name!r}. To use a column of that name, pass its table as data=.")
     if isinstance(data, Table):
         return data.measurements(name)
-    names = column_names(data)
-    if name not in names:
-        raise InputError(f"There is no column {name!r}. The columns are: {', '.join(map(str, names))}.")
+    check_names([name], data)
     return data[name]
 
 
@@ -144,14 +150,14 @@ def _from_astropy(source: Any) -> Any:
     return np.ma.array(np.asarray(values), mask=np.asarray(mask))
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
         return True
     return bool(value != value) if np.ndim(value) == 0 else False
 
 
 def _from_objects(objects: Any, what: str) -> tuple[Any, datetime.tzinfo | None]:
-    rows = [row for row, value in enumerate(objects) if not _is_missing(value)]
+    rows = [row for row, value in enumerate(objects) if not is_missing(value)]
     present = objects[rows]
     first = present[0] if rows else 0.0
     zone = getattr(first, "tzinfo", None)

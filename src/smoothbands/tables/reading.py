@@ -27,7 +27,7 @@ Names = list[str | None]
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | list[Path],
     *,
     where: str | Iterable[str] = (),
     missing: Any = (),
@@ -44,7 +44,7 @@ def read_table(
     Parameters
     ----------
     path : path, or "-" for standard input
-        A folder is read as a Parquet data set.
+        A folder, or a list of paths, is read as one Parquet data set.
     where : str or list of str
         Conditions that rows must meet, such as ``"band=g"``, ``"flag!=1"`` or ``"mag<19"``.
     missing : value or list of values
@@ -71,13 +71,15 @@ def read_table(
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
     markers = tuple(str(marker).strip() for marker in ([missing] if np.isscalar(missing) else missing))
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": tempfile.gettempdir()})
-    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    name = "standard input" if str(path) == "-" else str(path)
+    connection = connect()
+    name = "these files as one table" if isinstance(path, list) else "standard input" if str(path) == "-" else str(path)
     try:
         if date_format is not None:
             connection.execute(f"SELECT try_strptime('', {literal(date_format)})")
-        names, evidence = _load(connection, Path(path), sheet)
+        if isinstance(path, list):
+            names, evidence = _load_parquet(connection, _parquet_files(path), "VIEW"), Evidence()
+        else:
+            names, evidence = _load(connection, Path(path), sheet)
     except (InputError, csv.Error) as error:
         raise InputError(f"Cannot read {name}: {error}") from None
     except (OSError, EOFError, zlib.error) as error:
@@ -89,6 +91,22 @@ def read_table(
     for condition in [where] if isinstance(where, str) else where:
         table.select(condition)
     return table
+
+
+def connect() -> Any:
+    import duckdb
+
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+def _parquet_files(paths: list[Path]) -> list[Path]:
+    for path in paths:
+        with open(path, "rb") as file:
+            if file.read(4) != b"PAR1":
+                raise InputError(f"{path} is not Parquet, the one format whose files can be joined. Name one table.")
+    return paths
 
 
 def _load(connection: Any, path: Path, sheet: str | None) -> tuple[Names, Evidence]:

@@ -3,7 +3,10 @@
 import operator
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import chain, groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,8 @@ from smoothbands.base import InputError
 from smoothbands.tables.cells import Reading, Spelling, interpret, literal
 from smoothbands.tables.fills import fill_values
 
+_SORT_MEMORY = "256MB"
+_TIME_TYPES = {"date": "M8[us]", "duration": "m8[us]"}
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _BAND_NAMES = ("band", "filter", "filtercode", "passband", "fid")
@@ -36,7 +41,7 @@ class Table(Mapping[str, Any]):
         for k, name in enumerate(names):
             name = name or f"column {k + 1}"
             self._columns[f"{name} (column {k + 1})" if name in self._columns else name] = f"c{k}"
-        self._filter = "true"
+        self._filter, self._spilling = "true", False
         self._selected_by: set[str] = set()
         self._loaded: dict[str, tuple[Any, str | None]] = {}
 
@@ -96,9 +101,45 @@ class Table(Mapping[str, Any]):
 
     def labels(self, column: str | int) -> Any:
         """A column exactly as it was written, so that long identifiers and leading zeros survive."""
-        return self._fetch(self.label_expression(column))
+        return self._fetch(self._label(column))
 
-    def label_expression(self, column: str | int) -> str:
+    def type_of(self, column: str) -> str:
+        return self._types[self._columns[column]]
+
+    def count_groups(self, by: list[str]) -> int:
+        keys = ", ".join(map(self._label, by))
+        return self._first(f"count(DISTINCT row({keys}))", "true")[0]
+
+    def groups(self, by: list[str], columns: dict[str, str], scratch: Path | None = None) -> Iterator[tuple[Any, Any]]:
+        """Each group's key, as text, with its array for each role in `columns`.
+
+        Given a `scratch` folder, the rows are sorted on disk, and so need not fit in memory.
+        """
+        readings = {name: self._reading(self._columns[name]) for name in columns.values()}
+        for name, reading in readings.items():
+            if reading.problem:
+                raise InputError(f"The column {name!r} {reading.problem}")
+            self._remark(name, reading.note)
+        if scratch is not None and not self._spilling:
+            self._connection.execute(f"SET temp_directory = {literal(str(scratch))}; SET memory_limit = '{_SORT_MEMORY}'; SET threads = 1")
+            self._spilling = True
+        keys = list(map(self._label, by))
+        fields = [*(f"{key}::VARCHAR" for key in keys), *(reading.expression for reading in readings.values())]
+        result = self._connection.cursor().execute("SET TimeZone = 'UTC'")
+        result.execute(f"SELECT {', '.join(fields)} FROM cells WHERE {self._filter} ORDER BY {', '.join(keys)}")
+        rows = chain.from_iterable(iter(lambda: result.fetchmany(4096), []))
+        fills: Counter[tuple[str, float]] = Counter()
+        for key, members in groupby(rows, operator.itemgetter(slice(len(by)))):
+            arrays = {}
+            for (name, reading), values in zip(readings.items(), list(zip(*members, strict=True))[len(by) :], strict=True):
+                if reading.kind == "number":
+                    arrays[name] = self._numbers(name, np.array(values, float), fills)
+                else:
+                    arrays[name] = np.array(values, _TIME_TYPES[reading.kind])
+            yield key, {role: arrays[name] for role, name in columns.items()}
+        self._report(fills)
+
+    def _label(self, column: str | int) -> str:
         source = self._columns[self.find(column)]
         return f"trim({source})" if self._types[source] == "VARCHAR" else source
 
@@ -135,18 +176,18 @@ class Table(Mapping[str, Any]):
                 return f"The rows mix several values of {name!r} ({self._examples(source)}). Choose one with --where."
         return None
 
-    def query(self, select: str, rest: str = "") -> Any:
+    def _query(self, select: str, rest: str = "") -> Any:
         """Run a selection on the chosen rows."""
         return self._connection.execute(f"SELECT {select} FROM cells WHERE {self._filter} {rest}")
 
     def _first(self, select: str, where: str) -> Any:
-        return self.query(select, f"AND {where} LIMIT 1").fetchone()
+        return self._query(select, f"AND {where} LIMIT 1").fetchone()
 
     def _fetch(self, expression: str) -> Any:
-        return self.query(f"{expression} AS value").fetchnumpy()["value"]
+        return self._query(f"{expression} AS value").fetchnumpy()["value"]
 
     def _examples(self, source: str) -> str:
-        values = [str(value) for (value,) in self.query(f"DISTINCT {source}", "ORDER BY 1 LIMIT 9").fetchall()]
+        values = [str(value) for (value,) in self._query(f"DISTINCT {source}", "ORDER BY 1 LIMIT 9").fetchall()]
         return ", ".join(values[:8] + ["..."] * (len(values) > 8))
 
     def _constant(self, value: str, kind: str, strict: bool = True) -> str:
@@ -170,30 +211,38 @@ class Table(Mapping[str, Any]):
         if name not in self._loaded:
             reading = self._reading(self._columns[name])
             raw = self._fetch(reading.expression)
-            if reading.note:
-                warnings.warn(f"The column {name!r} {reading.note}", ReadingWarning, stacklevel=4)
+            self._remark(name, reading.note)
             if reading.kind == "number":
-                values = self._numbers(name, np.ma.filled(raw, np.nan))
+                values = self._numbers(name, np.ma.filled(raw, np.nan), fills := Counter())
+                self._report(fills)
             elif reading.kind == "text":
                 values = np.where(np.ma.getmaskarray(raw), np.array(None), np.ma.getdata(raw))
             else:
-                values = np.ma.filled(raw, np.iinfo(np.int64).min).view("M8[us]" if reading.kind == "date" else "m8[us]")
+                values = np.ma.filled(raw, np.iinfo(np.int64).min).view(_TIME_TYPES[reading.kind])
             self._loaded[name] = values, reading.problem
         return self._loaded[name]
 
-    def _numbers(self, name: str, values: Any) -> Any:
+    def _numbers(self, name: str, values: Any, fills: Counter[tuple[str, float]]) -> Any:
         for marker in self._spelling.missing:
             if re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", marker, re.IGNORECASE):
                 values = np.where((values == float(marker)) | (values == np.float32(marker)), np.nan, values)
         for fill in [] if self._keep_fills else fill_values(values):
-            count = int(np.count_nonzero(values == fill))
+            fills[name, fill] += int(np.count_nonzero(values == fill))
             values = np.where(values == fill, np.nan, values)
-            warnings.warn(
-                f"The column {name!r} has {fill:.7g} in {count:,} row{'s' * (count > 1)}, far from its other values, so "
-                f'that was read as missing. Confirm it with missing="{fill:.7g}", or keep it with keep_fills=True.',
-                ReadingWarning, stacklevel=5,
-            )  # fmt: skip
         return _compact_dates(values)
+
+    def _report(self, fills: Counter[tuple[str, float]]) -> None:
+        for (name, fill), count in fills.items():
+            self._remark(
+                name,
+                f"has {fill:.7g} in {count:,} row{'s' * (count > 1)}, far from its other values, so that was read as "
+                f'missing. Confirm it with missing="{fill:.7g}", or keep it with keep_fills=True.',
+            )
+
+    @staticmethod
+    def _remark(name: str, note: str | None) -> None:
+        if note:
+            warnings.warn(f"The column {name!r} {note}", ReadingWarning, stacklevel=2)
 
 
 def _compact_dates(values: Any) -> Any:

@@ -3,8 +3,9 @@
 import csv
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +62,14 @@ def as_text(text: str) -> str:
 
 
 def write_csv(path: Path, columns: list[tuple[str, Any]]) -> None:
-    with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(as_text(name) for name, _ in columns)
-        cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in plain(values)] for _, values in columns)
-        writer.writerows(zip(*cells, strict=True))
+    with replacing(path) as temporary:
+        write_rows(temporary, [name for name, _ in columns], zip(*(plain(values) for _, values in columns), strict=True))
+
+
+def write_rows(path: Path, header: list[str], rows: Iterable[Sequence[Any]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        lines = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in chain([header], rows))
+        csv.writer(file, lineterminator="\n").writerows(lines)
 
 
 def plain(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""smoothbands inside other libraries. Each module needs the extra of the same name."""

@@ -1,0 +1,17 @@
+"""Posterior draws in the form that ArviZ takes. This module does not itself need ArviZ."""
+
+from typing import Any
+
+from smoothbands.answers.checks import check_count
+from smoothbands.results import CurvePosterior
+
+
+def posterior(fit: CurvePosterior, *, chains: int = 4, draws: int = 500, at: Any = None, rng: Any = None) -> dict[str, Any]:
+    """Independent draws, each of shape (chains, draws, ...), for ArviZ's `from_dict`.
+
+    They are those of `Fit.joint_sample`, with lengths in days if x holds times.
+    """
+    size = check_count("chains", chains, 1, 1000) * check_count("draws", draws, 1, 1_000_000)
+    columns = fit.joint_sample(size, at=at, rng=rng)
+    columns["length_scale"] = fit._curves.axis.plain_length(columns["length_scale"], "length_scale")
+    return {name: values.reshape(chains, draws, *values.shape[1:]) for name, values in columns.items()}

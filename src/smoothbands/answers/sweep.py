@@ -1,0 +1,52 @@
+"""The curve at a run of quantiles of its smoothness, and joint draws of the curve with its hyperparameters."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smoothbands.answers.checks import check_count, generator
+from smoothbands.answers.curves import Curves, sorted_positions
+from smoothbands.answers.grids import drawing_grid
+from smoothbands.answers.smoothness import DEFAULT_PROMINENCE, Optima, find_optima
+from smoothbands.base import Floats
+from smoothbands.inference.cloud import Block
+from smoothbands.inference.likelihood import Setting
+from smoothbands.model.specification import typical_error
+
+_QUANTILES = np.array([0.005, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.995])
+
+
+class Frame(NamedTuple):
+    quantile: float  # from the rough end
+    length: float
+    points: Floats
+    curve: Floats
+    optima: Optima
+
+
+def sweep(curves: Curves, also: tuple[float, ...]) -> list[Frame]:
+    posterior, frames = curves.posterior, []
+    for quantile in np.union1d(_QUANTILES, np.round(also, 12)):
+        setting = posterior.setting_at(quantile, curves.model.kernel.bands_by)
+        points = drawing_grid(posterior, setting.length)
+        curve = curves.at_setting(setting, points)
+        optima = find_optima(curves, points, curve, DEFAULT_PROMINENCE * curves.typical_change)
+        frames.append(Frame(float(quantile), setting.length, points, curve, optima))
+    return frames
+
+
+def joint_sample(curves: Curves, size: int, at: Any, rng: Any) -> dict[str, Any]:
+    model, posterior, rng = curves.model, curves.posterior, generator(rng)
+    lengths, ratios, noises = posterior.random_settings(check_count("size", size, 1, 10_000_000), rng)
+    columns = {"length_scale": curves.axis.lengths(lengths)}
+    if model.kernel.stationary:
+        columns["signal_sd"] = model.unit * np.sqrt(ratios) * posterior.likelihood.shape.scale(noises)
+    if model.noise in ("estimated", "jitter"):
+        columns["noise_sd"] = model.unit * noises
+    if model.errors is not None and model.noise == "scaled":
+        columns["noise_factor"] = noises / typical_error(model.errors)
+    if at is not None:
+        points, order = sorted_positions(curves, at)
+        blocks = [Block(1 / size, Setting(lengths[k], ratios[k : k + 1], noises[k : k + 1])) for k in range(size)]
+        columns["curve"] = np.hstack(list(curves.draws(points, 0, size, rng, blocks)))[order].T
+    return columns

@@ -1,0 +1,1 @@
+"""One row of shape features for each of many curves."""

@@ -1,0 +1,104 @@
+"""Run a recipe over a stream of groups, in order, with only a few batches in memory at a time."""
+
+import numbers
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from smoothbands.base import InputError, optional_import
+from smoothbands.surveys.features import Recipe, Row
+
+# About 0.1 s of work: enough to hide the cost of sending it, and little to lose or to wait for at the end.
+_BATCH_GROUPS = 8
+_BATCH_ROWS = 100_000
+_AHEAD = 4  # batches for each worker
+
+Keyed = tuple[Any, Any]
+
+
+def run_locally(recipe: Recipe, groups: Iterable[Keyed], n_jobs: int) -> Iterator[list[tuple[Any, Row]]]:
+    from joblib import effective_n_jobs
+    from joblib.externals.loky import get_reusable_executor
+
+    if not isinstance(n_jobs, numbers.Integral) or not n_jobs or n_jobs > 1024:
+        raise InputError(f"n_jobs is {n_jobs!r}. Give the number of processes, or -1 for one on each core.")
+    batches, workers = _batches(groups), effective_n_jobs(n_jobs)
+    first = list(islice(batches, 3))
+    if workers == 1 or len(first) < 3:  # Starting workers would take longer than the work.
+        return (_work(recipe, batch) for batch in chain(first, batches))
+    executor = get_reusable_executor(workers, timeout=60, initializer=_follow_parent)
+    return _in_order(executor, recipe, chain(first, batches), lambda: workers)
+
+
+def run_on_cluster(recipe: Recipe, groups: Iterable[Keyed], address: str) -> Iterator[list[tuple[Any, Row]]]:
+    """Dask runs a batch again if the worker that had it is lost."""
+    distributed = optional_import("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}. Check the address.") from None
+    with client:
+        yield from _in_order(client, recipe, _batches(groups), lambda: max(sum(client.nthreads().values()), 1))
+
+
+def _in_order(executor: Any, recipe: Recipe, batches: Iterator[list[Keyed]], workers: Any) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    try:
+        for batch in batches:
+            pending.append(executor.submit(_work, recipe, batch))
+            if len(pending) > _AHEAD and len(pending) > _AHEAD * workers():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _batches(groups: Iterable[Keyed]) -> Iterator[list[Keyed]]:
+    batch: list[Keyed] = []
+    rows = 0
+    for key, group in groups:
+        batch.append((key, group))
+        rows += 0 if callable(group) else len(group["x"])
+        if len(batch) == _BATCH_GROUPS or rows >= _BATCH_ROWS:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch
+
+
+def _work(recipe: Recipe, batch: list[Keyed]) -> list[tuple[Any, Row]]:
+    keys, groups = zip(*batch, strict=True)
+    return list(zip(keys, recipe.rows(list(groups)), strict=True))
+
+
+def _follow_parent() -> None:
+    """A worker whose parent was killed would otherwise wait for ever."""
+    import os
+    import threading
+    import time
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+
+
+def with_progress(results: Iterator[list[Any]], total: int, done: int = 0, shown: bool | None = None) -> Iterator[list[Any]]:
+    """By default the bar shows on a terminal or in a notebook."""
+    if not (shown or (shown is None and (sys.stderr.isatty() or "ipykernel" in sys.modules))):
+        yield from results
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
+        task = bar.add_task("Fitting", total=total, completed=done)
+        for batch in results:
+            yield batch
+            bar.advance(task, len(batch))

@@ -1,0 +1,160 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import smoothbands as sb
+
+
+def curves(count, size=30):
+    rng = np.random.default_rng(0)
+    ids, x = np.repeat(np.arange(count), size), rng.uniform(0, 10, count * size)
+    y = np.sin(x * (1 + ids % 3) / 2) + rng.normal(0, 0.2, len(x))
+    return pd.DataFrame({"id": ids, "t": x, "v": np.where(ids == 2, 1.0, y), "e": rng.uniform(0.1, 0.3, len(x))})
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return curves(30)
+
+
+@pytest.fixture(scope="module")
+def features(frame):
+    return sb.fit_groups("t", "v", data=frame, by="id")
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "spline", "yerr": "e"}, {"family": "student_t", "mean": "linear"}])
+def test_each_row_is_the_single_fit(frame, options):
+    frame = frame[frame["id"] < 4]
+    result = sb.fit_groups("t", "v", data=frame, by="id", level=0.9, **options).set_index("id")
+    assert result["error"].isna().tolist() == [True, True, False, True] and "every row" in result["error"][2]
+    row, fit = result.loc[3], sb.fit("t", "v", data=frame[frame["id"] == 3], **options)
+    bands = fit.smoothness_bands(level=0.9)
+    assert (row["length_scale_lower"], row["length_scale_upper"]) == fit.length_scale.interval(0.9)
+    assert (row["n"], row["edf_median"], row["rough_optima"]) == (30, fit.edf.median, len(bands.rough_optima))
+    assert (row["variation_log_bayes_factor"], row["smooth_amplitude"]) == (fit.evidence.log, np.ptp(bands.smooth))
+    fine = fit.smoothness_bands(level=0.9, at=np.linspace(bands.x[0], bands.x[-1], 20_000))
+    slopes = np.gradient(fine.rough, fine.x)
+    assert_allclose([row["rough_steepest_rise"], row["rough_steepest_fall"]], [slopes.max(), -slopes.min()], rtol=0.01)
+
+
+def test_workers_and_row_order_change_nothing(frame, features):
+    assert_frame_equal(sb.fit_groups("t", "v", data=frame.sample(frac=1), by="id", n_jobs=2, progress=True), features, check_exact=True)
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pa.table, dict])
+def test_the_result_is_the_callers_kind_of_frame(frame, features, kind):
+    data = kind({name: frame[name].to_numpy()[:120] for name in frame})
+    result = sb.fit_groups("t", "v", data=data, by="id")
+    assert type(result) is type(data)
+    result = pl.DataFrame({**result, "error": result["error"].tolist()} if kind is dict else result)
+    assert result.columns == list(features) and result["error"].null_count() == 3
+    assert_allclose(result["edf_upper"].to_numpy(), features["edf_upper"][:4])
+
+
+def test_several_keys_missing_keys_dates_and_no_rows(frame):
+    frame = frame[frame["id"] < 2].assign(band=["g", None] * 30, t=lambda f: pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(f["t"], "D"))
+    result = sb.fit_groups("t", "v", data=frame, by=["id", "band"])
+    assert result["band"].isna().tolist() == [False, True, False, True] and result["n"].tolist() == [15] * 4
+    assert result["length_scale_median"][0] == sb.fit("t", "v", data=frame[:30:2]).length_scale.median
+    assert sb.fit_groups("t", "v", data=frame[:0], by=["id", "band"]).dtypes.equals(result.dtypes)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"kernel": "rbf"}, "Choose from"), ({"kernal": 1}, "no option kernal"), ({"by": "star"}, "no column 'star'"), ({"noise": "known"}, "Give yerr"), ({"n_jobs": 0}, "n_jobs")],
+)
+def test_a_wrong_option_is_an_error_not_a_row(frame, options, message):
+    with pytest.raises(sb.InputError, match=message):
+        sb.fit_groups("t", "v", data=frame, **{"by": "id", **options})
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_the_command_on_each_kind_of_input(command, frame, features, tmp_path, suffix):
+    frame = frame[frame["id"] < 5]
+    frame.sample(frac=1).to_csv(tmp_path / "long.csv", index=False)
+    frame.assign(part=np.arange(150) % 2).to_parquet(tmp_path / "set", partition_cols=["part"], index=False)
+    (tmp_path / "objects").mkdir()
+    for key, group in frame.groupby("id"):
+        group[["t", "v"]].to_csv(tmp_path / "objects" / f"{key}.csv", index=False)
+    for source, by in (("long.csv", ["--by", "id"]), ("set", ["--by", "id"]), ("objects", [])):
+        out = tmp_path / f"out.{suffix}"
+        result = command("survey", tmp_path / source, *by, "--out", out, "--contact-sheet", tmp_path / "sheet.png")
+        assert "5 curves" in result.stdout and "1 could not be fitted" in result.stdout
+        table = pd.read_csv(out, float_precision="round_trip") if suffix == "csv" else pd.read_parquet(out)
+        assert_allclose(table.iloc[:, 1:-1].astype(float), features.iloc[:5, 1:-1].astype(float), rtol=0)
+    assert not list(tmp_path.glob("*.progress")) and (tmp_path / "sheet.png").exists()
+
+
+@pytest.fixture(scope="module")
+def survey(tmp_path_factory):
+    """A survey long enough to interrupt, and the output of an unbroken run."""
+    folder = tmp_path_factory.mktemp("survey")
+    curves(240).to_parquet(folder / "in.parquet")
+    arguments = ["survey", str(folder / "in.parquet"), "--by", "id", "--out"]
+    subprocess.run([sys.executable, "-m", "smoothbands", *arguments, folder / "whole.csv", "--jobs", "1"], check=True)
+    return arguments, (folder / "whole.csv").read_text()
+
+
+def start_until_some_are_done(arguments, out):
+    process = subprocess.Popen([sys.executable, "-m", "smoothbands", *map(str, arguments)])
+    journal, deadline = out.with_name(f"{out.name}.progress"), time.monotonic() + 120
+    while not (journal.exists() and journal.stat().st_size > 25_000):
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.02)
+    return process
+
+
+def test_a_killed_run_resumes_and_only_as_it_was(command, survey, tmp_path):
+    arguments, whole = [*survey[0], out := tmp_path / "out.csv", "--jobs", 2], survey[1]
+    process = start_until_some_are_done(arguments, out)
+    process.kill()
+    process.wait()
+    assert not out.exists()
+    assert "differs in --kernel" in command(*arguments, "--kernel", "matern32", status=2).stderr
+    stamp = os.stat(arguments[1]).st_mtime_ns
+    os.utime(arguments[1], ns=(stamp, stamp + 10**9))
+    assert "differs in the input files" in command(*arguments, status=2).stderr
+    os.utime(arguments[1], ns=(stamp, stamp))
+    assert "Resuming after" in command(*arguments, "--jobs", 1).stderr
+    assert out.read_text() == whole and os.listdir(tmp_path) == ["out.csv"]
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def kill_a_worker(client):
+    os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
+
+
+def test_a_dask_frame_stays_lazy_and_survives_a_lost_worker(client, survey, tmp_path):
+    curves(240).sample(frac=1, random_state=0).to_parquet(tmp_path / "in.parquet", row_group_size=600, index=False)
+    lazy = sb.fit_groups("t", "v", data=dd.read_parquet(tmp_path / "in.parquet", split_row_groups=True), by="id")
+    assert isinstance(lazy, dd.DataFrame) and not client.has_what().get(next(iter(client.nthreads())))
+    running = client.compute(lazy)
+    while not any(str(key).startswith("('_fit_frame") for keys in client.has_what().values() for key in keys) and not running.done():
+        time.sleep(0.02)
+    kill_a_worker(client)
+    assert running.result().sort_values("id").to_csv(index=False, lineterminator="\n") == survey[1]
+
+
+def test_the_command_on_a_cluster_survives_a_lost_worker(client, survey, tmp_path):
+    client.wait_for_workers(2)
+    process = start_until_some_are_done([*survey[0], out := tmp_path / "out.csv", "--scheduler", client.scheduler.address], out)
+    kill_a_worker(client)
+    assert process.wait(120) == 0 and out.read_text() == survey[1]
