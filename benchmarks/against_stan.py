@@ -6,7 +6,14 @@ import smoothbands as sb
 from benchmarks.common import columns, stan_model, table
 from smoothbands.model.families import FAMILIES
 
-SAMPLING = {"chains": 2, "parallel_chains": 1, "iter_warmup": 400, "iter_sampling": 2500, "seed": 1, "show_progress": False}
+SAMPLING = {
+    "chains": 2,
+    "parallel_chains": 1,
+    "iter_warmup": 400,
+    "iter_sampling": 2500,
+    "seed": 1,
+    "show_progress": False,
+}
 
 
 def student_t(name, wild=0):
@@ -17,16 +24,22 @@ def student_t(name, wild=0):
     unit, centre = scaled.sd, np.median(y)
     scales = [np.ptp(x) / 4, 1, scaled.roughness / unit]
     data = {"n": len(x), "m": len(at), "x": x, "at": at, "y": (y - centre) / unit, "scales": scales}
+    data["shortest"] = np.median(np.diff(np.unique(x)))
     run = stan_model("student_t").sample(data, inits={"length_scale": np.ptp(x) / 10}, **SAMPLING)
     return fit, at, run, centre + unit * run.stan_variable("curve")
 
 
-def counts(name, family):
+def counts(name, family, draws=2500):
     x, y = columns(name)
     at, group = np.unique(x, return_inverse=True)
     link = np.log(y.mean()) if family == "poisson" else np.log(y.mean() / (1 - y.mean()))
-    data = {"family": 1 + (family == "binomial"), "y": np.bincount(group, y), "sizes": np.bincount(group), "level": link}
-    return sb.fit(x, y, family=family), at, *_latent(at, np.ptp(x), 0.0, data)
+    data = {
+        "family": 1 + (family == "binomial"),
+        "y": np.bincount(group, y),
+        "sizes": np.bincount(group),
+        "level": link,
+    }
+    return sb.fit(x, y, family=family), at, *_latent(at, np.ptp(x), 0.0, data, draws)
 
 
 def density(name):
@@ -37,10 +50,12 @@ def density(name):
     return fit, at, *_latent(at, np.ptp(edges), edges[1] - edges[0], data)
 
 
-def _latent(x, span, shortest, data):
+def _latent(x, span, shortest, data, draws=2500):
     data |= {"n": len(x), "x": x, "scale": span / 4, "shortest": shortest}
     data |= {name: data[name].astype(int) for name in ("y", "sizes")}
-    run = stan_model("counts").sample(data, inits={"length_scale": span / 12, "signal_sd": 1, "shocks": 0 * x}, **SAMPLING)
+    run = stan_model("counts").sample(
+        data, inits={"length_scale": span / 12, "signal_sd": 1, "shocks": 0 * x}, **SAMPLING | {"iter_sampling": draws}
+    )
     return run, run.stan_variable("curve")
 
 
@@ -48,12 +63,15 @@ def rows():
     for label, case in {
         "Student-t, nile": lambda: student_t("nile"),
         "Student-t, fossil with 5% wild points": lambda: student_t("fossil", wild=3),
-        "Poisson, coal_disasters": lambda: counts("coal_disasters", "poisson"),
+        "Poisson, coal_disasters": lambda: counts("coal_disasters", "poisson", 15_000),  # a long upper tail
         "binomial, bpd": lambda: counts("bpd", "binomial"),
         "density, galaxies": lambda: density("galaxies"),
     }.items():
         fit, at, run, curves = case()
-        ours, theirs = np.array(fit.length_scale.interval()), np.quantile(run.stan_variable("length_scale"), (0.025, 0.975))
+        ours, theirs = (
+            np.array(fit.length_scale.interval()),
+            np.quantile(run.stan_variable("length_scale"), (0.025, 0.975)),
+        )
         widths = np.diff(np.quantile(curves, (0.025, 0.975), axis=0), axis=0)[0]
         gap = np.max(np.abs(fit.amplitude_band(at=at).mean - curves.mean(axis=0)) / widths)
         size = run.summary().loc["length_scale", "ESS_tail"]
@@ -62,5 +80,12 @@ def rows():
 
 
 def run():
-    header = ("case", "length interval", "Stan's", "worse end off by", "mean curve off by, in band widths", "Stan's tail ESS")
+    header = (
+        "case",
+        "length interval",
+        "Stan's",
+        "worse end off by",
+        "mean curve off by, in band widths",
+        "Stan's tail ESS",
+    )
     table("Against Stan", header, rows())

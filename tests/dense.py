@@ -102,7 +102,9 @@ def posterior(
         pivots = 1 + np.exp(2 * (a[0] - v[-1] + step * np.arange(len(a) + len(v) - 1)))[:, None] * values
         index = np.arange(len(a))[:, None] + np.arange(len(v))[::-1]
         determinant, residual, edf = np.log(pivots).sum(1), (squares / pivots).sum(1), powers + (1 - 1 / pivots).sum(1)
-        return np.array([constant - determinant[index] / 2 - len(values) * v - residual[index] * np.exp(-2 * v) / 2, edf[index]])
+        return np.array(
+            [constant - determinant[index] / 2 - len(values) * v - residual[index] * np.exp(-2 * v) / 2, edf[index]]
+        )
 
     rng, totals, signal_parts, noise_parts, edf_parts, picks = np.random.default_rng(0), [], [], [], [], []
     edf_edges = np.linspace(-30, np.log(n) + 0.01, 60_000)

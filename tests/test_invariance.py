@@ -30,7 +30,9 @@ def fitted(x, y, errors, options):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize(("seed", "a", "b", "c", "d"), [(0, 1e-9, 3e-7, 1e12, -5e13), (1, 86400, 1.7e9, -1e-13, 0), (2, -2, 0, 1, 1e4)])
+@pytest.mark.parametrize(
+    ("seed", "a", "b", "c", "d"), [(0, 1e-9, 3e-7, 1e12, -5e13), (1, 86400, 1.7e9, -1e-13, 0), (2, -2, 0, 1, 1e4)]
+)
 def test_units_offsets_and_sign(model, seed, a, b, c, d):
     x, y, errors = data(seed)
     at = np.linspace(-1, 11, 30)
@@ -60,11 +62,17 @@ def test_rates_do_not_depend_on_the_unit_of_exposure():
     rng = np.random.default_rng(0)
     x, exposure = rng.uniform(0, 10, 60), rng.uniform(1, 5, 60)
     y = rng.poisson(exposure * np.exp(np.sin(x)))
-    plain, moved = sb.fit(x, y, family="poisson", exposure=exposure), sb.fit(7 * x, y, family="poisson", exposure=1e6 * exposure)
+    plain, moved = (
+        sb.fit(x, y, family="poisson", exposure=exposure),
+        sb.fit(7 * x, y, family="poisson", exposure=1e6 * exposure),
+    )
     assert_allclose(moved.length_scale.interval(), 7 * np.array(plain.length_scale.interval()), rtol=1e-4)
     assert_allclose(1e6 * moved.smoothness_bands(at=7 * x).rough, plain.smoothness_bands(at=x).rough, rtol=1e-4)
 
 
 def test_the_paper_priors_do_depend_on_units():
     x, y, _ = data(0)
-    assert sb.fit(x, 1e-6 * y, priors="paper").length_scale.median > 1.02 * sb.fit(x, 1e6 * y, priors="paper").length_scale.median
+    assert (
+        sb.fit(x, 1e-6 * y, priors="paper").length_scale.median
+        > 1.02 * sb.fit(x, 1e6 * y, priors="paper").length_scale.median
+    )

@@ -5,9 +5,11 @@ data {
   array[m] real at;
   vector[n] y;
   vector[3] scales;
+  real shortest;
 }
 parameters {
-  real<lower=0> length_scale, signal_sd, noise_sd;
+  real<lower=shortest> length_scale;
+  real<lower=0> signal_sd, noise_sd;
   vector<lower=0>[n] precisions;
 }
 model {

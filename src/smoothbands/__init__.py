@@ -14,7 +14,21 @@ if TYPE_CHECKING:
     from smoothbands.tables.reading import read_table
 
 __version__ = "0.1.0"
-__all__ = ["Density", "Fit", "HalfCauchy", "InputError", "Priors", "SizerMap", "compare_kernels", "density", "density_sizer", "fit", "fit_groups", "read_table", "sizer"]
+__all__ = [
+    "Density",
+    "Fit",
+    "HalfCauchy",
+    "InputError",
+    "Priors",
+    "SizerMap",
+    "compare_kernels",
+    "density",
+    "density_sizer",
+    "fit",
+    "fit_groups",
+    "read_table",
+    "sizer",
+]
 
 # Each name is imported when first used, which keeps `import smoothbands` and `--help` instant.
 _HOMES = {

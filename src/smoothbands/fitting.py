@@ -94,7 +94,9 @@ def check_options(options: dict[str, Any]) -> None:
     if unknown := [name for name in options if name not in defaults or name == "data"]:
         raise InputError(f"There is no option {unknown[0]}. A fit takes: {', '.join(list(defaults)[1:])}.")
     given = defaults | options
-    family, extra = read_family(given["family"], given["df"], {name: given[name] for name in ("yerr", "exposure", "trials")})
+    family, extra = read_family(
+        given["family"], given["df"], {name: given[name] for name in ("yerr", "exposure", "trials")}
+    )
     read_options(family, extra is not None, given["kernel"], given["noise"], given["priors"])
     read_mean(given["mean"], Axis("x", 0.0, 1.0), lambda: 0.0)
 

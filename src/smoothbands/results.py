@@ -119,7 +119,9 @@ class CurvePosterior(ABC):
 
         band = self.amplitude_band(level=level) if amplitude else None
         slopes = self.slope_intervals(level=level) if amplitude and self._model.kernel.derivatives else None
-        return draw_bands(ax, self._curves.axis, self._draw_data, self.smoothness_bands(level=level, by=by), band, slopes)
+        return draw_bands(
+            ax, self._curves.axis, self._draw_data, self.smoothness_bands(level=level, by=by), band, slopes
+        )
 
     def plot_length_scale(self, ax: "Axes | None" = None, *, level: float = 0.95) -> "Axes":
         """Draw the length-scale's posterior over its prior, and return the Axes."""
@@ -208,7 +210,9 @@ class Fit(CurvePosterior):
 
         If the fit had `yerr`, `exposure` or `trials`, give that of the new observation: one number, or one per point.
         """
-        return amplitude.prediction_band(self._curves, level, at, {"yerr": yerr, "exposure": exposure, "trials": trials})
+        return amplitude.prediction_band(
+            self._curves, level, at, {"yerr": yerr, "exposure": exposure, "trials": trials}
+        )
 
     def bayes_factor(self, against: Any = "constant") -> BayesFactor:
         """Compare a shape plus a curve with the shape alone, whatever this fit's mean.
@@ -230,7 +234,9 @@ class Fit(CurvePosterior):
         """A few lines in plain words. `print(fit)` shows them."""
         bands = self.smoothness_bands(level=level, by=by)
         noise = self.noise_factor or self.noise_sd
-        return summary.summarise(self._curves, self.evidence, self.length_scale, noise, bands, self._diagnostics, self._downweighted)
+        return summary.summarise(
+            self._curves, self.evidence, self.length_scale, noise, bands, self._diagnostics, self._downweighted
+        )
 
     def report(self, path: str | os.PathLike[str], *, level: float = 0.95, invert_y: bool = False) -> None:
         """Write one HTML page that works offline, with a slider that moves the curve from rough to smooth."""

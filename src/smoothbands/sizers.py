@@ -73,7 +73,9 @@ class SizerMap:
 
     def _credible(self, fit: "Fit | None", level: float) -> Any:
         if self.edf is None or not hasattr(fit := fit or self._fit, "edf"):
-            raise InputError("Credible bandwidths need a map of y against x, and fit=, the result of fit on the same data.")
+            raise InputError(
+                "Credible bandwidths need a map of y against x, and fit=, the result of fit on the same data."
+            )
         return self._cells.bandwidths_with_edf(fit.edf.interval(level)[::-1])  # type: ignore[union-attr]
 
 
@@ -135,8 +137,12 @@ def sizer(
         fit = fitting.fit(x, y, data=data, yerr=yerr, **options)
     if bayes and fit is not None:
         model = fit._model
-        series = replace(model.series, y=model.family.observed(model.series), extra=model.errors, y_label=model.curve_label)
-        cells = significance.posterior_map(fit._curves, significance.regression_map(series, *space, rule, level), rule, level, rng)
+        series = replace(
+            model.series, y=model.family.observed(model.series), extra=model.errors, y_label=model.curve_label
+        )
+        cells = significance.posterior_map(
+            fit._curves, significance.regression_map(series, *space, rule, level), rule, level, rng
+        )
     else:
         series = series.without_exact_repeats() if len(np.unique(series.y[:1000])) > 2 else series
         cells = significance.regression_map(series, *space, rule, level)
@@ -144,7 +150,13 @@ def sizer(
 
 
 def density_sizer(
-    values: Any, *, data: Any = None, quantile: str = "row", level: float = 0.95, points: int = 401, bandwidths: Any = 21
+    values: Any,
+    *,
+    data: Any = None,
+    quantile: str = "row",
+    level: float = 0.95,
+    points: int = 401,
+    bandwidths: Any = 21,
 ) -> SizerMap:
     """Find where a density rises or falls significantly, at each of many bandwidths. The options are those of `sizer`.
 

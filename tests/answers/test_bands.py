@@ -19,7 +19,15 @@ def test_curves_are_the_conditional_means_at_the_ends_of_the_interval(wave, wave
     at = np.array([7.0, -2.0, 3.3, 7.0, 12.0])
     bands = wave_fit.smoothness_bands(level=0.8, at=at)
     for length, curve in zip(wave_fit.length_scale.interval(0.8), (bands.rough, bands.smooth), strict=True):
-        mean, _ = dense.conditional("squared_exponential", x, y - np.median(y), wave_fit.noise_sd.median**2, length, wave_fit.signal_sd.median, at)
+        mean, _ = dense.conditional(
+            "squared_exponential",
+            x,
+            y - np.median(y),
+            wave_fit.noise_sd.median**2,
+            length,
+            wave_fit.signal_sd.median,
+            at,
+        )
         assert_allclose(curve, np.median(y) + mean, atol=1e-6)
     assert_allclose(bands.to_dict()["x"], at)
 
@@ -62,12 +70,20 @@ def test_bands_by_edf_have_that_edf_and_are_the_most_probable(kernel, wave):
 
 @pytest.mark.parametrize(
     ("kernel", "derivative", "powers"),
-    [("squared_exponential", 0, 0), ("squared_exponential", 1, 2), ("squared_exponential", 2, 0), ("matern32", 0, 1), ("matern52", 1, 0)],
+    [
+        ("squared_exponential", 0, 0),
+        ("squared_exponential", 1, 2),
+        ("squared_exponential", 2, 0),
+        ("matern32", 0, 1),
+        ("matern52", 1, 0),
+    ],
 )
 def test_amplitude_bands_in_gaps_and_beyond_the_data(gappy, kernel, derivative, powers):
     x, y = gappy
     at = np.linspace(-1, 12, 40)
-    hyperparameters = dense.posterior(x, y, kernel, powers=powers, lengths=(1e-3, 1e3), noises=(0.05, 2), step=0.06, draws=10_000).draws
+    hyperparameters = dense.posterior(
+        x, y, kernel, powers=powers, lengths=(1e-3, 1e3), noises=(0.05, 2), step=0.06, draws=10_000
+    ).draws
     draws = dense.curve_draws(x, y, hyperparameters, at, 8, kernel, derivative, powers)
     fit = sb.fit(x, y, kernel=kernel, mean=("median", "constant", "linear")[powers])
     lower, upper = expected = np.quantile(draws, (0.025, 0.975), axis=0)
@@ -81,7 +97,10 @@ def test_amplitude_bands_in_gaps_and_beyond_the_data(gappy, kernel, derivative, 
     assert abs(np.mean(np.all((draws >= whole.lower) & (draws <= whole.upper), axis=1)) - 0.95) < 0.01
 
 
-@pytest.mark.parametrize("options", [{}, {"kernel": "matern52", "mean": "quadratic"}, {"family": "poisson"}, {"family": "binomial", "trials": 20}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"kernel": "matern52", "mean": "quadratic"}, {"family": "poisson"}, {"family": "binomial", "trials": 20}],
+)
 def test_one_seed_gives_the_same_functions_for_every_derivative(wave, options):
     fit = sb.fit(wave[0], wave[1].round() if "family" in options else wave[1], **options)
     at = np.linspace(2, 2.2, 2001)
@@ -98,7 +117,11 @@ def test_one_seed_gives_the_same_functions_for_every_derivative(wave, options):
         ({}, {}, lambda fit: stats.norm(0, fit.noise_sd.median)),
         ({"yerr": 0.1}, {"yerr": 0.3}, lambda fit: stats.norm(0, 0.3 * fit.noise_factor.median)),
         ({"yerr": 0.1, "noise": "known"}, {"yerr": [0.3, 0.3]}, lambda fit: stats.norm(0, 0.3)),
-        ({"yerr": 0.1, "noise": "jitter"}, {"yerr": 0.3}, lambda fit: stats.norm(0, np.hypot(0.3, fit.noise_sd.median))),
+        (
+            {"yerr": 0.1, "noise": "jitter"},
+            {"yerr": 0.3},
+            lambda fit: stats.norm(0, np.hypot(0.3, fit.noise_sd.median)),
+        ),
         ({"family": "student_t"}, {}, lambda fit: stats.t(4, 0, fit.noise_sd.median)),
     ],
 )
@@ -128,6 +151,13 @@ def test_tables_are_ready_for_a_data_frame(wave_fit):
     import polars as pl
 
     bands = wave_fit.smoothness_bands()
-    for result in (bands, bands.rough_optima, wave_fit.amplitude_band(), wave_fit.slope_intervals(), wave_fit.diagnostics(), wave_fit.optima_count(prominence=0.2)):
+    for result in (
+        bands,
+        bands.rough_optima,
+        wave_fit.amplitude_band(),
+        wave_fit.slope_intervals(),
+        wave_fit.diagnostics(),
+        wave_fit.optima_count(prominence=0.2),
+    ):
         assert pl.DataFrame(result.to_dict()).columns == list(result.to_dict())
     assert_array_equal(bands.smooth_optima.kind, ["maximum", "minimum", "maximum"])

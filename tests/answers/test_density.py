@@ -27,7 +27,9 @@ def test_every_curve_integrates_to_one(two_humps, kernel):
 
 def test_halving_the_bins_changes_little(two_humps):
     usual = sb.density(two_humps)
-    assert_allclose(sb.density(two_humps, bins=2 * usual.bins).length_scale.interval(), usual.length_scale.interval(), rtol=0.02)
+    assert_allclose(
+        sb.density(two_humps, bins=2 * usual.bins).length_scale.interval(), usual.length_scale.interval(), rtol=0.02
+    )
 
 
 def test_units_and_order_change_nothing(two_humps):
@@ -47,7 +49,9 @@ def test_long_tails_keep_the_bulk_and_its_derivatives():
     density = sb.density(stats.cauchy.rvs(size=5000, random_state=0))
     at = np.array([-30, -3, 0, 1, 10])
     band = density.amplitude_band(at=at, level=0.999)
-    assert np.all((band.lower < stats.cauchy.pdf(at)) & (stats.cauchy.pdf(at) < band.upper) & (band.upper < 3 * band.lower))
+    assert np.all(
+        (band.lower < stats.cauchy.pdf(at)) & (stats.cauchy.pdf(at) < band.upper) & (band.upper < 3 * band.lower)
+    )
     assert density.mode_count().median == 1
     at = np.linspace(1, 9, 800)
     value, slope, bend = (density.sample(5, at=at, derivative=order) for order in range(3))

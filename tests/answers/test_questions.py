@@ -42,7 +42,9 @@ def test_optima_count_and_slopes(wave_fit):
         assert np.all(np.cos(np.linspace(start, end)) * (1 if direction == "increasing" else -1) > 0)
 
 
-@pytest.mark.parametrize("truth", [lambda x: 0 * x, lambda x: 4 / (1 + np.exp(-20 * (x - 0.5)))], ids=["noise", "sigmoid"])
+@pytest.mark.parametrize(
+    "truth", [lambda x: 0 * x, lambda x: 4 / (1 + np.exp(-20 * (x - 0.5)))], ids=["noise", "sigmoid"]
+)
 def test_a_dip_as_deep_as_the_noise_is_rarely_probable(truth):
     rng = np.random.default_rng(0)
     x = np.linspace(0, 1, 100)

@@ -42,7 +42,9 @@ def test_classes_follow_the_row_quantile_when_many_points_carry_each_cell():
 
 
 def test_the_rules_are_ordered(wave):
-    flagged = [np.count_nonzero(sb.sizer(*wave, quantile=rule).sign) for rule in ("pointwise", "blocks", "row", "global")]
+    flagged = [
+        np.count_nonzero(sb.sizer(*wave, quantile=rule).sign) for rule in ("pointwise", "blocks", "row", "global")
+    ]
     assert flagged[0] > flagged[1] > flagged[3] and flagged[0] > flagged[2] > flagged[3] > 0
     assert_allclose(independent_tests("blocks", np.array([10.0, 500.0]), 200, 401, np.array([0.02, 1])), [20, 1])
 
@@ -116,4 +118,8 @@ def test_bad_options(wave, options, message):
 def test_fossil(real, method):
     result = sb.sizer(*real("fossil"), method=method)
     fall, rise, dip = np.searchsorted(result.x, [110, 118, 101])
-    assert (result.sign[:, fall] == -1).any() and (result.sign[:, rise] == 1).any() and not (result.sign[:, dip] == 1).any()
+    assert (
+        (result.sign[:, fall] == -1).any()
+        and (result.sign[:, rise] == 1).any()
+        and not (result.sign[:, dip] == 1).any()
+    )

@@ -19,7 +19,22 @@ def test_fit_uses_the_first_two_columns_and_says_so(command, wave_file, wave_fit
 def test_json_and_files(command, wave_file, wave_fit, tmp_path):
     outputs = {"--plot": "a.svg", "--curves": "curves.csv", "--draws": "draws.csv"}
     files = [part for option, name in outputs.items() for part in (option, tmp_path / name)]
-    facts = command("fit", wave_file, "--x", "TIME", "--y", 2, "--level", 0.8, "--band", "simultaneous", "--size", 3, "--json", *files).facts
+    facts = command(
+        "fit",
+        wave_file,
+        "--x",
+        "TIME",
+        "--y",
+        2,
+        "--level",
+        0.8,
+        "--band",
+        "simultaneous",
+        "--size",
+        3,
+        "--json",
+        *files,
+    ).facts
     assert facts["n"] == 80 and facts["optima"] == {"rough": 3, "smooth": 3}
     for name in ("length_scale", "signal_sd", "noise_sd"):
         assert_allclose([facts[name]["lower"], facts[name]["upper"]], getattr(wave_fit, name).interval(0.8))
@@ -48,7 +63,10 @@ def test_every_question(command, wave_file, wave_fit, tmp_path):
     ("arguments", "options"),
     [
         ("--kernel spline --yerr error", {"kernel": "spline", "yerr": "error"}),
-        ("--kernel matern32 --yerr 3 --noise jitter --band prediction --new-size 0.2", {"kernel": "matern32", "yerr": "error", "noise": "jitter"}),
+        (
+            "--kernel matern32 --yerr 3 --noise jitter --band prediction --new-size 0.2",
+            {"kernel": "matern32", "yerr": "error", "noise": "jitter"},
+        ),
         ("--family student_t --df 3 --mean linear", {"family": "student_t", "df": 3, "mean": "linear"}),
         ("--priors paper --mean 2.5", {"priors": "paper", "mean": 2.5}),
         ("--noise-sd 0.3", {"priors": sb.Priors(noise_sd=0.3)}),
@@ -56,7 +74,10 @@ def test_every_question(command, wave_file, wave_fit, tmp_path):
 )
 def test_model_options(command, wave_file, arguments, options):
     expected = sb.fit("Time", "Height", data=sb.read_table(wave_file), **options)
-    assert command("fit", wave_file, *arguments.split(), "--json").facts["length_scale"]["median"] == expected.length_scale.median
+    assert (
+        command("fit", wave_file, *arguments.split(), "--json").facts["length_scale"]["median"]
+        == expected.length_scale.median
+    )
 
 
 def test_counts_with_dates(command, tmp_path):
@@ -69,9 +90,13 @@ def test_counts_with_dates(command, tmp_path):
 
 
 def test_density_and_sizer(command, wave_file, wave, tmp_path):
-    facts = command("density", wave_file, "--bounds", 0, "none", "--json", "--plot", tmp_path / "d.png", "--figure", "both").facts
+    facts = command(
+        "density", wave_file, "--bounds", 0, "none", "--json", "--plot", tmp_path / "d.png", "--figure", "both"
+    ).facts
     assert facts["length_scale"]["median"] == sb.density(wave[0], bounds=(0, None)).length_scale.median
-    facts = command("sizer", wave_file, "--json", "--plot", tmp_path / "s.png", "--invert-y", "--cells", tmp_path / "s.csv").facts
+    facts = command(
+        "sizer", wave_file, "--json", "--plot", tmp_path / "s.png", "--invert-y", "--cells", tmp_path / "s.csv"
+    ).facts
     assert facts["sign"] == sb.sizer(*wave).sign.tolist() and sb.read_table(tmp_path / "s.csv").rows == 21 * 401
     assert "density" in command("sizer", wave_file, "--density", "--x", 2).stdout
 
@@ -79,8 +104,12 @@ def test_density_and_sizer(command, wave_file, wave, tmp_path):
 def test_groups_as_panels(command, wave, wave_fit, tmp_path):
     lines = [f"{band},{x},{y}" for band in ("=SUM(A1)", "$x_1$") for x, y in zip(*wave, strict=True)]
     (path := tmp_path / "a.csv").write_text("\n".join(["band,t,v", *lines, "lone,1,2"]))
-    facts = command("fit", path, "--by", "band", "--json", "--plot", tmp_path / "a.png", "--curves", tmp_path / "c.csv").facts
-    assert [group.get("n") for group in facts["groups"]] == [80, 80, None] and "3 distinct" in facts["groups"][2]["error"]
+    facts = command(
+        "fit", path, "--by", "band", "--json", "--plot", tmp_path / "a.png", "--curves", tmp_path / "c.csv"
+    ).facts
+    assert [group.get("n") for group in facts["groups"]] == [80, 80, None] and "3 distinct" in facts["groups"][2][
+        "error"
+    ]
     with (tmp_path / "c.csv").open() as file:
         assert {row["band"] for row in csv.DictReader(file)} == {"$x_1$", "'=SUM(A1)"}
     assert "mix several values of 'band'" in command("fit", path, "--x", "t", "--y", "v").stderr
@@ -120,6 +149,11 @@ def test_a_failed_write_keeps_the_old_file(wave_file):
 
 @pytest.mark.parametrize("arguments", [["--help"], ["fit", "--help"], ["survey", "--help"]])
 def test_help_loads_nothing_heavy(arguments):
-    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "smoothbands", *arguments], capture_output=True, text=True, check=True)
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "smoothbands", *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "Usage" in result.stdout and not loaded & {"numpy", "scipy", "numba", "matplotlib", "duckdb", "narwhals"}

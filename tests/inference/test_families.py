@@ -22,7 +22,10 @@ def test_evidence_and_curve_against_plain_monte_carlo(family, kernel):
     root = np.linalg.cholesky(1.44 * dense.correlation(kernel, distinct, distinct, 0.4) + 1e-12 * np.eye(7))
     f = 0.2 + np.random.default_rng(0).standard_normal((600_000, 7)) @ root.T
     logs = LIKELIHOODS[family](y, f[:, group]).sum(axis=1)
-    curves, weights = {"student_t": f, "poisson": np.exp(f), "binomial": special.expit(f)}[family], special.softmax(logs)
+    curves, weights = (
+        {"student_t": f, "poisson": np.exp(f), "binomial": special.expit(f)}[family],
+        special.softmax(logs),
+    )
     mean = weights @ curves
 
     options = {"poisson": {"exposure": 2}, "binomial": {"trials": 2}}.get(family, {})
@@ -32,7 +35,9 @@ def test_evidence_and_curve_against_plain_monte_carlo(family, kernel):
     assert_allclose(fit.log_evidence, special.logsumexp(logs) - np.log(len(logs)), atol=0.08)
     assert np.abs((band.mean - mean) / (band.upper - band.lower)).max() < 0.03
     link = {"student_t": np.positive, "poisson": np.log, "binomial": special.logit}[family]
-    assert_allclose(link(fit.sample(20_000, at=distinct)).std(axis=0), np.sqrt(weights @ (f - weights @ f) ** 2), rtol=0.1)
+    assert_allclose(
+        link(fit.sample(20_000, at=distinct)).std(axis=0), np.sqrt(weights @ (f - weights @ f) ** 2), rtol=0.1
+    )
 
 
 @pytest.mark.parametrize("family", LIKELIHOODS)
@@ -40,7 +45,11 @@ def test_one_expansion_agrees_with_propagation(family, monkeypatch):
     rng = np.random.default_rng(0)
     x = rng.random(2500)
     f = np.sin(10 * x)
-    y = {"student_t": f + 0.3 * rng.standard_t(2, 2500), "poisson": rng.poisson(np.exp(f)), "binomial": rng.random(2500) < special.expit(f)}
+    y = {
+        "student_t": f + 0.3 * rng.standard_t(2, 2500),
+        "poisson": rng.poisson(np.exp(f)),
+        "binomial": rng.random(2500) < special.expit(f),
+    }
     quick = sb.fit(x, y[family], family=family)
     monkeypatch.setattr(strategy, "_EXPAND_FROM", np.inf)
     full = sb.fit(x, y[family], family=family)
@@ -50,7 +59,9 @@ def test_one_expansion_agrees_with_propagation(family, monkeypatch):
     assert np.abs((ours.upper - theirs.upper) / (theirs.upper - theirs.lower)).max() < 0.06
 
 
-@pytest.mark.parametrize("options", [{}, {"kernel": "matern32"}, {"kernel": "spline"}, {"yerr": 0.25}, {"yerr": 0.25, "noise": "known"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"kernel": "matern32"}, {"kernel": "spline"}, {"yerr": 0.25}, {"yerr": 0.25, "noise": "known"}]
+)
 @pytest.mark.parametrize("size", [8, 1e6])
 def test_wild_points_are_down_weighted(wave, options, size):
     x, y = wave

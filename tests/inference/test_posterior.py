@@ -39,12 +39,30 @@ def assert_same(fit, expected, rtol=0.005):
 
 @pytest.mark.parametrize(
     "name",
-    ["pure noise", "even pure noise", "line", "five points", "three points", "clusters", "ties", "gap", "low noise", "two scales"],
+    [
+        "pure noise",
+        "even pure noise",
+        "line",
+        "five points",
+        "three points",
+        "clusters",
+        "ties",
+        "gap",
+        "low noise",
+        "two scales",
+    ],
 )
 def test_hard_cases(name):
     x, y = case(name)
     few = len(x) < 10
-    expected = dense.posterior(x, y, noises=(1e-5, 300 if few else 3), step=0.08 if few else 0.05, length_step=0.03 if name == "low noise" else 0.08, lengths=(0.01, 1) if name == "low noise" else (1e-7, 1e5))
+    expected = dense.posterior(
+        x,
+        y,
+        noises=(1e-5, 300 if few else 3),
+        step=0.08 if few else 0.05,
+        length_step=0.03 if name == "low noise" else 0.08,
+        lengths=(0.01, 1) if name == "low noise" else (1e-7, 1e5),
+    )
     fit = sb.fit(x, y)
     assert_same(fit, expected)
     assert_allclose(fit.log_evidence, expected.log_evidence, atol=0.002)
@@ -54,7 +72,9 @@ def test_hard_cases(name):
 @pytest.mark.parametrize("name", ["clusters", "two scales"])
 def test_matern(kernel, name):
     x, y = case(name)
-    assert_same(sb.fit(x, y, kernel=kernel), dense.posterior(x, y, kernel, lengths=(1e-3, 1e5), noises=(1e-4, 2), step=0.05))
+    assert_same(
+        sb.fit(x, y, kernel=kernel), dense.posterior(x, y, kernel, lengths=(1e-3, 1e5), noises=(1e-4, 2), step=0.05)
+    )
 
 
 @pytest.mark.parametrize("kernel", ["squared_exponential", "matern32"])
@@ -63,7 +83,9 @@ def test_stated_errors(kernel, noise, stated):
     rng = np.random.default_rng(1)
     x, errors = rng.random(24).round(2), rng.uniform(0.05, 0.4, 24)
     y = np.sin(8 * x) + errors * rng.normal(size=24)
-    expected = dense.posterior(x, y, kernel, stated * errors, noise, lengths=(2e-3, 30), noises=(1e-5, 3), step=0.1, length_step=0.12)
+    expected = dense.posterior(
+        x, y, kernel, stated * errors, noise, lengths=(2e-3, 30), noises=(1e-5, 3), step=0.1, length_step=0.12
+    )
     fit = sb.fit(x, y, kernel=kernel, yerr=stated * errors, noise=noise)
     assert_allclose(fit.length_scale.quantile(dense.LEVELS), expected.length_scale, rtol=0.005)
     assert_allclose(fit.signal_sd.quantile(dense.LEVELS), expected.signal_sd, rtol=0.005)
@@ -90,7 +112,9 @@ def test_a_basis_of_functions_is_the_same_as_its_polynomial():
 def test_scipy_priors():
     x, y = case("two scales")
     length, signal, noise = stats.gamma(2, scale=0.1), stats.halfnorm(scale=0.4), stats.lognorm(0.2, scale=0.6)
-    expected = dense.posterior(x, y, priors=(length.logpdf, signal.logpdf, noise.logpdf), lengths=(1e-4, 5), noises=(0.05, 4))
+    expected = dense.posterior(
+        x, y, priors=(length.logpdf, signal.logpdf, noise.logpdf), lengths=(1e-4, 5), noises=(0.05, 4)
+    )
     assert_same(sb.fit(x, y, priors=sb.Priors(length_scale=length, signal_sd=signal, noise_sd=noise)), expected)
 
 
@@ -107,11 +131,15 @@ def test_priors_with_hard_limits():
     assert fit.noise_sd.quantile(1) <= 0.3 and fit.length_scale.quantile(0) >= 0.2
 
 
-@pytest.mark.parametrize("fixed", [{"length_scale": 0.2}, {"signal_sd": 0.7}, {"noise_sd": 0.3}, {"signal_sd": 0.7, "noise_sd": 0.3}])
+@pytest.mark.parametrize(
+    "fixed", [{"length_scale": 0.2}, {"signal_sd": 0.7}, {"noise_sd": 0.3}, {"signal_sd": 0.7, "noise_sd": 0.3}]
+)
 def test_a_fixed_number_is_the_limit_of_a_narrow_prior(fixed):
     x, y = case("two scales")
     fit = sb.fit(x, y, priors=sb.Priors(**fixed))
-    narrow = sb.fit(x, y, priors=sb.Priors(**{name: stats.lognorm(0.003, scale=value) for name, value in fixed.items()}))
+    narrow = sb.fit(
+        x, y, priors=sb.Priors(**{name: stats.lognorm(0.003, scale=value) for name, value in fixed.items()})
+    )
     for name in ("length_scale", "signal_sd", "noise_sd"):
         expected = np.full(5, fixed[name]) if name in fixed else getattr(narrow, name).quantile(dense.LEVELS)
         assert_allclose(getattr(fit, name).quantile(dense.LEVELS), expected, rtol=0.003)
@@ -120,9 +148,14 @@ def test_a_fixed_number_is_the_limit_of_a_narrow_prior(fixed):
 
 def test_all_fixed_is_a_plain_gaussian_process():
     x, y = case("gap")
-    fit, at = sb.fit(x, y, mean=0.1, priors=sb.Priors(length_scale=0.2, signal_sd=0.7, noise_sd=0.3)), np.linspace(-1, 5, 40)
+    fit, at = (
+        sb.fit(x, y, mean=0.1, priors=sb.Priors(length_scale=0.2, signal_sd=0.7, noise_sd=0.3)),
+        np.linspace(-1, 5, 40),
+    )
     mean, covariance = dense.conditional("squared_exponential", x, y - 0.1, 0.09, 0.2, 0.7, at)
-    assert_allclose(fit.amplitude_band(at=at).upper, 0.1 + mean + stats.norm.ppf(0.975) * np.sqrt(np.diag(covariance)), atol=1e-4)
+    assert_allclose(
+        fit.amplitude_band(at=at).upper, 0.1 + mean + stats.norm.ppf(0.975) * np.sqrt(np.diag(covariance)), atol=1e-4
+    )
     assert "as fixed" in str(fit)
 
 
@@ -138,7 +171,9 @@ def test_compressed_fit_equals_the_dense_one():
     rng = np.random.default_rng(0)
     x = rng.random(500)
     y = np.sin(8 * x) + rng.normal(0, 0.3, len(x))
-    assert_same(sb.fit(x, y), dense.posterior(x, y, lengths=(0.05, 1.5), noises=(0.25, 0.6), step=0.015, length_step=0.06))
+    assert_same(
+        sb.fit(x, y), dense.posterior(x, y, lengths=(0.05, 1.5), noises=(0.25, 0.6), step=0.015, length_step=0.06)
+    )
 
 
 def test_densities_and_modes_agree_with_quantiles(wave_fit):

@@ -26,7 +26,9 @@ def test_dense_quadrature(number, shared):
         assert_allclose(getattr(fit, name).quantile(reference["levels"]), case[name], rtol=0.002)
     if "at" in case:
         bands = fit.smoothness_bands(at=case["at"])
-        assert_allclose([bands.rough, bands.smooth], [case["rough"], case["smooth"]], atol=0.002 * np.std(table[case["y"]]), rtol=0)
+        assert_allclose(
+            [bands.rough, bands.smooth], [case["rough"], case["smooth"]], atol=0.002 * np.std(table[case["y"]]), rtol=0
+        )
 
 
 @pytest.mark.parametrize("number", range(4))
@@ -68,7 +70,9 @@ def test_survey_curves(number, shared):
     rough = dense.posterior(x, y, lengths=(1e-7, 1e4), length_step=0.3, **options).length_scale[[0, -1]] / np.ptp(x)
     reach = min(max(rough[1] / rough[0], 1.5) ** 1.5, 3e3)
     lengths = rough * [reach**-2, reach]
-    expected = dense.posterior(x, y, lengths=lengths, length_step=min(np.log(lengths[1] / lengths[0]) / 90, 0.1), **options)
+    expected = dense.posterior(
+        x, y, lengths=lengths, length_step=min(np.log(lengths[1] / lengths[0]) / 90, 0.1), **options
+    )
     for name, values in zip(("length_scale", "signal_sd", "noise_sd"), expected, strict=False):
         assert_allclose(getattr(fit, name).quantile(dense.LEVELS), values, rtol=0.005)
 

@@ -41,7 +41,9 @@ def test_missing_values_are_dropped_and_reported(holder, wave, wave_fit):
     assert "dropped 2 rows with a missing value" in str(fit)
 
 
-@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame, pa.table, Table, lambda d: pd.DataFrame(d).to_records()])
+@pytest.mark.parametrize(
+    "frame", [dict, pd.DataFrame, pl.DataFrame, pa.table, Table, lambda d: pd.DataFrame(d).to_records()]
+)
 def test_columns_by_name(frame, wave, wave_fit):
     data = frame({"age": wave[0], "ratio": wave[1]})
     assert sb.fit("age", "ratio", data=data).length_scale.median == wave_fit.length_scale.median
@@ -76,7 +78,11 @@ def test_times_come_back_as_times(clock, wave, wave_fit):
     times = START + (wave[0] * 86_400e6).astype("m8[us]")
     fit, day = sb.fit(CLOCKS[clock](times), wave[1]), np.timedelta64(1, "D")
     assert_allclose(fit.length_scale.median / day, wave_fit.length_scale.median, rtol=1e-6)
-    assert_allclose(fit.length_scale.pdf(fit.length_scale.median), wave_fit.length_scale.pdf(wave_fit.length_scale.median), rtol=1e-5)
+    assert_allclose(
+        fit.length_scale.pdf(fit.length_scale.median),
+        wave_fit.length_scale.pdf(wave_fit.length_scale.median),
+        rtol=1e-5,
+    )
     bands, plain = fit.smoothness_bands(at=CLOCKS[clock](times[:5])), wave_fit.smoothness_bands(at=wave[0][:5])
     assert_allclose(bands.rough, plain.rough, atol=1e-6)
     positions = pd.DatetimeIndex(bands.smooth_optima.position)

@@ -29,7 +29,9 @@ def test_the_two_curves(wave_fit):
 def test_both_uncertainties_and_the_slope(wave_fit):
     slopes = wave_fit.slope_intervals()
     for ax in (wave_fit.plot(amplitude=True), wave_fit.plot_slope()):
-        assert_allclose(labelled(ax)["credibly decreasing"].get_xdata()[0], slopes.start[slopes.direction == "decreasing"][0])
+        assert_allclose(
+            labelled(ax)["credibly decreasing"].get_xdata()[0], slopes.start[slopes.direction == "decreasing"][0]
+        )
         assert len(ax.collections) == 1
 
 
@@ -96,14 +98,20 @@ def test_the_reports_slider(browser, wave, tmp_path):
     fit.report(path := tmp_path / "report.html")
     browser.get(path.as_uri())
     bands = fit.smoothness_bands()
-    for keys, text, curve in (((Keys.HOME, Keys.RIGHT), "2.5% quantile", bands.rough), ((Keys.END, Keys.LEFT), "97.5% quantile", bands.smooth)):
+    for keys, text, curve in (
+        ((Keys.HOME, Keys.RIGHT), "2.5% quantile", bands.rough),
+        ((Keys.END, Keys.LEFT), "97.5% quantile", bands.smooth),
+    ):
         browser.find_element("id", "slider").send_keys(*keys)
         position = browser.find_element("id", "position").text
         assert position.startswith(text) and position.endswith("3 optima")
         assert_allclose(browser.execute_script("return document.getElementById('curve').data[3].y"), curve, atol=1e-5)
     assert browser.find_element("css selector", "#curve .ytitle").get_attribute("textContent") == AWKWARD["y"]
     assert AWKWARD["x"] in browser.find_element("tag name", "h1").text
-    assert browser.execute_script("return [window.hacked, performance.getEntriesByType('resource').length]") == [None, 0]
+    assert browser.execute_script("return [window.hacked, performance.getEntriesByType('resource').length]") == [
+        None,
+        0,
+    ]
     assert not browser.get_log("browser")
 
 

@@ -22,7 +22,9 @@ DESIGNS = {
 def problem(design, noise=0.3):
     rng = np.random.default_rng(0)
     x = np.unique(DESIGNS[design](rng))
-    return Points(x, rng.uniform(0.3, 2, len(x)), np.array([np.sin(9 * x) + rng.normal(0, noise, len(x)), np.ones(len(x))]))
+    return Points(
+        x, rng.uniform(0.3, 2, len(x)), np.array([np.sin(9 * x) + rng.normal(0, noise, len(x)), np.ones(len(x))])
+    )
 
 
 @pytest.mark.parametrize("kernel", dense.STATIONARY)
@@ -51,7 +53,9 @@ def test_means_and_variances_of_every_derivative(kernel, design, ratios):
     for length in (1e-3, 0.08, 2.0):
         conditional = solver_for(KERNELS[kernel], points).condition(length, ratios, at)
         for derivative in range(KERNELS[kernel].derivatives + 1):
-            mean, covariance = dense.conditional(kernel, x, columns[0], 1 / weights, length, ratios[-1] ** 0.5, at, derivative)
+            mean, covariance = dense.conditional(
+                kernel, x, columns[0], 1 / weights, length, ratios[-1] ** 0.5, at, derivative
+            )
             sd = np.sqrt(np.diag(covariance))
             assert_allclose(conditional.mean(derivative)[:, 0, -1] / sd, mean / sd, atol=1e-3)
             assert_allclose(conditional.variance(derivative)[:, -1], sd**2, rtol=1e-4)
@@ -90,7 +94,9 @@ def test_low_noise_keeps_its_residuals():
     stacked = np.vstack([bumps, np.eye(bumps.shape[1]) / np.sqrt(ratio)])
     expected = np.linalg.lstsq(stacked, np.pad(y, (0, bumps.shape[1])), rcond=1e-15)[1][0]
     solver = solver_for(KERNELS["squared_exponential"], Points(x, np.ones(len(x)), y[None]))
-    assert_allclose(solver.evidence(length, ratio * np.exp(0.75 * np.arange(-15, 1))).gram[0, 0, -1], expected, rtol=1e-5)
+    assert_allclose(
+        solver.evidence(length, ratio * np.exp(0.75 * np.arange(-15, 1))).gram[0, 0, -1], expected, rtol=1e-5
+    )
 
 
 def test_compression_keeps_sums_of_smooth_functions():
@@ -111,4 +117,6 @@ def test_spline_is_scipys(penalty):
     fit, expected = sb.fit(x, y, kernel="spline", priors=priors), make_smoothing_spline(x, y, lam=penalty)
     assert_allclose(fit.smoothness_bands(at=at).rough, expected(at), atol=1e-8, rtol=0)
     assert_allclose(fit.amplitude_band(at=at, derivative=1).mean, expected(at, 1), atol=1e-7, rtol=0)
-    assert_allclose(fit.edf.median, np.trace([make_smoothing_spline(x, e, lam=penalty)(x) for e in np.eye(60)]), rtol=1e-4)
+    assert_allclose(
+        fit.edf.median, np.trace([make_smoothing_spline(x, e, lam=penalty)(x) for e in np.eye(60)]), rtol=1e-4
+    )

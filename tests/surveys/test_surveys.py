@@ -50,7 +50,9 @@ def test_each_row_is_the_single_fit(frame, options):
 
 
 def test_workers_and_row_order_change_nothing(frame, features):
-    assert_frame_equal(sb.fit_groups("t", "v", data=frame.sample(frac=1), by="id", n_jobs=2, progress=True), features, check_exact=True)
+    assert_frame_equal(
+        sb.fit_groups("t", "v", data=frame.sample(frac=1), by="id", n_jobs=2, progress=True), features, check_exact=True
+    )
 
 
 @pytest.mark.parametrize("kind", [pl.DataFrame, pa.table, dict])
@@ -64,7 +66,9 @@ def test_the_result_is_the_callers_kind_of_frame(frame, features, kind):
 
 
 def test_several_keys_missing_keys_dates_and_no_rows(frame):
-    frame = frame[frame["id"] < 2].assign(band=["g", None] * 30, t=lambda f: pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(f["t"], "D"))
+    frame = frame[frame["id"] < 2].assign(
+        band=["g", None] * 30, t=lambda f: pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(f["t"], "D")
+    )
     result = sb.fit_groups("t", "v", data=frame, by=["id", "band"])
     assert result["band"].isna().tolist() == [False, True, False, True] and result["n"].tolist() == [15] * 4
     assert result["length_scale_median"][0] == sb.fit("t", "v", data=frame[:30:2]).length_scale.median
@@ -73,7 +77,13 @@ def test_several_keys_missing_keys_dates_and_no_rows(frame):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"kernel": "rbf"}, "Choose from"), ({"kernal": 1}, "no option kernal"), ({"by": "star"}, "no column 'star'"), ({"noise": "known"}, "Give yerr"), ({"n_jobs": 0}, "n_jobs")],
+    [
+        ({"kernel": "rbf"}, "Choose from"),
+        ({"kernal": 1}, "no option kernal"),
+        ({"by": "star"}, "no column 'star'"),
+        ({"noise": "known"}, "Give yerr"),
+        ({"n_jobs": 0}, "n_jobs"),
+    ],
 )
 def test_a_wrong_option_is_an_error_not_a_row(frame, options, message):
     with pytest.raises(sb.InputError, match=message):
@@ -147,7 +157,10 @@ def test_a_dask_frame_stays_lazy_and_survives_a_lost_worker(client, survey, tmp_
     lazy = sb.fit_groups("t", "v", data=dd.read_parquet(tmp_path / "in.parquet", split_row_groups=True), by="id")
     assert isinstance(lazy, dd.DataFrame) and not client.has_what().get(next(iter(client.nthreads())))
     running = client.compute(lazy)
-    while not any(str(key).startswith("('_fit_frame") for keys in client.has_what().values() for key in keys) and not running.done():
+    while (
+        not any(str(key).startswith("('_fit_frame") for keys in client.has_what().values() for key in keys)
+        and not running.done()
+    ):
         time.sleep(0.02)
     kill_a_worker(client)
     assert running.result().sort_values("id").to_csv(index=False, lineterminator="\n") == survey[1]
@@ -155,6 +168,8 @@ def test_a_dask_frame_stays_lazy_and_survives_a_lost_worker(client, survey, tmp_
 
 def test_the_command_on_a_cluster_survives_a_lost_worker(client, survey, tmp_path):
     client.wait_for_workers(2)
-    process = start_until_some_are_done([*survey[0], out := tmp_path / "out.csv", "--scheduler", client.scheduler.address], out)
+    process = start_until_some_are_done(
+        [*survey[0], out := tmp_path / "out.csv", "--scheduler", client.scheduler.address], out
+    )
     kill_a_worker(client)
     assert process.wait(120) == 0 and out.read_text() == survey[1]

@@ -69,16 +69,27 @@ def test_the_same_table_however_it_was_saved(read, form):
     assert (table["day"].tolist(), table["flux"].tolist()) == (X, Y)
 
 
-@pytest.mark.parametrize("text", [ROWS, "A title\n" + ROWS, COMMAS.split("\n", 1)[1], "Observed at two sites\n" + ROWS.replace(",", " ")])
+@pytest.mark.parametrize(
+    "text", [ROWS, "A title\n" + ROWS, COMMAS.split("\n", 1)[1], "Observed at two sites\n" + ROWS.replace(",", " ")]
+)
 def test_no_header_loses_no_row(read, text):
     assert {name: values.tolist() for name, values in read(text).items()} == {"column 1": X, "column 2": Y}
 
 
 def test_binary_formats(tmp_path):
-    frame = pd.DataFrame({"day": X, "flux": [*Y[:3], None], "band": list("ggrg"), "when": pd.date_range("2020-01-30", periods=4)})
+    frame = pd.DataFrame(
+        {"day": X, "flux": [*Y[:3], None], "band": list("ggrg"), "when": pd.date_range("2020-01-30", periods=4)}
+    )
     frame.to_parquet(tmp_path / "a.parquet")
     frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
-    table = Table({"day": X, "flux": MaskedColumn(Y, mask=[0, 0, 0, 1]), "band": list("ggrg"), "when": frame["when"].astype(str).tolist()})
+    table = Table(
+        {
+            "day": X,
+            "flux": MaskedColumn(Y, mask=[0, 0, 0, 1]),
+            "band": list("ggrg"),
+            "when": frame["when"].astype(str).tolist(),
+        }
+    )
     for name, form in (("a.fits", "fits"), ("a.ecsv", "ascii.ecsv"), ("a.tbl", "ascii.ipac")):
         table.write(tmp_path / name, format=form)
     for path in tmp_path.iterdir():
@@ -89,7 +100,19 @@ def test_binary_formats(tmp_path):
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%Y/%m/%d", "%d-%b-%Y", "%B %d, %Y", "%Y%m%d", "%m/%d/%Y %I:%M:%S %p", "%a, %d %b %Y", "%Y-%m-%dT%H:%M:%SZ"],
+    [
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y %H:%M",
+        "%Y/%m/%d",
+        "%d-%b-%Y",
+        "%B %d, %Y",
+        "%Y%m%d",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%a, %d %b %Y",
+        "%Y-%m-%dT%H:%M:%SZ",
+    ],
 )
 @pytest.mark.parametrize("delimiter", [";", "\t"])
 def test_dates(read, form, delimiter):
@@ -99,7 +122,10 @@ def test_dates(read, form, delimiter):
 
 
 def test_times_with_offsets_months_and_aligned_times(read):
-    assert read("t,y\n2020-06-01T12:00:00+02:00,1\n2020-12-01 12:00:00+01:00,2\n")["t"].astype(str).tolist()[1][:13] == "2020-12-01T11"
+    assert (
+        read("t,y\n2020-06-01T12:00:00+02:00,1\n2020-12-01 12:00:00+01:00,2\n")["t"].astype(str).tolist()[1][:13]
+        == "2020-12-01T11"
+    )
     assert read("t,y\n1958-03,1\n1958-04,2\n")["t"][1] == np.datetime64("1958-04-01")
     assert read("t y\n2020-06-01 12:30 1\n2020-06-02 01:00 2\n")["t"][0] == np.datetime64("2020-06-01T12:30")
     assert read("t,y\n00:10:00,1\n25:00:30,2\n")["t"][1] == np.timedelta64(90_030, "s")
@@ -108,7 +134,12 @@ def test_times_with_offsets_months_and_aligned_times(read):
 @pytest.mark.parametrize(
     ("cells", "message", "option", "expected"),
     [
-        (["01/02/2020", "01/03/2020"], "day or the month.*'%d/%m/%Y'", {"date_format": "%d/%m/%Y"}, dt.datetime(2020, 3, 1)),
+        (
+            ["01/02/2020", "01/03/2020"],
+            "day or the month.*'%d/%m/%Y'",
+            {"date_format": "%d/%m/%Y"},
+            dt.datetime(2020, 3, 1),
+        ),
         (["31/01/98", "28/02/98"], "date_format", {"date_format": "%d/%m/%y"}, dt.datetime(1998, 2, 28)),
         (['"1,234"', '"2,500"'], "decimal or thousands", {"decimal": "."}, 2500),
         (["<12.8", "11.5"], "1 limit such as '<12.8'", {"drop_limits": True}, 11.5),
@@ -147,14 +178,25 @@ def test_a_footer_is_left_out_and_named(read):
 
 
 def test_a_slip_in_any_row_is_reported(read):
-    for row, text in ((1, CLEAN.replace("1.5", "1.5x")), (4, CLEAN.replace("1004.5", "1OO4.5")), (30_001, "day,y\n" + "1,2\n" * 30_000 + "x,3\n4,5\n")):
+    for row, text in (
+        (1, CLEAN.replace("1.5", "1.5x")),
+        (4, CLEAN.replace("1004.5", "1OO4.5")),
+        (30_001, "day,y\n" + "1,2\n" * 30_000 + "x,3\n4,5\n"),
+    ):
         with pytest.raises(sb.InputError, match=f"in row {row:,}"):
             read(text).measurements("day")
 
 
 def test_selecting_rows(read):
     text = "id,band,mag\n007,g,1\n7,r,2\n12345678901234567890,g,3\n12345678901234567891,,<4\n"
-    for where, rows in (("BAND=g", 2), ("band=g,r", 3), ("band!=g", 2), ("band=", 1), ("id=12345678901234567891", 1), (["band=g", "mag>=2"], 1)):
+    for where, rows in (
+        ("BAND=g", 2),
+        ("band=g,r", 3),
+        ("band!=g", 2),
+        ("band=", 1),
+        ("id=12345678901234567891", 1),
+        (["band=g", "mag>=2"], 1),
+    ):
         assert read(text, where=where).rows == rows
     assert read(text).labels("id")[0] == "007"
     with pytest.raises(sb.InputError, match="holds: g, r"):

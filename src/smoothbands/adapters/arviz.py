@@ -6,7 +6,9 @@ from smoothbands.answers.checks import check_count
 from smoothbands.results import CurvePosterior
 
 
-def posterior(fit: CurvePosterior, *, chains: int = 4, draws: int = 500, at: Any = None, rng: Any = None) -> dict[str, Any]:
+def posterior(
+    fit: CurvePosterior, *, chains: int = 4, draws: int = 500, at: Any = None, rng: Any = None
+) -> dict[str, Any]:
     """Independent draws, each of shape (chains, draws, ...), for ArviZ's `from_dict`.
 
     They are those of `Fit.joint_sample`, with lengths in days if x holds times.

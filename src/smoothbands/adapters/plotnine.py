@@ -33,7 +33,13 @@ class stat_smoothness(stat):
     """
 
     REQUIRED_AES: ClassVar = {"x", "y"}
-    DEFAULT_PARAMS: ClassVar = {"geom": "line", "position": "identity", "na_rm": False, "level": 0.95, "method_args": {}}
+    DEFAULT_PARAMS: ClassVar = {
+        "geom": "line",
+        "position": "identity",
+        "na_rm": False,
+        "level": 0.95,
+        "method_args": {},
+    }
     DEFAULT_AES: ClassVar = {"linetype": plotnine.after_stat("curve")}
     CREATES: ClassVar = {"curve"}
 

@@ -34,7 +34,14 @@ class SmoothbandsRegressor(base.RegressorMixin, base.BaseEstimator):  # type: ig
         df: float | None = None,
         column: int | None = None,
     ) -> None:
-        self.kernel, self.mean, self.priors, self.family, self.df, self.column = kernel, mean, priors, family, df, column
+        self.kernel, self.mean, self.priors, self.family, self.df, self.column = (
+            kernel,
+            mean,
+            priors,
+            family,
+            df,
+            column,
+        )
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit y against the one feature in X."""

@@ -101,7 +101,9 @@ def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]
     levels, (points, order) = tails(level), _points(curves, at)
     _, given = read_family(curves.model.family.name, None, sizes)
     amounts = None if given is None else numeric_column(np.atleast_1d(given[1]), given[0]).values
-    if amounts is not None and (len(amounts) not in (1, len(points[order])) or not np.all((amounts > 0) & (amounts < np.inf))):
+    if amounts is not None and (
+        len(amounts) not in (1, len(points[order])) or not np.all((amounts > 0) & (amounts < np.inf))
+    ):
         raise InputError(f"{curves.model.family.column} must be one positive number, or one for each point in at.")
     if amounts is not None and len(amounts) > 1:  # Equal positions may have different sizes, so none is merged.
         rank = np.argsort(points[order], kind="stable")

@@ -39,7 +39,9 @@ def check_window(between: Any, axis: Axis) -> tuple[float, float]:
         raise InputError(f"between is {between!r}. Give two positions, as in between=(start, end).")
     low, high = axis.scaled(between, "between")
     if not low < high:
-        raise InputError(f"The window is {'empty' if low == high else 'reversed'}. Give a start that is before the end.")
+        raise InputError(
+            f"The window is {'empty' if low == high else 'reversed'}. Give a start that is before the end."
+        )
     if high <= 0 or low >= 1:
         raise InputError(
             f"The window lies outside the data, which run from {axis.position_text(0)} to {axis.position_text(1)}. "

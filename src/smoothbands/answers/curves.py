@@ -69,14 +69,18 @@ class Curves:
         """The curve, or its derivative, given those of the process."""
         return latent[0]
 
-    def draws(self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None) -> Iterator[Floats]:
+    def draws(
+        self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None
+    ) -> Iterator[Floats]:
         """Joint draws, as the columns of several arrays, in order of length.
 
         The random numbers used do not depend on `derivative`, so one seed gives the same functions each time.
         """
         return (self.respond(latent) for latent in self.latent_draws(at, self.orders(derivative), size, rng, blocks))
 
-    def latent_draws(self, at: Floats, orders: range, size: int, rng: np.random.Generator, blocks: list[Block] | None) -> Iterator[list[Floats]]:
+    def latent_draws(
+        self, at: Floats, orders: range, size: int, rng: np.random.Generator, blocks: list[Block] | None
+    ) -> Iterator[list[Floats]]:
         """The same before any link, for several derivatives at once."""
         blocks = blocks or self.posterior.blocks
         ends = np.floor(size * np.cumsum([block.weight for block in blocks]) + rng.random()).astype(int)
@@ -95,7 +99,9 @@ class Curves:
                     values = latent.deviations(order, -(-wanted // lanes), rng)
                     values *= scales
                     values += mean
-                    parts.append(self._in_units(np.ascontiguousarray(values.reshape(len(at), -1)[:, :wanted]), at, order))
+                    parts.append(
+                        self._in_units(np.ascontiguousarray(values.reshape(len(at), -1)[:, :wanted]), at, order)
+                    )
                 yield parts
 
     def prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
@@ -111,7 +117,9 @@ class Curves:
             variances = noises[None] ** 2
             if amounts is not None and stated is not None:
                 given = np.broadcast_to(amounts / model.unit, len(at))[part, None] ** 2
-                variances = given + variances if model.noise == "jitter" else given * variances / typical_error(stated) ** 2
+                variances = (
+                    given + variances if model.noise == "jitter" else given * variances / typical_error(stated) ** 2
+                )
             return variances[..., None] * factors, rule
 
         return self.latent_spread(at, 0, levels, noise)
@@ -140,7 +148,10 @@ class Curves:
             shares = np.full(lanes, block.weight / lanes)
             if noise is not None:
                 added, rule = noise(part, setting.noises)
-                variance, mean = (variance[..., None] + added).reshape(len(mean), -1), np.repeat(mean, len(rule), axis=1)
+                variance, mean = (
+                    (variance[..., None] + added).reshape(len(mean), -1),
+                    np.repeat(mean, len(rule), axis=1),
+                )
                 shares = np.outer(shares, rule).ravel()
             weights.append(shares)
             means.append(mean)

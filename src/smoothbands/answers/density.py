@@ -47,7 +47,9 @@ class DensityCurves(LinkedCurves):
         points, chosen, nodes = self._with_nodes(at)
         return self._normalised([self._process.at_setting(setting, points)[:, None]], at, chosen, nodes)[:, 0]
 
-    def draws(self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None) -> Iterator[Floats]:
+    def draws(
+        self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None
+    ) -> Iterator[Floats]:
         points, chosen, nodes = self._with_nodes(at)
         for latent in self._process.latent_draws(points, range(derivative + 1), size, rng, blocks):
             yield self._normalised(latent, at, chosen, nodes)
@@ -105,5 +107,9 @@ def summarise_density(curves: DensityCurves, sample: Sample, length: Distributio
         lines.append(f"The values are rounded to {step}, so the bins were aligned to that.")
     if isinstance(axis, WarpedAxis):
         lines.append("The tails are long, so the length-scale holds at the median and grows with distance from it.")
-    dropped = f", and dropped {sample.missing:,} that {'was' if sample.missing == 1 else 'were'} missing" if sample.missing else ""
+    dropped = (
+        f", and dropped {sample.missing:,} that {'was' if sample.missing == 1 else 'were'} missing"
+        if sample.missing
+        else ""
+    )
     return "\n".join([*lines, f"Used {counted(len(sample.values), 'value')}{dropped}."])

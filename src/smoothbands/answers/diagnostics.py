@@ -73,7 +73,9 @@ class Diagnostics:
 
     def to_dict(self) -> dict[str, Any]:
         """The columns `name`, `fired`, `statistic` and `message`, which is empty unless the check fired."""
-        return {key: [getattr(check, key) for check in self.checks] for key in ("name", "fired", "statistic", "message")}
+        return {
+            key: [getattr(check, key) for check in self.checks] for key in ("name", "fired", "statistic", "message")
+        }
 
     def __repr__(self) -> str:
         return "\n".join(check.message for check in self.fired) or "No check found a problem."
@@ -155,7 +157,9 @@ def _changing_spread(posterior: Posterior, residuals: Floats) -> Check:
     score = (mean_square ** (1 / 3) - 1 + 2 / (9 * freedom)) / math.sqrt(2 / (9 * freedom))  # Wilson and Hilferty
     widest = int(np.argmax(means))
     ends = (series.axis.position_text(series.x[row]) for row in (starts[widest], starts[widest] + sizes[widest] - 1))
-    advice = "Give yerr if you know each point's error, or transform y." if series.extra is None else "Check yerr there."
+    advice = (
+        "Give yerr if you know each point's error, or transform y." if series.extra is None else "Check yerr there."
+    )
     return Check(
         "changing_spread", series.n >= _FEWEST_ROWS and score > _CRITICAL and ratio > _LEAST_SPREAD_RATIO, ratio,
         f"The scatter is uneven: between {' and '.join(ends)} it is {number_text(ratio, 2)} times that of the quietest "
@@ -186,7 +190,9 @@ def _outliers(posterior: Posterior, residuals: Floats) -> tuple[Check, Integers]
     message = ""
     if len(far):
         row = series.rows[far[0]]
-        others = f", as {'does' if len(far) == 2 else 'do'} {counted(len(far) - 1, 'other row')}" if len(far) > 1 else ""
+        others = (
+            f", as {'does' if len(far) == 2 else 'do'} {counted(len(far) - 1, 'other row')}" if len(far) > 1 else ""
+        )
         message = (
             f"Row {row + 1} (index {row}, at {series.axis.position_text(series.x[far[0]])}) lies far from its "
             f"neighbours{others}. One wild point can make the curve far too rough: check it, or use "
@@ -242,7 +248,10 @@ def _prior_sensitivity(posterior: Posterior) -> Check:
         shifted = [posterior.with_prior(name, prior.scaled_by(factor)) for factor in (_PRIOR_FACTOR, 1 / _PRIOR_FACTOR)]
         moves[name] = math.exp(min(max(np.abs(interval(other) - base).max() for other in shifted), 100))
     words = {"length_prior": "length-scale", "signal_prior": "signal", "noise_prior": "noise"}
-    names, largest = [words[name] for name, move in moves.items() if move > _MOST_SENSITIVITY], max(moves.values(), default=1.0)
+    names, largest = (
+        [words[name] for name, move in moves.items() if move > _MOST_SENSITIVITY],
+        max(moves.values(), default=1.0),
+    )
     return Check(
         "prior_sensitivity", bool(names), largest,
         f"The answer leans on the prior for the {listed(names or ['model'])}: a scale three times larger or smaller moves "

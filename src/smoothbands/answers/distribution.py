@@ -182,7 +182,9 @@ def length_profile(posterior: Posterior, level: float) -> LengthProfile:
     priors = np.exp([prior.at(log) if prior.low <= log <= prior.high else -np.inf for log in logs])
     unit, per_span = axis.length_unit(np.exp(detail[100]))
     label = f"length-scale ({unit or f'units of {axis.label}'})"
-    return LengthProfile(label, np.exp(logs) * per_span, marginal.density(logs), priors, np.exp(ends) * per_span, level, per_span)
+    return LengthProfile(
+        label, np.exp(logs) * per_span, marginal.density(logs), priors, np.exp(ends) * per_span, level, per_span
+    )
 
 
 def tails(level: float) -> tuple[float, float]:

@@ -81,7 +81,9 @@ def rank_kernels(fits: dict[str, Any], log_evidences: list[float]) -> KernelComp
     shares = np.exp(logs - np.logaddexp.reduce(logs))
     verdict = f"favour the {KERNELS[names[0]].title}" if logs[0] - logs[1] >= CLEAR else "do not single out one kernel"
     ranking = ", ".join(f"{name} {probability_text(share)}" for name, share in zip(names, shares, strict=True))
-    return KernelComparison(names, logs, shares, fits, sentence=f"The data {verdict}. The probabilities are: {ranking}.")
+    return KernelComparison(
+        names, logs, shares, fits, sentence=f"The data {verdict}. The probabilities are: {ranking}."
+    )
 
 
 def bayes_factor(posterior: Posterior, against: Any) -> BayesFactor:
@@ -89,14 +91,18 @@ def bayes_factor(posterior: Posterior, against: Any) -> BayesFactor:
     if callable(against):
         against = [against]
     if not (against in POLYNOMIALS if isinstance(against, str) else isinstance(against, list | tuple)):
-        raise InputError(f"Cannot compare with {against!r}. Give a list of functions, or one of: {', '.join(POLYNOMIALS)}.")
+        raise InputError(
+            f"Cannot compare with {against!r}. Give a list of functions, or one of: {', '.join(POLYNOMIALS)}."
+        )
     mean = read_mean(against, model.series.axis, lambda: 0.0)
     if not model.kernel.stationary and mean.powers < 2:
         raise InputError(
             'The spline always holds a free straight line, so it can be compared only with "linear" or "quadratic". '
             "For other shapes, use another kernel."
         )
-    if (mean.powers, mean.functions) != (model.mean.powers, model.mean.functions) or isinstance(model.mean.given, GivenCurve):
+    if (mean.powers, mean.functions) != (model.mean.powers, model.mean.functions) or isinstance(
+        model.mean.given, GivenCurve
+    ):
         posterior = infer(model.with_mean(against))
     return _described(posterior.log_evidence - null_evidence(posterior, signal=False), mean)
 
@@ -107,7 +113,9 @@ def evidence_of_a_curve(posterior: Posterior) -> BayesFactor:
 
 
 def _described(log: float, mean: Mean) -> BayesFactor:
-    shape = "the given shape" if mean.functions or isinstance(mean.given, GivenCurve) else _SHAPES[max(mean.powers - 1, 0)]
+    shape = (
+        "the given shape" if mean.functions or isinstance(mean.given, GivenCurve) else _SHAPES[max(mean.powers - 1, 0)]
+    )
     beyond = "of a curve" if shape == _SHAPES[0] else f"of a curve beyond {shape}"
     if log >= CLEAR:
         strength = "strong" if log >= _STRONG else "some"

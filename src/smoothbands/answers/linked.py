@@ -63,7 +63,11 @@ class LinkedCurves(Curves):
 
         def observe(part: slice, draws: Floats) -> Floats:
             size = given[part]
-            counts = rng.binomial(size.astype(int), draws) if binomial else rng.poisson(np.minimum(draws * size, _MOST_NORMAL))
+            counts = (
+                rng.binomial(size.astype(int), draws)
+                if binomial
+                else rng.poisson(np.minimum(draws * size, _MOST_NORMAL))
+            )
             return counts / size
 
         return self.sampled_spread(at, 0, levels, observe)

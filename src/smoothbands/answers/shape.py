@@ -188,7 +188,9 @@ def tally(counts: Integers, subject: str, grid: Grid) -> Counts:
     )
     if not grid.resolved:
         sentence += " The curve can turn faster than the points that were checked, so the true number may be higher."
-    return Counts(np.arange(len(probabilities)), probabilities, max(map(standard_error, probabilities)), sentence=sentence)
+    return Counts(
+        np.arange(len(probabilities)), probabilities, max(map(standard_error, probabilities)), sentence=sentence
+    )
 
 
 def slope_intervals(curves: Curves, level: float, rng: Any) -> SlopeIntervals:
@@ -217,7 +219,9 @@ def slope_intervals(curves: Curves, level: float, rng: Any) -> SlopeIntervals:
             clauses.append(f"{verb} {listed(spans)}")
     sentence = f"With {percent(level)} credibility overall, the curve {', and '.join(clauses)}."
     if not clauses:
-        sentence = f"With {percent(level)} credibility overall, there is no stretch where the curve surely rises or falls."
+        sentence = (
+            f"With {percent(level)} credibility overall, there is no stretch where the curve surely rises or falls."
+        )
     return SlopeIntervals(axis.positions(starts), axis.positions(ends), directions, float(level), sentence=sentence)
 
 

@@ -15,7 +15,14 @@ from smoothbands.model.axis import Axis
 from smoothbands.model.sample import Sample
 from smoothbands.model.series import Series
 from smoothbands.model.specification import typical_error
-from smoothbands.solvers.local_linear import LEAST_SPREAD, KernelSums, LocalFits, estimate_density, regress, slope_operator
+from smoothbands.solvers.local_linear import (
+    LEAST_SPREAD,
+    KernelSums,
+    LocalFits,
+    estimate_density,
+    regress,
+    slope_operator,
+)
 
 RULES = ("row", "global", "blocks", "pointwise")
 _LEAST_MASS = 5.0
@@ -69,7 +76,16 @@ def regression_map(series: Series, points: int, bandwidths: Floats, rule: str, l
     critical = _critical_values(fits, sparse, series.n, bandwidths, rule, level)
     critical /= np.sqrt(1 - _ABSORBED / np.maximum(fits.mass, _LEAST_MASS))
     curve, per_x = np.where(fits.mass > 0.2, centre + unit * fits.curve, np.nan), unit / series.axis.span
-    return Cells(series.axis, bandwidths, curve, fits.slope * per_x, fits.error * per_x, _signs(fits, critical, sparse), sparse, edf)
+    return Cells(
+        series.axis,
+        bandwidths,
+        curve,
+        fits.slope * per_x,
+        fits.error * per_x,
+        _signs(fits, critical, sparse),
+        sparse,
+        edf,
+    )
 
 
 def density_map(sample: Sample, points: int, bandwidths: Floats, rule: str, level: float) -> Cells:
@@ -79,7 +95,16 @@ def density_map(sample: Sample, points: int, bandwidths: Floats, rule: str, leve
     if sample.rounding is not None:
         sparse |= bandwidths[:, None] < _ROUNDING_RIPPLE * sample.rounding[1] / axis.span
     signs = _signs(fits, _critical_values(fits, sparse, len(sample.values), bandwidths, rule, level), sparse)
-    return Cells(axis, bandwidths, fits.curve / axis.span, fits.slope / axis.span**2, fits.error / axis.span**2, signs, sparse, None)
+    return Cells(
+        axis,
+        bandwidths,
+        fits.curve / axis.span,
+        fits.slope / axis.span**2,
+        fits.error / axis.span**2,
+        signs,
+        sparse,
+        None,
+    )
 
 
 def _signs(fits: LocalFits, critical: Floats, sparse: Any) -> Any:
@@ -128,8 +153,20 @@ def posterior_map(curves: Curves, classic: Cells, rule: str, level: float, rng: 
     else:
         worst = np.array(dissent) if rule == "row" else np.max(dissent, axis=0, keepdims=True)
         flagged = np.abs(slope) / error > np.quantile(worst, level, axis=1, method="higher", keepdims=True)
-    signs, per_x = np.where(flagged & ~classic.sparse, np.sign(slope), 0).astype(np.int8), np.float64(unit / curves.axis.span)
-    return Cells(classic.axis, classic.bandwidths, classic.curve, slope * per_x, error * per_x, signs, classic.sparse, classic.edf)
+    signs, per_x = (
+        np.where(flagged & ~classic.sparse, np.sign(slope), 0).astype(np.int8),
+        np.float64(unit / curves.axis.span),
+    )
+    return Cells(
+        classic.axis,
+        classic.bandwidths,
+        classic.curve,
+        slope * per_x,
+        error * per_x,
+        signs,
+        classic.sparse,
+        classic.edf,
+    )
 
 
 def describe_map(cells: Cells) -> str:
@@ -144,7 +181,10 @@ def describe_map(cells: Cells) -> str:
     if not runs[best]:
         return "No rise or fall is significant at any bandwidth."
     steps, text = cells.sign.shape[1] - 1, cells.axis.position_text
-    clauses = [f"{'rises' if sign > 0 else 'falls'} from {text(a / steps, 0.01)} to {text(b / steps, 0.01)}" for sign, a, b in runs[best]]
+    clauses = [
+        f"{'rises' if sign > 0 else 'falls'} from {text(a / steps, 0.01)} to {text(b / steps, 0.01)}"
+        for sign, a, b in runs[best]
+    ]
     detail = ", ".join(clauses) if len(clauses) <= 8 else f"rises or falls over {len(clauses)} stretches"
     return f"The most detail is significant at a bandwidth of {cells.axis.length_text(cells.bandwidths[best])}, where the curve {detail}."
 

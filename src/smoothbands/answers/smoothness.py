@@ -1,6 +1,7 @@
 """Smoothness bands: the curves at the two ends of a credible interval for smoothness."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from smoothbands.answers.distribution import counted, percent, tails
 from smoothbands.answers.grids import drawing_grid
 from smoothbands.answers.turning import turning_points, vertices
 from smoothbands.base import Floats, check_choice
+from smoothbands.threads import together
 
 RULES = ("length_scale", "edf")
 DEFAULT_PROMINENCE = 0.01  # of sd(y)
@@ -74,7 +76,9 @@ class SmoothnessBands:
         )
 
 
-def smoothness_bands(curves: Curves, level: float, at: Any, by: str | None, prominence: float | None) -> SmoothnessBands:
+def smoothness_bands(
+    curves: Curves, level: float, at: Any, by: str | None, prominence: float | None
+) -> SmoothnessBands:
     posterior, axis = curves.posterior, curves.axis
     low, high = tails(level)
     by = curves.model.kernel.bands_by if by is None else check_choice("by", by, RULES)
@@ -82,14 +86,24 @@ def smoothness_bands(curves: Curves, level: float, at: Any, by: str | None, prom
     settings = posterior.setting_at(low, by), posterior.setting_at(high, by)
 
     points = drawing_grid(posterior, min(setting.length for setting in settings))
-    values = [curves.at_setting(setting, points) for setting in settings]
+    values = together(
+        [partial(curves.at_setting, setting, points) for setting in settings], len(curves.model.series.distinct_x)
+    )
     optima = [find_optima(curves, points, curve, prominence) for curve in values]
     if at is not None:
         distinct, order = sorted_positions(curves, at)
         points, values = distinct[order], [curves.at_setting(setting, distinct)[order] for setting in settings]
     lengths = [axis.lengths(setting.length) for setting in settings]
     return SmoothnessBands(
-        axis.positions(points), values[0], values[1], optima[0], optima[1], lengths[0], lengths[1], float(level), by,
+        axis.positions(points),
+        values[0],
+        values[1],
+        optima[0],
+        optima[1],
+        lengths[0],
+        lengths[1],
+        float(level),
+        by,
         prominence,
     )
 
@@ -105,6 +119,8 @@ def find_optima(curves: Curves, points: Floats, curve: Floats, prominence: float
     level = np.abs(curve[indices] - np.array([curve[indices - 1], curve[indices + 1]])).max(axis=0, initial=0) < flat
     for k in np.flatnonzero(level):
         before = indices[k - 1] if k else 0
-        near = before + np.flatnonzero(np.abs(curve[before : indices[k + 1] if k + 1 < len(indices) else None] - heights[k]) < flat)
+        near = before + np.flatnonzero(
+            np.abs(curve[before : indices[k + 1] if k + 1 < len(indices) else None] - heights[k]) < flat
+        )
         positions[k] = (points[near[0]] + points[near[-1]]) / 2
     return Optima(curves.axis.positions(positions), heights, np.where(marks[indices] > 0, "maximum", "minimum"))

@@ -35,14 +35,22 @@ def summarise(
     lines += _about_the_errors(curves, noise, bands.level, diagnostics)
     if not math.isinf(curves.model.family.df):
         rows = [str(row + 1) for row in curves.model.series.rows[downweighted[:_MOST_NAMED]]]
-        which = f", {'above all' if len(downweighted) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {listed(rows)}" if rows else ""
-        lines.append(f"Student-t noise down-weighted {counted(len(downweighted), 'outlying row') if rows else 'no rows'}{which}.")
+        which = (
+            f", {'above all' if len(downweighted) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {listed(rows)}"
+            if rows
+            else ""
+        )
+        lines.append(
+            f"Student-t noise down-weighted {counted(len(downweighted), 'outlying row') if rows else 'no rows'}{which}."
+        )
     lines.append(rows_line(curves.model.series))
     lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
     return "\n".join(lines)
 
 
-def smoothness_lines(curves: Curves, length: Distribution, bands: SmoothnessBands, curved: bool, doubt: str) -> list[str]:
+def smoothness_lines(
+    curves: Curves, length: Distribution, bands: SmoothnessBands, curved: bool, doubt: str
+) -> list[str]:
     name = "Length-scale" if curves.model.kernel.stationary else "Bandwidth"
     fixed = ", as fixed" if curves.model.length_prior.is_fixed else ""
     rough, smooth = len(bands.rough_optima), len(bands.smooth_optima)
@@ -53,14 +61,19 @@ def smoothness_lines(curves: Curves, length: Distribution, bands: SmoothnessBand
         optima += f" The data support at least {min(rough, smooth):,}."
     lines = [f"{name}, the distance over which the curve changes: {length.describe(bands.level)}{fixed}.", optima]
     if curved and len(length.modes) > 1:
-        lines.append(f"The data allow {len(length.modes)} distinct length-scales (modes), near {length.describe_modes()}.")
+        lines.append(
+            f"The data allow {len(length.modes)} distinct length-scales (modes), near {length.describe_modes()}."
+        )
     return lines
 
 
 def rows_line(series: Series, used: int | None = None) -> str:
     dropped = [
         f"{counted(count, 'row')} {reason}"
-        for count, reason in ((series.missing, "with a missing value"), (series.repeats, "that repeated another exactly"))
+        for count, reason in (
+            (series.missing, "with a missing value"),
+            (series.repeats, "that repeated another exactly"),
+        )
         if count
     ]
     return f"Used {counted(used or series.n, 'row')}{f', and dropped {listed(dropped)}' if dropped else ''}."

@@ -7,7 +7,9 @@ import typer
 import smoothbands
 from smoothbands.cli import density, fit, sizer, survey
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
 for _name, _module in (("fit", fit), ("density", density), ("sizer", sizer), ("survey", survey)):
     app.command(_name, no_args_is_help=True)(_module.command)
 

@@ -21,12 +21,18 @@ def in_command_terms(text: str) -> str:
     """The library's messages name its own options. Rewrite them as the command's."""
     text = re.sub(rf'\b({_OPTIONS})="([^"]*)"', r"--\1=\2", text)
     text = re.sub(r"\b(drop_limits|keep_fills)=True", lambda match: "--" + match[1].replace("_", "-"), text)
-    return re.sub(r"\b(with|their|Give|out) (date_format|missing|sheet|yerr|exposure|trials|bounds)\b(?! value)", lambda match: f"{match[1]} --{match[2].replace('_', '-')}", text)
+    return re.sub(
+        r"\b(with|their|Give|out) (date_format|missing|sheet|yerr|exposure|trials|bounds)\b(?! value)",
+        lambda match: f"{match[1]} --{match[2].replace('_', '-')}",
+        text,
+    )
 
 
 def say(text: str, *, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
-    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", in_command_terms(text))  # A file's text must not steer the terminal.
+    text = re.sub(
+        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", in_command_terms(text)
+    )  # A file's text must not steer the terminal.
     if stream.isatty():
         width = min(shutil.get_terminal_size().columns, 110)
         text = "\n".join(textwrap.fill(line, width, subsequent_indent="  ") for line in text.split("\n"))

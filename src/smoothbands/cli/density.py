@@ -7,7 +7,10 @@ from smoothbands.cli.console import Progress, run
 
 Bounds = Annotated[tuple[str, str] | None, o.model("--bounds", "Hard limits. Write none for an open end.", "LOW HIGH")]
 Bins = Annotated[int | None, o.model("--bins", "How many bins to count in. The default is enough not to matter.", "N")]
-Figure = Annotated[str, o.output("--figure", "What --plot draws: bands, both (adds the amplitude band), length or slope.", "KIND", True)]
+Figure = Annotated[
+    str,
+    o.output("--figure", "What --plot draws: bands, both (adds the amplitude band), length or slope.", "KIND", True),
+]
 
 
 def command(
@@ -55,12 +58,23 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
 
     check_choice("--figure", given["figure"], ("bands", "both", "length", "slope"))
     table, columns = shared.open_table(given, progress, ("x",))
-    bounds = given["bounds"] and [None if end.lower() == "none" else shared.number_or_text(end) for end in given["bounds"]]
+    bounds = given["bounds"] and [
+        None if end.lower() == "none" else shared.number_or_text(end) for end in given["bounds"]
+    ]
     density = sb.density(columns["x"], data=table, bounds=bounds, kernel=given["kernel"], bins=given["bins"])
     answers, band = shared.shape_answers(density, given), shared.band_of(density, given)
     summary = density.summary(level=given["level"], by=given["bands_by"])
     facts = shared.write_results(density, given, progress, band, answers, ("length_scale", "signal_sd", "edf"))
     if given["json"]:
-        modes = density.mode_count(prominence=given["prominence"], rng=given["seed"]) if given["kernel"] != "matern12" else None
-        return facts | {"noise_sd": None, "mode_count": modes and modes.to_dict(), "columns": columns, "summary": summary}
+        modes = (
+            density.mode_count(prominence=given["prominence"], rng=given["seed"])
+            if given["kernel"] != "matern12"
+            else None
+        )
+        return facts | {
+            "noise_sd": None,
+            "mode_count": modes and modes.to_dict(),
+            "columns": columns,
+            "summary": summary,
+        }
     return "\n".join([summary, f"Column: {columns['x']}.", *map(str, answers.values())])

@@ -10,12 +10,21 @@ FIGURES = ("bands", "both", "length", "slope", "diagnostics")
 
 Figure = Annotated[
     str,
-    o.output("--figure", "What --plot draws: bands, both (adds the amplitude band), length, slope or diagnostics.", "KIND", True),
+    o.output(
+        "--figure",
+        "What --plot draws: bands, both (adds the amplitude band), length, slope or diagnostics.",
+        "KIND",
+        True,
+    ),
 ]
-NewSize = Annotated[float | None, o.output("--new-size", "For --band prediction: the new yerr, exposure or trials.", "NUMBER")]
+NewSize = Annotated[
+    float | None, o.output("--new-size", "For --band prediction: the new yerr, exposure or trials.", "NUMBER")
+]
 Report = Annotated[Path | None, o.output("--report", "Write a page to share, with a smoothness slider.", "OUT.html")]
 BayesFactor = Annotated[str | None, o.question("--bayes-factor", "Is it only constant, linear or quadratic?", "SHAPE")]
-CheckCurve = Annotated[Path | None, o.question("--check-curve", "Could the curve in this table (x, y) be the true one?", "FILE")]
+CheckCurve = Annotated[
+    Path | None, o.question("--check-curve", "Could the curve in this table (x, y) be the true one?", "FILE")
+]
 CompareKernels = Annotated[bool, o.question("--compare-kernels", "Which kernel do the data favour?")]
 Diagnostics = Annotated[bool, o.question("--diagnostics", "Show every check, not only those that fire.")]
 
@@ -93,7 +102,9 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     return facts | {"columns": columns} if given["json"] else f"{text}\nColumns: {shared.described(columns)}."
 
 
-def _describe(fit: Any, arguments: dict[str, Any], given: dict[str, Any], progress: Progress) -> tuple[str, dict[str, Any], Any]:
+def _describe(
+    fit: Any, arguments: dict[str, Any], given: dict[str, Any], progress: Progress
+) -> tuple[str, dict[str, Any], Any]:
     """Answer the questions and write the files. Returns the text, the facts for --json, and the band."""
     import smoothbands as sb
     from smoothbands.cli import shared
@@ -103,13 +114,19 @@ def _describe(fit: Any, arguments: dict[str, Any], given: dict[str, Any], progre
     if given["bayes_factor"]:
         answers["bayes_factor"] = fit.bayes_factor(given["bayes_factor"])
     if given["check_curve"]:
-        answers["check_curve"] = fit.check_curve(_tabulated(given["check_curve"]), level=given["level"], rng=given["seed"])
+        answers["check_curve"] = fit.check_curve(
+            _tabulated(given["check_curve"]), level=given["level"], rng=given["seed"]
+        )
     if given["compare_kernels"]:
-        answers["kernels"] = sb.compare_kernels(**{name: value for name, value in arguments.items() if name != "kernel"})
+        answers["kernels"] = sb.compare_kernels(
+            **{name: value for name, value in arguments.items() if name != "kernel"}
+        )
     band = shared.band_of(fit, given, **{FAMILIES[given["family"]].column: given["new_size"]})
     summary = fit.summary(level=given["level"], by=given["bands_by"])
 
-    facts = shared.write_results(fit, given, progress, band, answers, ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf"))
+    facts = shared.write_results(
+        fit, given, progress, band, answers, ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf")
+    )
     facts |= {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
     facts |= {"downweighted_rows": fit.downweighted + 1, "summary": summary}
     lines = [summary, *map(str, answers.values())]
@@ -118,21 +135,28 @@ def _describe(fit: Any, arguments: dict[str, Any], given: dict[str, Any], progre
     return "\n".join(lines), facts, band
 
 
-def _in_groups(given: dict[str, Any], progress: Progress, table: Any, columns: dict[str, str]) -> tuple[str, dict[str, Any]]:
+def _in_groups(
+    given: dict[str, Any], progress: Progress, table: Any, columns: dict[str, str]
+) -> tuple[str, dict[str, Any]]:
     from smoothbands.base import InputError
     from smoothbands.cli import shared
     from smoothbands.surveys.features import Recipe
     from smoothbands.tables.writing import plain, replacing, write_rows
 
     if given["draws"] or given["report"] or given["figure"] == "diagnostics":
-        raise InputError("--draws, --report and --figure diagnostics are for one curve. Choose it with --where, not --by.")
+        raise InputError(
+            "--draws, --report and --figure diagnostics are for one curve. Choose it with --where, not --by."
+        )
     by = [table.find(name) for name in given["by"]]
     if (count := table.count_groups(by)) > shared.MOST_PANELS:
         raise InputError(
             f"There are {count:,} groups, and --by takes up to {shared.MOST_PANELS}. "
             "Choose some with --where, or use smoothbands survey."
         )
-    recipe, groups = Recipe(shared.model_options(given), tuple(columns), given["level"]), list(table.groups(by, columns))
+    recipe, groups = (
+        Recipe(shared.model_options(given), tuple(columns), given["level"]),
+        list(table.groups(by, columns)),
+    )
     fits = shared.fit_each(groups, recipe.fit)
     if all(isinstance(fit, str) for _, fit in fits):
         raise InputError(f"No group could be fitted. For {shared.title_of(fits[0][0])}: {fits[0][1]}")

@@ -20,25 +20,35 @@ question, running = _option("Questions"), _option("Running")
 
 File = Annotated[
     Path,
-    typer.Argument(metavar="FILE", help="A table: CSV, text, Parquet, Excel, FITS, ECSV or IPAC, or - for standard input."),
+    typer.Argument(
+        metavar="FILE", help="A table: CSV, text, Parquet, Excel, FITS, ECSV or IPAC, or - for standard input."
+    ),
 ]
-X = Annotated[str | None, columns("--x", "A name, in any case, or a position from 1. Default: the first column.", "COL")]
+X = Annotated[
+    str | None, columns("--x", "A name, in any case, or a position from 1. Default: the first column.", "COL")
+]
 Y = Annotated[str | None, columns("--y", "Default: the next column.", "COL")]
 Yerr = Annotated[str | None, columns("--yerr", "Each row's stated standard error.", "COL")]
 Exposure = Annotated[str | None, columns("--exposure", "What each poisson count is per.", "COL")]
 Trials = Annotated[str | None, columns("--trials", "What each binomial count is out of.", "COL")]
 By = Annotated[list[str] | None, columns("--by", "Fit each group of rows on its own. Repeatable.", "COL")]
 
-Where = Annotated[list[str] | None, reading("--where", "Keep rows with, say, `band=g`, `flag!=1` or `'mag<19'`. Repeatable.", "TEST")]
+Where = Annotated[
+    list[str] | None, reading("--where", "Keep rows with, say, `band=g`, `flag!=1` or `'mag<19'`. Repeatable.", "TEST")
+]
 Missing = Annotated[list[str] | None, reading("--missing", "Another marker of a missing value. Repeatable.", "VALUE")]
 KeepFills = Annotated[bool, reading("--keep-fills", "Fit far-out numbers such as -999 as data.")]
 DropLimits = Annotated[bool, reading("--drop-limits", "Leave out limits such as `<12.8`.")]
 Decimal = Annotated[str | None, reading("--decimal", "The decimal mark, where it is ambiguous.", ".|,")]
 DateFormat = Annotated[str | None, reading("--date-format", "Such as `%d/%m/%Y`, where dates are ambiguous.", "FORMAT")]
-Sheet = Annotated[str | None, reading("--sheet", "A workbook's sheet, or a FITS file's table. Default: the first.", "NAME")]
+Sheet = Annotated[
+    str | None, reading("--sheet", "A workbook's sheet, or a FITS file's table. Default: the first.", "NAME")
+]
 
 Kernel = Annotated[str, model("--kernel", f"One of: {', '.join(KERNELS)}.", "NAME", True)]
-Mean = Annotated[str, model("--mean", "median, a number, or, integrated out: constant, linear, quadratic.", "NAME", True)]
+Mean = Annotated[
+    str, model("--mean", "median, a number, or, integrated out: constant, linear, quadratic.", "NAME", True)
+]
 Priors = Annotated[str, model("--priors", "default, paper (its text), or squared (its Figure 3).", "NAME", True)]
 Noise = Annotated[str | None, model("--noise", "With --yerr: scaled (the default), known or jitter.", "NAME")]
 Family = Annotated[str, model("--family", "gaussian, student_t (for outliers), poisson or binomial.", "NAME", True)]
@@ -53,13 +63,19 @@ InvertY = Annotated[bool, output("--invert-y", "Draw larger y lower, as for magn
 Curves = Annotated[Path | None, output("--curves", "Write the rough and smooth curves.", "OUT.csv")]
 Json = Annotated[bool, output("--json", "Print one JSON object in place of the summary.")]
 BandsBy = Annotated[str | None, output("--bands-by", "length_scale or edf. The default suits the kernel.", "RULE")]
-Band = Annotated[str | None, output("--band", "Add a band to --curves and --json: pointwise, simultaneous or prediction.", "KIND")]
-Derivative = Annotated[int, output("--derivative", "Make --band and --draws those of the slope (1) or its change (2).", "N")]
+Band = Annotated[
+    str | None, output("--band", "Add a band to --curves and --json: pointwise, simultaneous or prediction.", "KIND")
+]
+Derivative = Annotated[
+    int, output("--derivative", "Make --band and --draws those of the slope (1) or its change (2).", "N")
+]
 Draws = Annotated[Path | None, output("--draws", "Write posterior draws of the curve.", "OUT.csv")]
 Size = Annotated[int, output("--size", "How many draws.", "N", True)]
 Seed = Annotated[int | None, output("--seed", "For draws and probabilities. The default is fixed.", "N")]
 
-Prominence = Annotated[float | None, question("--prominence", "The smallest change that matters, in y's units.", "NUMBER")]
+Prominence = Annotated[
+    float | None, question("--prominence", "The smallest change that matters, in y's units.", "NUMBER")
+]
 Dip = Annotated[tuple[str, str] | None, question("--dip", "Is there a dip in this window?", "FROM TO")]
 Peak = Annotated[tuple[str, str] | None, question("--peak", "Is there a peak in this window?", "FROM TO")]
 Monotone = Annotated[bool, question("--monotone", "Does the curve only rise, or only fall?")]

@@ -67,7 +67,11 @@ def model_options(given: Given) -> Given:
     fixed = {name: given[name] for name in ("length_scale", "signal_sd", "noise_sd") if given.get(name) is not None}
     priors = check_choice("--priors", given["priors"], ("default", "paper", "squared"))
     if fixed or priors == "squared":
-        squared = {"default": (), "paper": ("signal_sd", "noise_sd"), "squared": ("length_scale", "signal_sd", "noise_sd")}
+        squared = {
+            "default": (),
+            "paper": ("signal_sd", "noise_sd"),
+            "squared": ("length_scale", "signal_sd", "noise_sd"),
+        }
         priors = sb.Priors(**(dict.fromkeys(squared[priors], sb.HalfCauchy(squared=True)) | fixed))  # type: ignore[assignment]
     options = {name: given[name] for name in ("kernel", "noise", "family", "df")}
     return options | {"priors": priors, "mean": number_or_text(given["mean"])}
@@ -86,7 +90,9 @@ def shape_answers(result: Any, given: Given) -> dict[str, Any]:
     for name in ("dip", "peak", "monotone", "optima_count"):
         if given[name]:
             if given["prominence"] is None:
-                raise InputError(f"--{name.replace('_', '-')} needs --prominence: the smallest change that matters, in y's units.")
+                raise InputError(
+                    f"--{name.replace('_', '-')} needs --prominence: the smallest change that matters, in y's units."
+                )
             window = None if given[name] is True else [number_or_text(end) for end in given[name]]
             answers[name] = getattr(result, name)(prominence=given["prominence"], between=window, rng=rng)
     if given["slopes"]:
@@ -99,7 +105,11 @@ def band_of(result: Any, given: Given, **prediction: Any) -> Any:
         return None
     kinds = ("pointwise", "simultaneous", *(["prediction"] if hasattr(result, "prediction_band") else []))
     if check_choice("--band", given["band"], kinds) != "prediction":
-        options = {"simultaneous": given["band"] == "simultaneous", "derivative": given["derivative"], "rng": given["seed"]}
+        options = {
+            "simultaneous": given["band"] == "simultaneous",
+            "derivative": given["derivative"],
+            "rng": given["seed"],
+        }
         return result.amplitude_band(level=given["level"], **options)
     if given["derivative"]:
         raise InputError("A prediction band has no derivative. Leave out --derivative.")

@@ -7,7 +7,9 @@ from smoothbands.cli import options as o
 from smoothbands.cli.console import Progress, run
 
 Method = Annotated[str, o.model("--method", "classic, or bayes for one from posterior draws.", "NAME", True)]
-Quantile = Annotated[str | None, o.model("--quantile", "Where the level holds at once: row, global, blocks or pointwise.", "RULE")]
+Quantile = Annotated[
+    str | None, o.model("--quantile", "Where the level holds at once: row, global, blocks or pointwise.", "RULE")
+]
 Density = Annotated[bool, o.model("--density", "Map the density of --x, in place of --y against it.")]
 NoFit = Annotated[bool, o.model("--no-fit", "Skip the fit that marks the credible bandwidths.")]
 Points = Annotated[int, o.model("--points", "The size of the grid.", "N", True)]
@@ -77,5 +79,9 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
         shared.save_picture(given["plot"], draw, SIZE)
     if given["json"]:
         facts = {name: getattr(result, name) for name in ("n", "x", "bandwidths", "slope", "sign", "sparse")}
-        return facts | {"credible_bandwidths": fit and result.credible_bandwidths(), "columns": columns, "summary": str(result)}
+        return facts | {
+            "credible_bandwidths": fit and result.credible_bandwidths(),
+            "columns": columns,
+            "summary": str(result),
+        }
     return f"{result}\nColumns: {shared.described(columns)}."

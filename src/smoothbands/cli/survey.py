@@ -10,7 +10,10 @@ from smoothbands.cli.console import Progress, run, say
 
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="With --by: one long table, or Parquet files or a folder of them. Without: a file for each object, or a folder of those."),
+    typer.Argument(
+        metavar="FILE...",
+        help="With --by: one long table, or Parquet files or a folder of them. Without: a file for each object, or a folder of those.",
+    ),
 ]
 Out = Annotated[Path, o.output("--out", "Write one row of features for each curve.", "OUT.csv|parquet")]
 ContactSheet = Annotated[Path | None, o.output("--contact-sheet", "Draw the first 24 curves.", "OUT.png|svg|pdf")]
@@ -81,7 +84,9 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
         check_keys(list(source.keys), recipe)
         if given["contact_sheet"]:
             fits = shared.fit_each(islice(source.groups(), shared.MOST_PANELS), recipe.fit)
-            shared.save_panels(given["contact_sheet"], fits, given | {"figure": "bands", "bands_by": None}, source.columns)
+            shared.save_panels(
+                given["contact_sheet"], fits, given | {"figure": "bands", "bands_by": None}, source.columns
+            )
 
         options = {name: value for name, value in given.items() if name not in _FREE_TO_CHANGE}
         journal = files.Journal(out, paths, options, given["restart"])

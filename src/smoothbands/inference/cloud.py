@@ -103,7 +103,9 @@ class Cloud:
         offsets = positions - nodes[owner]
         shifts, log_stretches = offsets * (slopes[:, owner] + bends[:, owner] * offsets)
         stretches = np.exp(np.clip(log_stretches, -0.5, 0.5))
-        copies = np.array([bounds[owner], bounds[owner + 1], weights, shifts + means[owner] * (1 - stretches), stretches])
+        copies = np.array(
+            [bounds[owner], bounds[owner + 1], weights, shifts + means[owner] * (1 - stretches), stretches]
+        )
         return np.ascontiguousarray(copies.T), np.where(counts == _MOST_COPIES, 1.2 * travel / counts, 0.0)
 
     def _logs(self, field: int) -> Floats:
@@ -144,7 +146,11 @@ class Cloud:
         ratio_steps = np.append(np.diff(ratios) * (np.diff(self._row_slices) == 0), 0)[self._first_rows][slices]
         noise_steps = (noises[self._row_starts + (self._row_sizes > 1)] - noises[self._row_starts])[rows]
         within = rng.random((2, size)) - 0.5
-        return np.exp(log_lengths), np.exp(ratios[rows] + shifts + ratio_steps * within[0]), np.exp(noises[picks] + noise_steps * within[1])
+        return (
+            np.exp(log_lengths),
+            np.exp(ratios[rows] + shifts + ratio_steps * within[0]),
+            np.exp(noises[picks] + noise_steps * within[1]),
+        )
 
     def blocks(self) -> Iterator[Block]:
         """A few dozen settings that stand for the whole posterior.

@@ -70,7 +70,9 @@ def _interpolate(table: Floats, first: int, last: int, position: float, weights:
             total += weights[k] * table[start + k, column]
         if column % 4 == FIXED_EDF:
             for k in range(STENCIL):
-                total += weights[STENCIL + k] * table[start + k, column - FIXED_EDF + LOG_DETERMINANT] * (fade / SPACING)
+                total += (
+                    weights[STENCIL + k] * table[start + k, column - FIXED_EDF + LOG_DETERMINANT] * (fade / SPACING)
+                )
         terms[column] = total
 
 
@@ -106,7 +108,10 @@ def _adapt(
     while values[last] < peak - DEPTH:
         last -= 1
     new_low, new_high = low + max(first - 1, 0) * step, high - max(cells - 2 - last, 0) * step
-    open_low, open_high = low > floor and values[0] > peak - DEPTH + 2, high < ceiling and values[cells - 1] > peak - DEPTH + 2
+    open_low, open_high = (
+        low > floor and values[0] > peak - DEPTH + 2,
+        high < ceiling and values[cells - 1] > peak - DEPTH + 2,
+    )
     if open_low or open_high:
         # A peak at the edge may be far away, so that window grows much faster.
         if open_low:
@@ -140,7 +145,9 @@ def integrate(
     covers (-inf if the window stops short); a window and a number of rows for any later call; and the numbers of
     rows and of nodes in this one. Nodes are recorded as far as they fit.
     """
-    count, least, typical, most, signal_low, signal_high, noise_low, noise_high, ratio_low, ratio_high, origin = problem[:11]
+    count, least, typical, most, signal_low, signal_high, noise_low, noise_high, ratio_low, ratio_high, origin = (
+        problem[:11]
+    )
     floor = max(ratio_low, origin + first * SPACING if first else origin - _FAR_BELOW)
     ceiling = min(ratio_high, origin + (last - 1) * SPACING)
     low, high = min(max(low, floor), ceiling), max(min(high, ceiling), floor)
@@ -153,7 +160,9 @@ def integrate(
     # The window for v is kept relative to a guess at its mode, and carried from one row to the next.
     sd = 1 / math.sqrt(2 * count)
     below, above = -5.3 * sd, 5.3 * sd + 12 * sd * sd
-    noise_bend = min(bend_limit * max(count / 5, 1.0) ** 0.25, max(bend_limit, 1.0))  # A narrow peak needs fewer digits.
+    noise_bend = min(
+        bend_limit * max(count / 5, 1.0) ** 0.25, max(bend_limit, 1.0)
+    )  # A narrow peak needs fewer digits.
     cells = min(int((above - below) / (0.9 * sd * math.sqrt(noise_bend))) + 1, MOST_CELLS)
     used = top = 0
     step = 0.0
@@ -240,4 +249,15 @@ def integrate(
     at_ceiling = profile[rows - 1] if high == ceiling else -np.inf
     for row in range(rows):
         profile[row] -= log_integral
-    return log_integral, low + (top + 0.5) * step, modes[top], at_floor, at_ceiling, new_low, new_high, new_rows, rows, used
+    return (
+        log_integral,
+        low + (top + 0.5) * step,
+        modes[top],
+        at_floor,
+        at_ceiling,
+        new_low,
+        new_high,
+        new_rows,
+        rows,
+        used,
+    )

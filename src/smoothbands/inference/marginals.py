@@ -87,7 +87,9 @@ class Smoothed:
 
     def quantiles(self, levels: Floats) -> Floats:
         mixture = mixtures.kernel_table(True), self.weights, self.centres[None], self.widths[None], self.copies
-        return np.clip([mixtures.quantiles(*mixture, level)[0] for level in np.clip(levels, 1e-7, 1 - 1e-7)], *self.limits)
+        return np.clip(
+            [mixtures.quantiles(*mixture, level)[0] for level in np.clip(levels, 1e-7, 1 - 1e-7)], *self.limits
+        )
 
     def density(self, values: Floats) -> Floats:
         mixture = mixtures.kernel_table(True), self.weights, self.centres, self.widths, self.copies

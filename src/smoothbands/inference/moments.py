@@ -38,7 +38,9 @@ def _clip(value: Any, low: Any, high: Any) -> Any:
 
 
 @inlined
-def _student_t(y: Any, variance: Any, df: float, centre: Any, spread: Any, log_usual: Any, share: Any) -> tuple[Any, ...]:
+def _student_t(
+    y: Any, variance: Any, df: float, centre: Any, spread: Any, log_usual: Any, share: Any
+) -> tuple[Any, ...]:
     """Return Z as a factor and an exponent, the site's precision and shift, and d log Z / d log(noise).
 
     Student's t is a normal whose precision has a gamma factor, and at each value of that factor all is closed-form.
@@ -54,7 +56,9 @@ def _student_t(y: Any, variance: Any, df: float, centre: Any, spread: Any, log_u
     for k in range(_MIXTURE_NODES):
         noise_share = variance / (variance + spread * factor)
         inverse = noise_share * factor / variance
-        weight = exp(_clip(df / 2 * (low + k * step - factor) - 0.5 * square * inverse - anchor, -300.0, 300.0)) * sqrt(inverse)
+        weight = exp(_clip(df / 2 * (low + k * step - factor) - 0.5 * square * inverse - anchor, -300.0, 300.0)) * sqrt(
+            inverse
+        )
         total += weight
         inverse_sum += weight * inverse
         square_sum += weight * inverse * inverse
@@ -88,7 +92,9 @@ def _cumulant(family: int, f: Any) -> tuple[Any, Any, Any]:
 
 
 @inlined
-def _count(family: int, y: Any, size: Any, knee: Any, centre: Any, spread: Any, mean: Any, variance: Any) -> tuple[Any, ...]:
+def _count(
+    family: int, y: Any, size: Any, knee: Any, centre: Any, spread: Any, mean: Any, variance: Any
+) -> tuple[Any, ...]:
     """Return Z as a factor and an exponent, and the site's precision and shift, given the cavity and the present mean and variance.
 
     A narrow distribution takes Gauss-Hermite nodes. Otherwise they are evenly spaced in asinh, which resolves both a
@@ -170,7 +176,9 @@ def propagate(
             )
             # Jensen's inequality gives a floor under the correction. Far above it, the row has not settled.
             ceiling = (df + 1) / 2 * log_usual + bound_constant - (load(knees, i) + log_noise) + _MOST_GAIN
-            ceiling += 0.5 * ((shift - precision * mean) * (shift - precision * mean) / precision + precision * variance)
+            ceiling += 0.5 * (
+                (shift - precision * mean) * (shift - precision * mean) / precision + precision * variance
+            )
             exponent += constant
             store(slopes, i, slope)
         else:
@@ -187,5 +195,9 @@ def propagate(
         store(mismatches, i, (pull * pull * variance + 0.5 * stiffening * stiffening) / divisor)
         # The site is scaled to peak at 1, as the solver's evidence takes it to be.
         gap = shift - precision * centre
-        store(corrections, i, _clip(exponent + 0.5 * gap * gap * kept / precision + log(factor / sqrt(kept)), -1e300, ceiling))
+        store(
+            corrections,
+            i,
+            _clip(exponent + 0.5 * gap * gap * kept / precision + log(factor / sqrt(kept)), -1e300, ceiling),
+        )
     return result

@@ -99,4 +99,3 @@ class Posterior:
         """The same model with one prior shifted. Unless that moves a hard limit, no new likelihood is computed."""
         model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
         return Posterior(model, self.likelihood, self.floor, None if prior.is_bounded else self._slices)
-

@@ -75,7 +75,9 @@ class _Search:
         old, new, change = self.sites, step.sites, step.log_evidence - self._value
         self._count += 1
         if self._count > _UNDAMPED_STEPS:
-            precisions, shifts = (before + _DAMPING * (after - before) for before, after in zip(old[:2], new[:2], strict=True))
+            precisions, shifts = (
+                before + _DAMPING * (after - before) for before, after in zip(old[:2], new[:2], strict=True)
+            )
             new = Sites(precisions, shifts, *new[2:])
         self.sites, value = new.with_noises(noises), step.log_evidence
         if not self._safe and (overshot := (change < -_OVERSHOOT) & (self.shares < 1)).any():
@@ -199,7 +201,9 @@ class PropagatedLikelihood:
         precisions, shifts = series.sum_ties(sites.precisions), series.sum_ties(sites.shifts)
         response, within = shifts / precisions, np.zeros(1)
         if series.starts is not None:
-            within = np.sum((sites.shifts - sites.precisions * series.repeat_ties(response)) ** 2 / sites.precisions, axis=0)
+            within = np.sum(
+                (sites.shifts - sites.precisions * series.repeat_ties(response)) ** 2 / sites.precisions, axis=0
+            )
         weights = precisions * sites.noises**2
         if len(sites.ratios) == 1:
             weights, response = weights[:, 0], response[:, 0]

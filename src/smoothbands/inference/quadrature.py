@@ -1,7 +1,7 @@
 """The one quadrature over the length: scan it by octaves, then refine wherever there is mass."""
 
 import math
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -49,30 +49,38 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
     gaps = np.log(np.sort(np.diff(x))) if complete else [-math.inf]
     usual_gap = gaps[len(gaps) // 4] if likelihood.exact else math.inf
     scan = _Scan(slicer, care, max(prior.low, min(_SHORTEST, prior.high - _OCTAVE)), prior.high, usual_gap)
-    scan.down_to(gaps[0] - _OCTAVE if complete else _ALWAYS_SCANNED)
+    scan.down_to(gaps[0] - _OCTAVE if complete else _ALWAYS_SCANNED, pause=not complete)
     scan.up_to(0.0)
-    if noiseless(model, max(scan.slices, key=lambda piece: piece.log_density)):
+    if noiseless(model, _best(scan.slices)):
         return scan.slices
-    slices = _refine(scan.slices, slicer, care)
+    scan.slices = _refine(scan.slices, slicer, care)
     tested = None
-    while not complete and slices[0].log_length > scan.low:
-        best = max(slices, key=lambda piece: piece.log_density)
-        if best.at_cap > best.log_density - care.tail / 2:
+    while not complete and scan.slices[0].log_length > scan.low:
+        best, shortest = _best(scan.slices), scan.slices[0].log_length
+        if best.at_cap > best.log_density - care.tail / 2 or noiseless(model, best):
             break
         if tested is None or abs(best.log_length - tested) > _OCTAVE:
             tested, structure = best.log_length, _residual_structure(model, likelihood, best)
-        # Structure shows most strongly in bins a little wider than its length.
-        unseen = max(0, math.floor(-slices[0].log_length / _OCTAVE))
-        if unseen >= len(structure) or structure[unseen:].max() <= _STRUCTURE:
+        unseen = structure[max(0, math.floor(-shortest / _OCTAVE)) :]
+        # Structure shows most strongly in bins a little wider than its length. Without any, only the tail remains.
+        slicer.afresh = bool(unseen.max(initial=0) > _STRUCTURE)
+        scan.down_to(shortest - (np.argmax(unseen) + 1) * _OCTAVE if slicer.afresh else shortest)
+        scan.slices = _refine(scan.slices, slicer, care)
+        if not slicer.afresh:
             break
-        scan.slices = slices
-        scan.down_to(-(unseen + np.argmax(structure[unseen:]) + 1) * _OCTAVE)
-        slices = _refine(scan.slices, slicer, care)
-    return slices
+    return scan.slices
+
+
+def _best(slices: list[Slice]) -> Slice:
+    return max(slices, key=lambda piece: piece.log_density)
 
 
 def noiseless(model: Model, best: Slice) -> bool:
-    return model.noise in ("estimated", "scaled") and "noise_prior" in model.free and best.log_noise < math.log(LEAST_NOISE)
+    return (
+        model.noise in ("estimated", "scaled")
+        and "noise_prior" in model.free
+        and best.log_noise < math.log(LEAST_NOISE)
+    )
 
 
 class _Scan:
@@ -85,25 +93,35 @@ class _Scan:
         start = min(max(-3 * _OCTAVE, low + 2 * self._step), high - 2 * self._step)
         self.slices = [slicer.at(start)]
 
-    def down_to(self, log_length: float) -> None:
+    def down_to(self, log_length: float, pause: bool = False) -> None:
+        """Go on past `log_length` until the density is negligible, unless asked to `pause` there."""
         self.slices.reverse()
-        self._march(-1, log_length, self.low)
+        self._march(-1, log_length, self.low, pause)
         self.slices.reverse()
 
     def up_to(self, log_length: float) -> None:
-        self._march(1, log_length, self._high)
+        self._march(1, log_length, self._high, False)
 
-    def _march(self, direction: int, target: float, limit: float) -> None:
-        slices = self.slices
+    def _march(self, direction: int, target: float, limit: float, pause: bool) -> None:
+        slices, tail = self.slices, self._care.tail
         while (last := slices[-1]).log_length != limit:
             falling = len(slices) > 1 and last.log_density <= slices[-2].log_density
-            if falling and direction * (last.log_length - target) > -1e-9 and last.log_density < self._slicer.best - self._care.tail:
+            beyond = direction * (last.log_length - target)
+            if (
+                beyond > -1e-9
+                and len(slices) > 4
+                and (pause or (falling and last.log_density < self._slicer.best - tail))
+            ):
                 return
             # Below the usual gap only a few close pairs are still correlated, and little can change in one octave.
-            idle = falling and last.log_length < self._usual_gap and last.log_density < self._slicer.best - 2 * self._care.tail
+            idle = falling and last.log_length < self._usual_gap and last.log_density < self._slicer.best - 2 * tail
             step, remaining = self._step * (self._care.idle_octaves if idle else 1), abs(limit - last.log_length)
             following = last.log_length + direction * min(step, remaining / 2) if remaining > step else limit
-            slices.append(self._slicer.at(following))
+            ahead = accumulate([direction * step] * (self._slicer.threads - 1), initial=following)
+            self._slicer.prepare(
+                [(log_length, (last,)) for log_length in ahead if direction * (log_length - target) < 1e-9]
+            )
+            slices.append(self._slicer.at(following, (last,)))
 
 
 def _refine(slices: list[Slice], slicer: Slicer, care: _Care) -> list[Slice]:
@@ -112,7 +130,9 @@ def _refine(slices: list[Slice], slicer: Slicer, care: _Care) -> list[Slice]:
         split = _needs_splitting(nodes, values, care)
         if not split:
             break
-        slices = slices + [slicer.at((nodes[i] + nodes[i + 1]) / 2, (slices[i], slices[i + 1])) for i in split]
+        requests = [((nodes[i] + nodes[i + 1]) / 2, (slices[i], slices[i + 1])) for i in split]
+        slicer.prepare(requests)
+        slices = slices + [slicer.at(*request) for request in requests]
         slices.sort(key=lambda piece: piece.log_length)
     return slices
 
@@ -127,7 +147,9 @@ def _needs_splitting(nodes: list[float], values: list[float], care: _Care) -> li
             for left, right, start, end in zip(previous, previous[1:], nodes, nodes[order:], strict=False)
         ])  # fmt: skip
     # Padded so that entry i is centred on node i.
-    second, fourth = (row[:1] * k + row + row[-1:] * k for k, row in ((1, derivatives[2]), (2, derivatives[4] or [0.0])))
+    second, fourth = (
+        row[:1] * k + row + row[-1:] * k for k, row in ((1, derivatives[2]), (2, derivatives[4] or [0.0]))
+    )
     widths = [math.inf, *(end - start for start, end in pairwise(nodes)), math.inf]
     peak = max(values)
     total = sum(math.exp(max(pair) - peak) * width for pair, width in zip(pairwise(values), widths[1:], strict=False))
@@ -144,7 +166,11 @@ def _needs_splitting(nodes: list[float], values: list[float], care: _Care) -> li
         wiggle = max(abs(fourth[i]), abs(fourth[i + 1])) * width**4
         # Within a narrow mode the other hyperparameters hardly vary, so steps of several sds will do.
         most_bend = min(max(_NARROW / width, care.bend), 9.0) * (1 if mass > 1e-3 else 6)
-        coarse = bend > most_bend or (width > 0.5 * care.bend**0.5 and mass > 1e-2) or width > 4.5 * min(widths[i], widths[i + 2])
+        coarse = (
+            bend > most_bend
+            or (width > 0.5 * care.bend**0.5 and mass > 1e-2)
+            or width > 4.5 * min(widths[i], widths[i + 2])
+        )
         if coarse or (mass * wiggle > care.wiggle and width > care.rough_below):
             split.append(i)
     return split

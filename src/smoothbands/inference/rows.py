@@ -125,7 +125,10 @@ class CountRows(Rows):
     @cached_property
     def constant(self) -> float:
         def log_factorials(counts: Floats) -> float:
-            return sum(times * math.lgamma(count + 1) for count, times in zip(*np.unique(counts, return_counts=True), strict=True))
+            return sum(
+                times * math.lgamma(count + 1)
+                for count, times in zip(*np.unique(counts, return_counts=True), strict=True)
+            )
 
         if self._binomial:
             return log_factorials(self.sizes) - log_factorials(self.y) - log_factorials(self.sizes - self.y)

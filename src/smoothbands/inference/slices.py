@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from smoothbands.inference.inner import DEPTH, MOST_CELLS, SPACING, STENCIL, Pro
 from smoothbands.inference.likelihood import Likelihood
 from smoothbands.model.specification import Model
 from smoothbands.solvers.lanes import WIDTH
+from smoothbands.threads import available, together
 
 # The nodes run from ratio * n = 1e-4, where the signal is invisible, to 1e14, where doubles can no longer hold it.
 _LOWEST = -9.0
@@ -19,6 +21,7 @@ _NODES = 56
 _COARSE, _FINE = 1.6, 0.4
 _CONTENDER = 50.0  # a slice this far below the best needs only to be shown to be negligible
 _ROUGH_DEPTH = 7.0  # for a likelihood that is itself approximate
+_TRACKED = 9.0
 _NO_NODES = np.empty((4, 0))
 
 
@@ -33,6 +36,7 @@ class Slice:
     log_ratio: float = 0.0  # this and the next are at the slice's peak
     log_noise: float = 0.0
     at_cap: float = -math.inf  # the log density at the largest ratio that can be computed
+    reach: tuple[float, ...] = ()  # the lowest and highest ratios whose density is not far below the best
     window: tuple[float, float, int] = (0.0, 0.0, 1)
 
 
@@ -60,23 +64,46 @@ class Slicer:
         self._ratios = np.exp(origin + SPACING * np.arange(_NODES))
         self._guess = math.log(likelihood.likely_ratio) + 1
         self._rows = np.empty((3, MOST_CELLS))
-        self.best = -math.inf
+        self.best, self.afresh = -math.inf, True
+        self._size = len(model.series.distinct_x)
+        self.threads = available(self._size) if likelihood.exact else 1
+        self._prepared: dict[tuple[float, int], Floats] = {}
+
+    def prepare(self, requests: list[tuple[float, tuple[Slice, ...]]]) -> None:
+        """Compute side by side the terms that `at` will probably need for these arguments."""
+        if (
+            self.threads > 1
+            and requests
+            and (keys := [(log_length, self._start(near)[0]) for log_length, near in requests])[0] not in self._prepared
+        ):
+            self._prepared |= dict(
+                zip(keys, together([partial(self._terms, *key) for key in keys], self._size), strict=True)
+            )
+
+    def _start(self, neighbours: tuple[Slice, ...]) -> tuple[int, float, float]:
+        """The first node to compute, and the range of ratios to cover.
+
+        The ratio can have separate modes, so a slice covers every ratio that matters to its neighbours. A scan
+        also looks afresh where the data suggest.
+        """
+        problem, wanted = self._problem, [self._guess] * (not neighbours or (self.afresh and len(neighbours) < 2))
+        for other in neighbours:
+            if other.log_density > self.best - _TRACKED and self._likelihood.exact:
+                wanted += other.reach
+            elif other.log_density > self.best - _CONTENDER:
+                wanted.append(other.log_ratio)
+        wanted = wanted or [max(neighbours, key=lambda other: other.log_density).log_ratio]
+        low, high = (min(max(end, problem.ratio_low), problem.ratio_high) for end in (min(wanted), max(wanted)))
+        return min(max(self._node((low + high) / 2) - WIDTH // 2 + 1, 0), _NODES - WIDTH), low, high
 
     def at(self, log_length: float, neighbours: tuple[Slice, ...] = ()) -> Slice:
-        """Compute a slice. It covers the ratios that matter to its `neighbours`, which may be separate modes."""
-        problem = self._problem
-        low = high = self._guess
-        if neighbours:
-            peak = max(neighbours, key=lambda other: other.log_density)
-            close = [other.log_ratio for other in neighbours if other.log_density >= peak.log_density - _CONTENDER]
-            low, high = min(close), max(close)
-        middle = self._node(min(max((low + high) / 2, problem.ratio_low), problem.ratio_high))
-        first = min(max(middle - WIDTH // 2 + 1, 0), _NODES - WIDTH)
+        """Compute a slice, given the one before it in a scan or the two around it."""
+        first, low, high = self._start(neighbours)
         table = np.empty((_NODES, 4 * self._likelihood.shape.size))
         result = Slice(log_length, self._length_prior.at(log_length), table, first, first + WIDTH)
         self._fill(result, first)
-        downward = self._node(max(low, problem.ratio_low)) < result.first
-        upward = self._node(min(high, problem.ratio_high)) >= result.last
+        downward = self._node(low) < result.first
+        upward = self._node(high) >= result.last
         while True:
             if downward and result.first:
                 result.first = self._fill(result, max(result.first - WIDTH, 0))
@@ -109,22 +136,30 @@ class Slicer:
     def _node(self, log_ratio: float) -> int:
         return int((log_ratio - self._problem.origin) // SPACING)
 
+    def _terms(self, log_length: float, first: int) -> Floats:
+        return self._likelihood.terms(math.exp(log_length), self._ratios[first : first + WIDTH]).reshape(WIDTH, -1)
+
     def _fill(self, piece: Slice, first: int) -> int:
-        terms = self._likelihood.terms(math.exp(piece.log_length), self._ratios[first : first + WIDTH])
-        piece.table[first : first + WIDTH] = terms.reshape(WIDTH, -1)
+        terms = self._prepared.pop((piece.log_length, first), None)
+        piece.table[first : first + WIDTH] = self._terms(piece.log_length, first) if terms is None else terms
         return first
 
     def _integrate(self, piece: Slice) -> tuple[bool, bool]:
         """Integrate over the ratios known so far, and say whether lower and higher ones are needed."""
         problem = self._problem
         lowest, highest = problem.origin + piece.first * SPACING, problem.origin + (piece.last - 1) * SPACING
-        log_integral, piece.log_ratio, piece.log_noise, at_floor, at_ceiling, low, high, rows, _, _ = integrate(
+        log_integral, piece.log_ratio, piece.log_noise, at_floor, at_ceiling, low, high, rows, used, _ = integrate(
             piece.table, piece.first, piece.last, problem, *self._priors,
             lowest, highest, (piece.last - piece.first) * 3 // 4, _COARSE, self._rows, _NO_NODES,
         )  # fmt: skip
         piece.window = low, high, rows
         piece.log_density = log_integral + piece.log_prior
         self.best = max(self.best, piece.log_density)
+        if piece.log_density > self.best - _TRACKED:
+            ratios, densities = self._rows[:2, :used].tolist()
+            least = min(self.best - _TRACKED - piece.log_density, max(densities))
+            kept = [ratio for ratio, density in zip(ratios, densities, strict=True) if density >= least]
+            piece.reach = kept[0], kept[-1]
         if problem.ratio_low == problem.ratio_high:
             return False, False
         negligible = self.best - (DEPTH if self._likelihood.exact else _ROUGH_DEPTH) - piece.log_prior

@@ -4,10 +4,13 @@ In bins of one width, let S, S2 and S4 be the sums of the residuals, of their sq
 Without structure, z = sum(S^2 - S2) / sqrt(2 sum(S2^2 - S4)) is about standard normal.
 """
 
+from functools import partial
+
 import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled
+from smoothbands.threads import together
 
 _OCTAVES = 44
 _BIAS = 1023  # of a double's exponent
@@ -15,7 +18,13 @@ _BIAS = 1023  # of a double's exponent
 
 def structure_by_octave(x: Floats, residuals: Floats) -> Floats:
     """z for bins 2^-k wide, from k = 0, given sorted x in [0, 1]."""
-    products, variances = np.cumsum(_pairs_by_octave(x, residuals)[::-1], axis=0)[::-1].T
+    middle = int(np.searchsorted(x, 0.5))  # Pairs across the middle share only the whole range, which says nothing.
+    halves = [
+        partial(_pairs_by_octave, x[half], residuals[half])
+        for half in (slice(middle), slice(middle, None))
+        if len(x[half])
+    ]
+    products, variances = np.cumsum(np.sum(together(halves, len(x)), axis=0)[::-1], axis=0)[::-1].T
     return np.divide(products, np.sqrt(variances), out=np.zeros(len(products)), where=variances > 0)
 
 

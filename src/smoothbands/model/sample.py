@@ -40,7 +40,9 @@ class Sample:
                 multiples = np.round(offsets / step)
                 near = counts * (np.abs(multiples) <= reach) * (np.abs(offsets / step - multiples) < 0.25)
                 step = np.dot(near * multiples, offsets) / total if (total := np.dot(near, multiples**2)) else step
-            if np.dot(counts, np.abs(offsets / step - np.round(offsets / step)) < _OFF_LATTICE) > 0.9 * len(self.values):
+            if np.dot(counts, np.abs(offsets / step - np.round(offsets / step)) < _OFF_LATTICE) > 0.9 * len(
+                self.values
+            ):
                 return float(anchor), float(step)
         return None
 
@@ -56,7 +58,9 @@ class Sample:
         if not (extent > _LONG_TAILS * (high - low) and scale > 0):
             start, end = self._padded(ends, np.array(self.bounds))
             return Axis(axis.label, start, end - start, axis.clock, axis.unit)
-        start, end = self._padded(*(scale * np.arcsinh((limits - middle) / scale) for limits in (ends, np.array(self.bounds))))
+        start, end = self._padded(
+            *(scale * np.arcsinh((limits - middle) / scale) for limits in (ends, np.array(self.bounds)))
+        )
         return WarpedAxis(axis.label, start, end - start, axis.clock, axis.unit, centre=middle, scale=scale)
 
     @staticmethod
@@ -83,7 +87,9 @@ class Sample:
         if len(edges) < 4:
             raise InputError("The values are rounded to fewer than 3 possible values. A density needs more.")
         centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-        return Series(self.domain, "density", centres, self.counts(edges), widths, np.arange(len(widths)), None, self.missing)
+        return Series(
+            self.domain, "density", centres, self.counts(edges), widths, np.arange(len(widths)), None, self.missing
+        )
 
 
 def read_sample(values: Any, data: Any, bounds: Any) -> Sample:
@@ -110,9 +116,14 @@ def _read_bounds(bounds: Any, axis: Axis) -> tuple[float, float]:
     if np.shape(bounds) != (2,):
         raise InputError(f"bounds is {bounds!r}. Give (low, high), with None for an end that is open.")
     low, high = (
-        default if bound is None or (isinstance(bound, float) and bound == default) else float(axis.numbers(bound, "bounds")[0])
+        default
+        if bound is None or (isinstance(bound, float) and bound == default)
+        else float(axis.numbers(bound, "bounds")[0])
         for bound, default in zip(bounds, (-math.inf, math.inf), strict=True)
     )
-    if not low < high or max((abs(end - axis.start) for end in (low, high) if math.isfinite(end)), default=0) > 1e12 * axis.span:
+    if (
+        not low < high
+        or max((abs(end - axis.start) for end in (low, high) if math.isfinite(end)), default=0) > 1e12 * axis.span
+    ):
         raise InputError(f"bounds is {bounds!r}. Give the lower first, and None for an end that is open or very far.")
     return low, high

@@ -1,7 +1,7 @@
 """The caller's rows, checked, cleared of missing values and put in order."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from smoothbands.base import Floats, InputError, Integers
 from smoothbands.model.axis import Axis
 from smoothbands.tables.columns import Column, describe, numeric_column, read_column
+from smoothbands.threads import together
 
 MOST_ROWS = 100_000_000
 _MAGNITUDES = (1e-140, 1e140)  # squares, summed over the most rows, stay within a double
@@ -39,6 +40,10 @@ class Series:
     @cached_property
     def sd(self) -> float:
         return float(np.std(self.y, ddof=1))
+
+    @cached_property
+    def median(self) -> float:
+        return median(self.y)
 
     @cached_property
     def roughness(self) -> float:
@@ -93,7 +98,7 @@ def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None 
         raise _too_few_x(distinct)
     if starts is not None:
         _order_ties(order, new, values[1:])
-    y_values, *others = (column[order] for column in values[1:])
+    y_values, *others = (_gather(column, order) for column in values[1:])
     return Series(
         axis, columns["y"].label, scaled, y_values, others[0] if others else None,
         order if rows is None else rows[order], starts, missing=len(columns["x"].values) - len(order),
@@ -153,6 +158,12 @@ def check_varies(series: Series) -> None:
     check_magnitude(high - low, "y")
 
 
+def median(values: Floats) -> float:
+    middle = len(values) // 2
+    parted = np.partition(values, middle)  # With one index NumPy vectorises this; np.median asks for three.
+    return float(parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2)
+
+
 def sort_order(scaled: Floats) -> tuple[Integers, Floats]:
     """The order of values in [0, 1], and the values in that order.
 
@@ -167,11 +178,24 @@ def sort_order(scaled: Floats) -> tuple[Integers, Floats]:
     order |= np.arange(n)
     order.sort()
     order &= (1 << bits) - 1
-    scaled = scaled[order]
+    scaled = _gather(scaled, order)
     if np.any(scaled[1:] < scaled[:-1]):  # Some values differed only in the bits that were given up.
         mend = np.argsort(scaled, kind="stable")
         return order[mend], scaled[mend]
     return order, scaled
+
+
+def _gather(values: Floats, order: Integers) -> Floats:
+    """values[order], which for a large shuffle waits on memory, and so gains from a second core."""
+    result, middle = np.empty(len(order)), len(order) // 2
+    together(
+        [
+            partial(values.take, order[half], out=result[half], mode="clip")
+            for half in (slice(middle), slice(middle, None))
+        ],
+        len(order),
+    )
+    return result
 
 
 def _order_ties(order: Integers, new: Any, keys: list[Floats]) -> None:

@@ -12,7 +12,8 @@ from smoothbands.model.families import Family, Poisson, refuse_rows, sizes
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
 from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
-from smoothbands.model.series import Series
+from smoothbands.model.series import Series, median
+from smoothbands.threads import together
 
 NOISE_MODELS = ("scaled", "known", "jitter")
 _NOISE_PARAMETER = {"estimated": "noise_sd", "jitter": "noise_sd", "scaled": "noise_factor"}
@@ -80,7 +81,9 @@ def typical_error(errors: Floats) -> float:
     return float(np.mean((errors / errors[0]) ** -2.0)) ** -0.5 * errors[0]
 
 
-def read_options(family: Family, has_sizes: bool, kernel: str, noise: str | None, priors: Any) -> tuple[Kernel, str, Priors]:
+def read_options(
+    family: Family, has_sizes: bool, kernel: str, noise: str | None, priors: Any
+) -> tuple[Kernel, str, Priors]:
     """The checks that need no data."""
     chosen = KERNELS[check_choice("kernel", kernel, KERNELS)]
     noise = _noise_model(has_sizes, family, noise)
@@ -91,9 +94,11 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
     chosen, noise, priors = read_options(family, series.extra is not None, kernel, noise, priors)
     series = family.checked(series)
     if noise in NOISE_MODELS:
-        shares = sizes(series) / (middle := _median(sizes(series)))
+        shares = sizes(series) / (middle := median(sizes(series)))
         wrong = (shares < _ERROR_RANGE[0]) | (shares > _ERROR_RANGE[1])
-        refuse_rows(series, wrong, "yerr", sizes(series), f"That is too far from the typical {middle:g} to compute with")
+        refuse_rows(
+            series, wrong, "yerr", sizes(series), f"That is too far from the typical {middle:g} to compute with"
+        )
     if isinstance(family, Poisson):
         unit, total = 1.0, sizes(series).sum()
         information = total * family.inverse(family.link(series.y.sum(), total))[1] / series.n
@@ -104,11 +109,13 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
             series, (unit, noise_prior) = kept, _unit_and_noise_prior(family.for_scales(kept), noise, priors)
 
     span = series.axis.span
-    length_prior = tabulate("length_scale", priors.length_scale, chosen.prior_length * span, span, series.axis.plain_length)
+    length_prior = tabulate(
+        "length_scale", priors.length_scale, chosen.prior_length * span, span, series.axis.plain_length
+    )
     signal_prior = tabulate("signal_sd", priors.signal_sd, unit, unit) if chosen.stationary else LogPrior.absent()
     if math.isfinite(family.df) and chosen.stationary and priors.length_scale is None:
         # At shorter lengths the process is a second noise, with which the model would only adjust the tails.
-        length_prior = length_prior.above(_median(np.diff(series.distinct_x)))
+        length_prior = length_prior.above(median(np.diff(series.distinct_x)))
     if family.linked and chosen.stationary and priors.signal_sd is None:
         signal_prior = signal_prior.tapered(_LINK_TAPER)
     if noise == "jitter" and signal_prior.is_fixed and not noise_prior.is_fixed:
@@ -125,7 +132,7 @@ def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Me
     """Give the spline its free line, and check that the data can determine the coefficients."""
 
     def middle() -> float:
-        return float(family.link(series.y.sum(), sizes(series).sum())) if isinstance(family, Poisson) else _median(series.y)
+        return float(family.link(series.y.sum(), sizes(series).sum())) if isinstance(family, Poisson) else series.median
 
     mean = read_mean(given, series.axis, middle)
     if not kernel.stationary:
@@ -134,18 +141,14 @@ def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Me
         raise InputError(
             f"A mean with {mean.size} coefficients needs more than {mean.size} distinct values of x. Use a simpler one."
         )
-    if isinstance(family, Poisson) and family.is_unbounded(*map(series.sum_ties, (series.y, sizes(series))), mean.powers):
+    if isinstance(family, Poisson) and family.is_unbounded(
+        *map(series.sum_ties, (series.y, sizes(series))), mean.powers
+    ):
         raise InputError(
             "The responses are separated: a polynomial in x splits them perfectly, so its slope has no limit. "
             'Use mean="median" or "constant", with a kernel other than the spline.'
         )
     return mean
-
-
-def _median(values: Floats) -> float:
-    middle = len(values) // 2
-    parted = np.partition(values, middle)  # With one index NumPy vectorises this; np.median asks for three.
-    return float(parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2)
 
 
 def _noise_model(has_sizes: bool, family: Family, noise: str | None) -> str:
@@ -175,6 +178,7 @@ def _read_priors(priors: Any, kernel: Kernel, noise: str) -> Priors:
 
 
 def _unit_and_noise_prior(series: Series, noise: str, priors: Priors) -> tuple[float, LogPrior]:
+    together([lambda: series.roughness, lambda: series.median], series.n)
     if series.extra is None or noise == "jitter":
         return series.sd, tabulate("noise_sd", priors.noise_sd, series.roughness, series.sd)
     factor = 1.0 if noise == "known" else priors.noise_factor

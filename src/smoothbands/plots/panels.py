@@ -32,7 +32,9 @@ def draw_panels(figure: Any, panels: list[tuple[str, Callable[[Any], Any] | str]
             ax.text(0.5, 0.5, textwrap.fill(content, 44), ha="center", va="center", fontsize="small", **LITERAL)
         else:
             content(ax)
-            legend |= {label.partition(" (")[0]: handle for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+            legend |= {
+                label.partition(" (")[0]: handle for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
+            }
             if ax.get_legend() is not None:
                 ax.get_legend().remove()
             ax.tick_params(labelsize="small")

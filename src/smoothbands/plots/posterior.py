@@ -18,7 +18,12 @@ def draw_length(ax: Axes | None, profile: LengthProfile) -> Axes:
     ax.plot(lengths, profile.posterior, color=canvas.ROUGH, label="posterior")
     ax.plot(lengths, profile.prior, ":", color=canvas.INK, label="prior")
     ax.fill_between(
-        lengths, profile.posterior, where=inside, color=canvas.BAND, linewidth=0, label=f"{percent(profile.level)} interval"
+        lengths,
+        profile.posterior,
+        where=inside,
+        color=canvas.BAND,
+        linewidth=0,
+        label=f"{percent(profile.level)} interval",
     )
     canvas.log_scale(ax, "x", lengths[-1] / lengths[0])
     ax.set_ylim(bottom=0)
@@ -38,7 +43,9 @@ def draw_diagnostics(ax: Axes | None, series: Series, diagnostics: Diagnostics) 
         (index,) = np.flatnonzero(series.rows == row)
         along.plot(x[index], residuals[index], "o", color=canvas.SMOOTH, markerfacecolor="none", markersize=8)
         if not rank:
-            along.annotate(f"row {row + 1}", (x[index], residuals[index]), (7, -3), textcoords="offset points", fontsize="small")
+            along.annotate(
+                f"row {row + 1}", (x[index], residuals[index]), (7, -3), textcoords="offset points", fontsize="small"
+            )
     found = ", ".join(check.name.replace("_", " ") for check in diagnostics.fired)
     along.set_title(f"Flagged: {found}" if found else "No check found a problem", fontsize="medium", loc="left")
 

@@ -69,7 +69,11 @@ def _numbers(values: Floats, shifted: bool = False) -> dict[str, Any]:
     """In single precision. Heights are stored from their lowest, so that none of their detail is lost."""
     base = float(values.min()) if shifted and len(values) else 0.0
     unit = float(np.abs(values - base).max(initial=0)) or 1.0
-    return {"base": base, "unit": unit, "bytes": base64.b64encode(((values - base) / unit).astype("<f4").tobytes()).decode()}
+    return {
+        "base": base,
+        "unit": unit,
+        "bytes": base64.b64encode(((values - base) / unit).astype("<f4").tobytes()).decode(),
+    }
 
 
 def _cloud(x: Floats, y: Floats, errors: Floats | None) -> dict[str, Any]:
@@ -77,7 +81,11 @@ def _cloud(x: Floats, y: Floats, errors: Floats | None) -> dict[str, Any]:
         return {"x": _numbers(x), "y": _numbers(y, True), "errors": None if errors is None else _numbers(errors)}
     counts, extent = canvas.count_in_cells(x, y)
     shades = np.where(counts > 0, 1 + 254 * np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2)), 0)
-    return {"shades": base64.b64encode(shades.astype(np.uint8).tobytes()).decode(), "shape": counts.shape, "extent": extent}
+    return {
+        "shades": base64.b64encode(shades.astype(np.uint8).tobytes()).decode(),
+        "shape": counts.shape,
+        "extent": extent,
+    }
 
 
 def _frame(frame: Frame, axis: Axis, profile: LengthProfile | None) -> dict[str, Any]:

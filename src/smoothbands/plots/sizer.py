@@ -32,14 +32,24 @@ def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Flo
     )  # fmt: skip
     canvas.log_scale(ax, "y", edges[-1] / edges[0])
     canvas.set_up(ax, axis, f"bandwidth ({unit})" if unit else "bandwidth")
-    handles: list[Patch | Line2D] = [Patch(facecolor=c, edgecolor=canvas.DATA, linewidth=0.5, label=name) for name, c in _CLASSES.items()]
+    handles: list[Patch | Line2D] = [
+        Patch(facecolor=c, edgecolor=canvas.DATA, linewidth=0.5, label=name) for name, c in _CLASSES.items()
+    ]
     handles = [handles[k] for k in (2, 0, 1, 3)]
     believed = np.zeros(len(logs), bool)
     if credible is not None:
         style = {"color": "black", "linestyle": "--", "linewidth": 1.2}
         handles += [ax.axhline(end * per_span, label="credible bandwidths", **style) for end in credible][:1]
         believed = (edges[1:] > credible[0] * per_span) & (edges[:-1] < credible[1] * per_span)
-    ax.legend(handles=handles, loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=5, frameon=False, fontsize="small", columnspacing=1.2)
+    ax.legend(
+        handles=handles,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1.0),
+        ncols=5,
+        frameon=False,
+        fontsize="small",
+        columnspacing=1.2,
+    )
 
     family = canvas.add_panel(ax, "above", 0.45)
     if isinstance(data, Series):
@@ -51,7 +61,14 @@ def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Flo
     limits = family.get_ylim()
     for curve, strong, sparse in zip(cells.curve, believed, cells.sparse, strict=True):
         if strong or not sparse.all():
-            family.plot(x, np.where(sparse & ~strong, np.nan, curve), color="black" if strong else canvas.ROUGH, linewidth=1.1 if strong else 0.5, alpha=1 if strong else 0.5, zorder=3 + strong)
+            family.plot(
+                x,
+                np.where(sparse & ~strong, np.nan, curve),
+                color="black" if strong else canvas.ROUGH,
+                linewidth=1.1 if strong else 0.5,
+                alpha=1 if strong else 0.5,
+                zorder=3 + strong,
+            )
     family.set(xlabel="", ylim=limits, xlim=(x[0], x[-1]))
     family.tick_params(labelbottom=False)
     family.xaxis.offsetText.set_visible(False)

@@ -3,6 +3,7 @@
 In each bin, the points give way to 12 Chebyshev nodes whose signed weights have the same moments up to degree 11.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled_sums
 from smoothbands.solvers.lanes import load, store
+from smoothbands.threads import together
 
 NODES = 12
 _ANGLES = np.pi * (np.arange(NODES, 0, -1) - 0.5) / NODES
@@ -38,31 +40,44 @@ class Pyramid:
         n = len(self._masses.x)
         if n <= 2 * NODES or 1 << level > n << 20 or self._masses.rows.ndim > 2:  # Weights by lane are used only once.
             return self._masses
-        if not self._levels:
-            first = min(_FIRST_LEVEL, (n // _FIRST_OCCUPANCY).bit_length() - 1)
-            if first > level:
-                self._levels[first] = _compressed(self._masses, first)
         if level not in self._levels:
-            finer = [known for known in self._levels if known > level]
-            self._levels[level] = _compressed(self._levels[min(finer)] if finer else self._masses, level)
+            first = min(_FIRST_LEVEL, (n // _FIRST_OCCUPANCY).bit_length() - 1)
+            self._levels[level] = _compressed(self.level(level + 1) if level < first else self._masses, level)
         return self._levels[level]
 
 
 def _compressed(masses: Masses, level: int) -> Masses:
-    room = min(len(masses.x), NODES << level)
-    x, rows = np.empty(room), np.empty((len(masses.rows), room))
-    used = _compress(*masses, 2.0**level, _POSITIONS, _MOMENTS_TO_WEIGHTS, x, rows)
-    return masses if used == len(masses.x) else Masses(x[:used].copy(), rows[:, :used].copy())
+    """In two halves, which meet at the edge of a bin."""
+    middle = int(np.searchsorted(masses.x, 0.5)) if level and len(masses.x) > _CHUNK**2 else 0
+
+    def compress(start: int, stop: int) -> Masses:
+        room = min(stop - start, NODES << level)
+        x, rows = np.empty(room), np.empty((len(masses.rows), room))
+        used = _compress(*masses, start, stop, 2.0**level, _POSITIONS, _MOMENTS_TO_WEIGHTS, x, rows)
+        return Masses(x[:used], rows[:, :used])
+
+    halves = together([partial(compress, *ends) for ends in ((0, middle), (middle, len(masses.x)))], len(masses.x))
+    if sum(len(half.x) for half in halves) == len(masses.x):
+        return masses
+    return Masses(*(np.concatenate(parts, axis=-1) for parts in zip(*halves, strict=True)))
 
 
 @compiled_sums
 def _compress(
-    x: Floats, rows: Floats, bins: float, nodes: Floats, to_weights: Floats, new_x: Floats, new_rows: Floats
+    x: Floats,
+    rows: Floats,
+    start: int,
+    n: int,
+    bins: float,
+    nodes: Floats,
+    to_weights: Floats,
+    new_x: Floats,
+    new_rows: Floats,
 ) -> int:
-    n, count = len(x), len(rows)
+    count = len(rows)
     moments = np.empty(count * NODES)
     doubled, current, previous = np.empty(_CHUNK), np.empty(_CHUNK), np.empty(_CHUNK)
-    start = used = 0
+    used = 0
     while start < n:
         edge = (min(np.floor(x[start] * bins), bins - 1) + 1) / bins
         stop = start + 1

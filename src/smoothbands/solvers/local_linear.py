@@ -57,7 +57,10 @@ class KernelSums:
     def sums(self, binned: Floats, degrees: int, power: int = 1) -> list[Floats]:
         """The sums of value * kernel^power * (distance / bandwidth)^k about each node, for k below `degrees`."""
         spectrum = np.fft.rfft(binned, self._length)
-        return [np.fft.irfft(spectrum * kernel, self._length)[:, : self._nodes] for kernel in self._kernels[power - 1][:degrees]]
+        return [
+            np.fft.irfft(spectrum * kernel, self._length)[:, : self._nodes]
+            for kernel in self._kernels[power - 1][:degrees]
+        ]
 
 
 def regress(sums: KernelSums, x: Floats, y: Floats, weights: Floats | None) -> tuple[LocalFits, Floats]:
@@ -84,7 +87,14 @@ def regress(sums: KernelSums, x: Floats, y: Floats, weights: Floats | None) -> t
     variance = np.maximum(residuals / np.maximum(mass, 1e-9), 1e-10)
     leverage = np.maximum(squared[2] - 2 * offset * squared[1] + offset**2 * squared[0], 0)
     error = np.sqrt(variance * leverage) / (total * safe_spread)
-    fields = (curve, slope / sums.bandwidths, error / sums.bandwidths, mass, mass**2 / np.maximum(mass_squared, 1e-9), spread)
+    fields = (
+        curve,
+        slope / sums.bandwidths,
+        error / sums.bandwidths,
+        mass,
+        mass**2 / np.maximum(mass_squared, 1e-9),
+        spread,
+    )
     return LocalFits(*(field[sums.on_grid] for field in fields)), (1 + offset**2 / safe_spread) / total @ weight
 
 
@@ -96,7 +106,9 @@ def estimate_density(sums: KernelSums, x: Floats) -> LocalFits:
     height = 1 / (n * np.sqrt(2 * np.pi) * sums.bandwidths)
     error = np.sqrt(np.maximum(pull_squared - pull**2 / n, 1e-12) * n / (n - 1)) * height / sums.bandwidths
     freedom = mass**2 / np.maximum(mass_squared, 1e-9)
-    return LocalFits(np.maximum(mass, 0) * height, pull * height / sums.bandwidths, error, mass, freedom, np.ones_like(mass))
+    return LocalFits(
+        np.maximum(mass, 0) * height, pull * height / sums.bandwidths, error, mass, freedom, np.ones_like(mass)
+    )
 
 
 def slope_operator(at: Floats, x: Floats, bandwidth: float) -> Floats:

@@ -33,6 +33,7 @@ _HALVING_DEPTH = 12 * math.log(2)
 # y'Wy - ... loses about 1e-15 of y'Wy, which moves the log-likelihood by n * 1e-15 * y'Wy / Q.
 _CANCELLATION_LIMIT = 1e11
 _CANCELLING_DEPTH = 20.0  # at less, the ratio is too small for Q to fall so far
+_PILOT_RATIO = 1e13  # times the total weight: as close a fit as doubles allow
 _CHUNK = 8192
 _FEW_POINTS = 2000
 
@@ -114,7 +115,9 @@ class SquaredExponentialSolver:
 
     def footprint(self, length: float, at: Floats) -> float:
         lattice = bumps.Lattice.of(length, _DEPTHS[1])
-        size = bumps.place(self._pyramid.level(_level(length, 0.0)).x, at, lattice.step, lattice.reach, lattice.bandwidth)[2]
+        size = bumps.place(
+            self._pyramid.level(_level(length, 0.0)).x, at, lattice.step, lattice.reach, lattice.bandwidth
+        )[2]
         return 2.0 * size * lattice.bandwidth + len(at)
 
     def _depth(self, length: float, ratios: Floats, margin: float) -> float:
@@ -139,10 +142,14 @@ class SquaredExponentialSolver:
         level = _level(length, _DEPTHS[1])
         if level not in self._pilots:
             x, weights, columns = self._points
-            curves = self.condition(length, ratios[-1:], x).mean(0)[..., 0].T
+            setting = (
+                2.0 ** ((_DEPTHS[1] - _BIN_DEPTH) / _HALVING_DEPTH - level),
+                np.array([_PILOT_RATIO / self._total_weight]),
+            )
+            curves = self.condition(*setting, x).mean(0)[..., 0].T
             residuals = columns - curves
             nodes, rows = Pyramid(_masses(Points(x, weights, residuals))).level(level)
-            at_nodes = self.condition(length, ratios[-1:], nodes).mean(0)
+            at_nodes = self.condition(*setting, nodes).mean(0)
             self._pilots[level] = _Pilot(nodes, rows, at_nodes, _gram(Points(x, weights, residuals)))
         nodes, rows, pilot, gram = self._pilots[level]
         conditional = self.condition(length, ratios, nodes)

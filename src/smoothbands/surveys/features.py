@@ -11,6 +11,7 @@ from smoothbands.answers.checks import check_level
 from smoothbands.base import InputError
 from smoothbands.fitting import check_options, fit
 from smoothbands.results import Fit
+from smoothbands.threads import one_thread
 
 COLUMN_OPTIONS = ("yerr", "exposure", "trials")
 _ENDS = ("lower", "median", "upper")
@@ -54,7 +55,7 @@ class Recipe:
     def rows(self, groups: list[Any]) -> list[Row]:
         """Each group may also be a function that loads it."""
         # The workers already fill the cores, and one thread keeps sums in the same order however many there are.
-        with _thread_pools().limit(limits=1):
+        with _thread_pools().limit(limits=1), one_thread():
             return [self._row(group) for group in groups]
 
     def _row(self, group: Any) -> Row:
@@ -73,12 +74,21 @@ class Recipe:
         row: Row = {"n": result.n, "length_scale_modes": len(result.length_scale.modes)}
         for name in self.parameters:
             if (posterior := getattr(result, name)) is not None:
-                row |= {f"{name}_{end}": float(axis.plain_length(value, name)) for end, value in posterior.to_dict(self.level).items()}
+                row |= {
+                    f"{name}_{end}": float(axis.plain_length(value, name))
+                    for end, value in posterior.to_dict(self.level).items()
+                }
         steps = np.diff(axis.numbers(bands.x, "x"))
-        for band, curve, optima in (("rough", bands.rough, bands.rough_optima), ("smooth", bands.smooth, bands.smooth_optima)):
+        for band, curve, optima in (
+            ("rough", bands.rough, bands.rough_optima),
+            ("smooth", bands.smooth, bands.smooth_optima),
+        ):
             slopes = np.diff(curve)[steps > 0] / steps[steps > 0]
             row[f"{band}_optima"], row[f"{band}_amplitude"] = len(optima), float(np.ptp(curve))
-            row[f"{band}_steepest_rise"], row[f"{band}_steepest_fall"] = float(slopes.max(initial=0)), float((-slopes).max(initial=0))
+            row[f"{band}_steepest_rise"], row[f"{band}_steepest_fall"] = (
+                float(slopes.max(initial=0)),
+                float((-slopes).max(initial=0)),
+            )
         return row | {"variation_log_bayes_factor": result.evidence.log}
 
 

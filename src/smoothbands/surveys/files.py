@@ -38,9 +38,13 @@ def list_files(paths: list[Path]) -> list[Path]:
     files = []
     for path in paths:
         if not path.exists() or not (path.is_file() or path.is_dir()):
-            raise InputError(f"Cannot read {path}: it is not a file or a folder. A survey must be able to read it again.")
+            raise InputError(
+                f"Cannot read {path}: it is not a file or a folder. A survey must be able to read it again."
+            )
         inside = (file for file in sorted(path.rglob("*")) if file.is_file() and file.suffix.lower() not in _NOT_TABLES)
-        visible = (file for file in inside if not any(part.startswith((".", "_")) for part in file.relative_to(path).parts))
+        visible = (
+            file for file in inside if not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        )
         files += [path] if path.is_file() else list(visible)
     if not files:
         raise InputError(f"There are no tables in {paths[0]}. Check the folder.")
@@ -72,7 +76,9 @@ def file_per_object(files: list[Path], reading: dict[str, Any], choose: Callable
 
 def _load(file: Path, reading: dict[str, Any], choose: Callable[[Table], dict[str, str]]) -> Group:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # One for each of a million files would help nobody, and `n` shows what was used.
+        warnings.simplefilter(
+            "ignore"
+        )  # One for each of a million files would help nobody, and `n` shows what was used.
         table = read_table(file, **reading)
         return {role: table.measurements(name) for role, name in choose(table).items()}
 
@@ -94,13 +100,21 @@ class Journal:
                 + "DELETE FROM rows;" * restart + "COMMIT"
             )  # fmt: skip
         except sqlite3.Error as error:
-            remedy = "Wait for the other survey to end" if "locked" in str(error) else "Move it, or choose another --out"
+            remedy = (
+                "Wait for the other survey to end" if "locked" in str(error) else "Move it, or choose another --out"
+            )
             raise InputError(f"Cannot use {self.path}: {error}. {remedy}.") from None
         self.done = self._database.execute("SELECT count(*) FROM rows").fetchone()[0]
-        earlier = json.loads(self._database.execute("SELECT json FROM settings").fetchone()[0]) if self.done else self._settings
+        earlier = (
+            json.loads(self._database.execute("SELECT json FROM settings").fetchone()[0])
+            if self.done
+            else self._settings
+        )
         if changed := [name for name in self._settings | earlier if self._settings.get(name) != earlier.get(name)]:
             self._database.close()
-            differences = ", ".join("the input files" if name == "inputs" else f"--{name.replace('_', '-')}" for name in changed)
+            differences = ", ".join(
+                "the input files" if name == "inputs" else f"--{name.replace('_', '-')}" for name in changed
+            )
             raise InputError(
                 f"{self.path} holds an unfinished survey that differs in {differences}. "
                 "Repeat that command to finish it, or add --restart to discard it."
@@ -111,11 +125,15 @@ class Journal:
 
     def add(self, batch: list[tuple[tuple[Any, ...], Row]]) -> None:
         with self._database:
-            self._database.executemany("INSERT INTO rows VALUES (?)", ((json.dumps([*key, *row.values()]),) for key, row in batch))
+            self._database.executemany(
+                "INSERT INTO rows VALUES (?)", ((json.dumps([*key, *row.values()]),) for key, row in batch)
+            )
 
     def finish(self, out: Path, keys: dict[str, str], schema: dict[str, type]) -> tuple[int, int]:
         """Write the output and remove the journal. Returns the numbers of rows and of failures."""
-        counts = self._database.execute("SELECT count(*), coalesce(sum(json NOT LIKE '%null]'), 0) FROM rows").fetchone()
+        counts = self._database.execute(
+            "SELECT count(*), coalesce(sum(json NOT LIKE '%null]'), 0) FROM rows"
+        ).fetchone()
         rows = (json.loads(text) for (text,) in self._database.execute("SELECT json FROM rows ORDER BY rowid"))
         with replacing(out) as temporary:
             if out.suffix.lower() == ".csv":
@@ -132,7 +150,9 @@ def _write_parquet(path: Path, types: dict[str, str], rows: Iterator[list[Any]])
     try:
         with lines.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps({f"c{k}": cell for k, cell in enumerate(row)}) + "\n" for row in rows)
-        casts = ", ".join(f'c{k}::{kind} AS "{name.replace(chr(34), 2 * chr(34))}"' for k, (name, kind) in enumerate(types.items()))
+        casts = ", ".join(
+            f'c{k}::{kind} AS "{name.replace(chr(34), 2 * chr(34))}"' for k, (name, kind) in enumerate(types.items())
+        )
         fields = ", ".join(f"c{k}: VARCHAR" for k in range(len(types)))
         with closing(connect()) as connection:
             source = f"read_json({literal(str(lines))}, format = 'newline_delimited', columns = {{{fields}}})"

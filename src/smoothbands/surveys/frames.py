@@ -48,8 +48,14 @@ def fit_groups(
         has its reason in `error`, which is otherwise null.
     """
     keys = [by] if isinstance(by, str) else list(by)
-    named = {"x": x, "y": y} | {name: options.pop(name) for name in COLUMN_OPTIONS if isinstance(options.get(name), str)}
-    if not keys or not all(isinstance(name, str) for name in (x, y, *keys)) or any(np.ndim(options.get(name)) for name in COLUMN_OPTIONS):
+    named = {"x": x, "y": y} | {
+        name: options.pop(name) for name in COLUMN_OPTIONS if isinstance(options.get(name), str)
+    }
+    if (
+        not keys
+        or not all(isinstance(name, str) for name in (x, y, *keys))
+        or any(np.ndim(options.get(name)) for name in COLUMN_OPTIONS)
+    ):
         raise InputError("x, y, by and any yerr, exposure or trials must be the names of columns in data.")
     recipe = Recipe(options, tuple(named), level)
     check_keys(keys, recipe)
@@ -68,7 +74,9 @@ def check_keys(keys: list[str], recipe: Recipe) -> None:
             raise InputError(f"The group column {key!r} would appear twice in the result. Rename it, or give it once.")
 
 
-def _fit_frame(data: Any, named: dict[str, str], keys: list[str], recipe: Recipe, n_jobs: int, progress: bool | None) -> Any:
+def _fit_frame(
+    data: Any, named: dict[str, str], keys: list[str], recipe: Recipe, n_jobs: int, progress: bool | None
+) -> Any:
     frame = nw.from_native(data, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         labels = [frame[key].to_list() for key in keys]
@@ -83,7 +91,11 @@ def _fit_frame(data: Any, named: dict[str, str], keys: list[str], recipe: Recipe
     columns["x"] = x.values if x.times is None else x.times
 
     groups = ((None, {role: column[rows] for role, column in columns.items()}) for rows in members)
-    rows = [row for batch in with_progress(run_locally(recipe, groups, n_jobs), len(members), 0, progress) for _, row in batch]
+    rows = [
+        row
+        for batch in with_progress(run_locally(recipe, groups, n_jobs), len(members), 0, progress)
+        for _, row in batch
+    ]
     firsts = [int(group[0]) for group in members]
     if isinstance(frame, nw.DataFrame):
         return _as_frame(frame.select(keys)[firsts], rows, recipe, x.clock).to_native()
@@ -112,7 +124,9 @@ def _as_array(rows: list[Row], name: str, kind: type, clock: Any) -> Any:
         return np.array(values, object)
     numbers = np.array(values, float)
     if clock is not None and kind is float and name.startswith("length_scale"):
-        return np.where(np.isnan(numbers), np.timedelta64("NaT", "us"), clock.durations(np.nan_to_num(numbers)).astype("m8[us]"))
+        return np.where(
+            np.isnan(numbers), np.timedelta64("NaT", "us"), clock.durations(np.nan_to_num(numbers)).astype("m8[us]")
+        )
     return numbers.astype(int) if kind is int and None not in values else numbers
 
 

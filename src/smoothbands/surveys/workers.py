@@ -89,7 +89,9 @@ def _follow_parent() -> None:
     threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
 
 
-def with_progress(results: Iterator[list[Any]], total: int, done: int = 0, shown: bool | None = None) -> Iterator[list[Any]]:
+def with_progress(
+    results: Iterator[list[Any]], total: int, done: int = 0, shown: bool | None = None
+) -> Iterator[list[Any]]:
     """By default the bar shows on a terminal or in a notebook."""
     if not (shown or (shown is None and (sys.stderr.isatty() or "ipykernel" in sys.modules))):
         yield from results

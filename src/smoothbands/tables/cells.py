@@ -62,7 +62,9 @@ def decimal_evidence(cells: list[str], delimiter: str) -> Evidence:
 def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
     """`query(select, where)` returns the first row of a selection from the table, which has a `row` number."""
     plain = f"TRY_CAST({column} AS DOUBLE)"
-    trusting = not spelling.evidence.comma and spelling.decimal != "," and not spelling.missing and not spelling.date_format
+    trusting = (
+        not spelling.evidence.comma and spelling.decimal != "," and not spelling.missing and not spelling.date_format
+    )
     if trusting and query("row", f"{column} IS NOT NULL AND {plain} IS NULL") is None:
         return Reading(plain, "number")
 
@@ -73,7 +75,9 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
     if limits:
         found = f"{limits:,} limit{'s' * (limits > 1)} such as {example!r}"
         if not spelling.drop_limits:
-            return Reading(trimmed, "text", f"has {found}, which are not measurements. Leave those rows out with drop_limits=True.")
+            return Reading(
+                trimmed, "text", f"has {found}, which are not measurements. Leave those rows out with drop_limits=True."
+            )
         absent, note = f"{absent} OR regexp_matches({trimmed}, {literal(LIMIT)})", f"has {found}, which were left out."
     cell = f"(CASE WHEN {absent} THEN NULL ELSE {trimmed} END)"
 
@@ -120,9 +124,18 @@ def _readings(cell: str, spelling: Spelling) -> dict[str, tuple[str, str]]:
             digits = f"translate({bare}, '{mark}dD{other} ''', '.ee')"
             fits = f"regexp_full_match({bare}, {literal(_PATTERNS[mark] + '|(?i)[-+]?inf(inity)?')})"
             readings[mark] = f"(CASE WHEN {fits} THEN TRY_CAST({digits} AS DOUBLE) END)", "number"
-    readings["yes or no"] = f"(CASE WHEN lower({cell}) IN ('true', 'yes') THEN 1.0 WHEN lower({cell}) IN ('false', 'no') THEN 0.0 END)::DOUBLE", "number"
-    readings["iso"] = f"(CASE WHEN regexp_matches({cell}, '^[0-9]{{4}}-') THEN epoch_us(TRY_CAST({cell} AS TIMESTAMPTZ)) END)", "date"
-    readings["duration"] = f"(CASE WHEN regexp_full_match({cell}, '[0-9]+:[0-9:.]+') THEN epoch_us(TRY_CAST({cell} AS INTERVAL)) END)", "duration"
+    readings["yes or no"] = (
+        f"(CASE WHEN lower({cell}) IN ('true', 'yes') THEN 1.0 WHEN lower({cell}) IN ('false', 'no') THEN 0.0 END)::DOUBLE",
+        "number",
+    )
+    readings["iso"] = (
+        f"(CASE WHEN regexp_matches({cell}, '^[0-9]{{4}}-') THEN epoch_us(TRY_CAST({cell} AS TIMESTAMPTZ)) END)",
+        "date",
+    )
+    readings["duration"] = (
+        f"(CASE WHEN regexp_full_match({cell}, '[0-9]+:[0-9:.]+') THEN epoch_us(TRY_CAST({cell} AS INTERVAL)) END)",
+        "duration",
+    )
 
     time, half, zone = (f"lower(regexp_extract({cell}, {literal(_TIME)}, {group}))" for group in (1, 2, 3))
     day = f"regexp_replace({cell}, {literal(_TIME)}, '')"

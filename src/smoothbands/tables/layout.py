@@ -64,8 +64,16 @@ def find_layout(text: str, delimiter: str | None = None) -> Layout:
     needed = min(2, len(typed))
     start = next((i for i, line in enumerate(lines) if (found := kinds(line))[0] >= max(needed, found[1] + 1, 1)), None)
     if start is None:
-        raise InputError("it has no columns of numbers or dates. Check that it is a table, with one row for each point.")
-    if len(typed) > 2 and (cell := split(lines[start])[0]) and typed[0] == 0 and not _VALUE.fullmatch(cell) and not any(map(str.strip, lines[:start])):
+        raise InputError(
+            "it has no columns of numbers or dates. Check that it is a table, with one row for each point."
+        )
+    if (
+        len(typed) > 2
+        and (cell := split(lines[start])[0])
+        and typed[0] == 0
+        and not _VALUE.fullmatch(cell)
+        and not any(map(str.strip, lines[:start]))
+    ):
         start += cell.lower() not in MARKERS  # a header such as: year, 2019, 2020
 
     # The header is the nearest line above that has no values. Any between are data with a gap or a slip in them.
@@ -87,7 +95,11 @@ def find_layout(text: str, delimiter: str | None = None) -> Layout:
             names = cells
             header = line
 
-    row_names = len(names) == width - 1 > 1 and (not aligned or header.lstrip().startswith('"') or rows[0][0].isdigit()) and _labels(rows)
+    row_names = (
+        len(names) == width - 1 > 1
+        and (not aligned or header.lstrip().startswith('"') or rows[0][0].isdigit())
+        and _labels(rows)
+    )
     if len(names) < width - row_names and len(names) > 1 and not aligned:
         raise InputError(
             f"its header has {len(names)} names, but its rows have {width} values. "
@@ -98,7 +110,9 @@ def find_layout(text: str, delimiter: str | None = None) -> Layout:
 
     body = text[sum(map(len, lines[:start])) + start :]
     if any(mark in body for mark in "#%") or "//" in body:
-        body = re.sub(rf"(?m)^{_COMMENT}.*\n?|[ \t]+#[ \t].*(?<!\")$" if aligned else rf"(?m)^{_COMMENT}.*\n?", "", body)
+        body = re.sub(
+            rf"(?m)^{_COMMENT}.*\n?|[ \t]+#[ \t].*(?<!\")$" if aligned else rf"(?m)^{_COMMENT}.*\n?", "", body
+        )
     body, notes = _without_footer(body.rstrip(f"\n \x1a{delimiter}") if not aligned else body.rstrip(), kinds)
     padded = [None] * row_names + [name or None for name in names] + [None] * (width - len(names) - row_names)
     evidence = decimal_evidence([row[k] for row in rows for k in typed if k < len(row)], delimiter)
@@ -112,7 +126,11 @@ def _delimiter(sample: list[str]) -> str:
     for delimiter in _DELIMITERS:
         if delimiter == "," and re.search(r"(?m)^\s*[-+]?[\d.,]*\d[ \t]+[-+]?\d+,\d+(\s|$)", text):
             break  # decimal commas, aligned by spaces
-        if delimiter == "\t" and ("\t\t" in text or " \t" in text or re.search(r"\d +-?\d+\.", text)) and len({len(line.split()) for line in sample}) == 1:
+        if (
+            delimiter == "\t"
+            and ("\t\t" in text or " \t" in text or re.search(r"\d +-?\d+\.", text))
+            and len({len(line.split()) for line in sample}) == 1
+        ):
             break  # aligned by a mixture of tabs and spaces
         try:
             return sniffer.sniff(text, delimiter).delimiter
@@ -143,8 +161,13 @@ def _without_footer(body: str, kinds: Callable[[str], tuple[int, int]]) -> tuple
     while (newline := body.rfind("\n", 0, end)) > 0:
         line = body[newline + 1 : end]
         values, others = kinds(line)
-        summary = re.match(r'(?i)\W*(grand )?(totals?|sum|mean|average)\b', line) and others
-        if (values or not others) and not summary and re.search(r"\w", line) and not re.fullmatch(r"\(\d+ rows?\)", line):
+        summary = re.match(r"(?i)\W*(grand )?(totals?|sum|mean|average)\b", line) and others
+        if (
+            (values or not others)
+            and not summary
+            and re.search(r"\w", line)
+            and not re.fullmatch(r"\(\d+ rows?\)", line)
+        ):
             break
         if re.search(r"\w", line):
             skipped.append(line.strip())

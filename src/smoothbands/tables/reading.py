@@ -83,10 +83,14 @@ def read_table(
     except (InputError, csv.Error) as error:
         raise InputError(f"Cannot read {name}: {error}") from None
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}. Check the path and the file.") from None
+        raise InputError(
+            f"Cannot read {name}: {getattr(error, 'strerror', None) or error}. Check the path and the file."
+        ) from None
     except duckdb.Error as error:
         cause = " ".join(str(error).split("\nPossible")[0].split("\n\n")[0].split())[:300]
-        raise InputError(f"Cannot read {name}. Check that it is whole, and that its rows and quotes match. {cause}") from None
+        raise InputError(
+            f"Cannot read {name}. Check that it is whole, and that its rows and quotes match. {cause}"
+        ) from None
     table = Table(connection, names, Spelling(markers, decimal, date_format, drop_limits, evidence), keep_fills)
     for condition in [where] if isinstance(where, str) else where:
         table.select(condition)
@@ -139,13 +143,20 @@ def _load(connection: Any, path: Path, sheet: str | None) -> tuple[Names, Eviden
 
 
 def _unpacked(file: Any) -> bytes:
-    too_large = InputError(f"it is larger than {LARGEST_FILE >> 30} GB, the limit for this format. Convert it to Parquet.")
+    too_large = InputError(
+        f"it is larger than {LARGEST_FILE >> 30} GB, the limit for this format. Convert it to Parquet."
+    )
     if file.seekable() and (size := file.seek(0, os.SEEK_END)) and not file.seek(0) and size > LARGEST_FILE:
         raise too_large
     content = file.read()
     if content.startswith(b"\x1f\x8b"):
         with gzip.open(io.BytesIO(content)) as packed:
-            parts = [part for part, _ in zip(iter(lambda: packed.read(2**26), b""), range(LARGEST_FILE // 2**26 + 1), strict=False)]
+            parts = [
+                part
+                for part, _ in zip(
+                    iter(lambda: packed.read(2**26), b""), range(LARGEST_FILE // 2**26 + 1), strict=False
+                )
+            ]
         content = b"".join(parts)
     if len(content) > LARGEST_FILE:
         raise too_large
@@ -179,7 +190,9 @@ def _load_text(connection: Any, text: str, scratch: Path, delimiter: str | None)
         f"parallel = {'false' if chr(34) in layout.body else 'true'}, "
         f"columns = {{{', '.join(f'{field}: VARCHAR' for field in fields)}}}) WHERE {filled} AND NOT {repeats_header}"
     )
-    uneven = f"trim(coalesce({', '.join(fields[width:])})) <> ''" + (f" OR f{width - 1} IS NULL" if layout.aligned else "")
+    uneven = f"trim(coalesce({', '.join(fields[width:])})) <> ''" + (
+        f" OR f{width - 1} IS NULL" if layout.aligned else ""
+    )
     if found := connection.execute(f"SELECT rowid + 1, * FROM fields WHERE {uneven} LIMIT 1").fetchone():
         cells = [cell for cell in found[1:] if cell is not None]
         raise InputError(
@@ -207,7 +220,9 @@ def _sheet_as_text(content: bytes, sheet: str | None) -> str:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except calamine.CalamineError as error:
-        raise InputError(f"it is not a workbook that can be opened ({error}). If it is a zip archive, unpack it.") from None
+        raise InputError(
+            f"it is not a workbook that can be opened ({error}). If it is a zip archive, unpack it."
+        ) from None
     chosen = _choose([name for name, cells in sheets.items() if cells.height], sheet, "sheet")
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
@@ -255,7 +270,9 @@ def _load_astropy(connection: Any, source: Any, form: str, sheet: str | None) ->
     except InputError:
         raise
     except Exception as error:  # astropy raises many kinds, for a damaged file
-        raise InputError(f"it is not a whole, valid {form.split('.')[-1].upper()} table ({error}). Check the file.") from None
+        raise InputError(
+            f"it is not a whole, valid {form.split('.')[-1].upper()} table ({error}). Check the file."
+        ) from None
 
     arrays = {}
     for name, column in table.columns.items():
@@ -264,9 +281,16 @@ def _load_astropy(connection: Any, source: Any, form: str, sheet: str | None) ->
         if hasattr(column, "jd1"):
             column = np.ma.array(column.unmasked.datetime64.astype("M8[us]"), mask=column.mask)
         values, mask = np.asarray(column), np.ma.getmaskarray(column)
-        values = values.astype(str).astype(object) if values.dtype.kind in "SUO" else values.astype(values.dtype.newbyteorder("="))
+        values = (
+            values.astype(str).astype(object)
+            if values.dtype.kind in "SUO"
+            else values.astype(values.dtype.newbyteorder("="))
+        )
         arrays[name] = values, mask
-    connection.register("arrays", {f"{kind}{k}": part for k, pair in enumerate(arrays.values()) for kind, part in zip("vm", pair, strict=True)})
+    connection.register(
+        "arrays",
+        {f"{kind}{k}": part for k, pair in enumerate(arrays.values()) for kind, part in zip("vm", pair, strict=True)},
+    )
     columns = ", ".join(f"CASE WHEN NOT m{k} THEN v{k} END AS c{k}" for k in range(len(arrays)))
     connection.execute(f"CREATE TABLE cells AS SELECT row_number() OVER () AS row, {columns} FROM arrays")
     return list(arrays)

@@ -121,7 +121,9 @@ class Table(Mapping[str, Any]):
                 raise InputError(f"The column {name!r} {reading.problem}")
             self._remark(name, reading.note)
         if scratch is not None and not self._spilling:
-            self._connection.execute(f"SET temp_directory = {literal(str(scratch))}; SET memory_limit = '{_SORT_MEMORY}'; SET threads = 1")
+            self._connection.execute(
+                f"SET temp_directory = {literal(str(scratch))}; SET memory_limit = '{_SORT_MEMORY}'; SET threads = 1"
+            )
             self._spilling = True
         keys = list(map(self._label, by))
         fields = [*(f"{key}::VARCHAR" for key in keys), *(reading.expression for reading in readings.values())]
@@ -131,7 +133,9 @@ class Table(Mapping[str, Any]):
         fills: Counter[tuple[str, float]] = Counter()
         for key, members in groupby(rows, operator.itemgetter(slice(len(by)))):
             arrays = {}
-            for (name, reading), values in zip(readings.items(), list(zip(*members, strict=True))[len(by) :], strict=True):
+            for (name, reading), values in zip(
+                readings.items(), list(zip(*members, strict=True))[len(by) :], strict=True
+            ):
                 if reading.kind == "number":
                     arrays[name] = self._numbers(name, np.array(values, float), fills)
                 else:
@@ -252,7 +256,15 @@ def _compact_dates(values: Any) -> Any:
     known = ~np.isnan(values)
     digits = values[known].astype(np.int64)
     months, days = digits // 100 % 100 - 1, digits % 100 - 1
-    if not known.any() or np.any((digits != values[known]) | (digits < 1.7e7) | (digits > 2.2e7) | (months < 0) | (months > 11) | (days < 0) | (days > 30)):
+    if not known.any() or np.any(
+        (digits != values[known])
+        | (digits < 1.7e7)
+        | (digits > 2.2e7)
+        | (months < 0)
+        | (months > 11)
+        | (days < 0)
+        | (days > 30)
+    ):
         return values
     dates = np.full(len(values), "NaT", "M8[us]")
     dates[known] = ((digits // 10_000 - 1970) * 12 + months).astype("M8[M]") + days.astype("m8[D]")

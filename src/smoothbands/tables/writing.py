@@ -63,7 +63,9 @@ def as_text(text: str) -> str:
 
 def write_csv(path: Path, columns: list[tuple[str, Any]]) -> None:
     with replacing(path) as temporary:
-        write_rows(temporary, [name for name, _ in columns], zip(*(plain(values) for _, values in columns), strict=True))
+        write_rows(
+            temporary, [name for name, _ in columns], zip(*(plain(values) for _, values in columns), strict=True)
+        )
 
 
 def write_rows(path: Path, header: list[str], rows: Iterable[Sequence[Any]]) -> None:
