@@ -3,11 +3,13 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 
 import smoothbands as sb
 
@@ -48,13 +50,26 @@ def columns(name, *wanted):
 
 
 def seconds(work, budget=0.5, warm=True):
-    """The median of as many runs as fit in the budget, after one to warm up unless that was slow."""
+    """The median of as many runs as fit in the budget, after one to warm up."""
     times = []
     while len(times) < 1 + warm or (sum(times[warm:]) < budget and len(times) < 30):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
     return float(np.median(times[warm:]))
+
+
+def measured(command, environment=None):
+    """What a command prints, and the peak memory in bytes of its largest process."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, cwd=HERE.parent) as process:
+        output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+    assert status == 0, output
+    return output, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def simulate(trial, count, *arguments):
+    """trial(rng, *arguments) for the seeds below `count`, on every core."""
+    return np.array(Parallel(-1)(delayed(trial)(np.random.default_rng(seed), *arguments) for seed in range(count)))
 
 
 def in_r(script, *arguments, **arrays):

@@ -5,10 +5,10 @@ from typing import Any
 
 from smoothbands.answers.evidence import KernelComparison, comparable_kernels, rank_kernels
 from smoothbands.answers.linked import curves_of
-from smoothbands.inference.strategy import infer
-from smoothbands.model.families import read_family
 from smoothbands.base import InputError
+from smoothbands.inference.strategy import infer
 from smoothbands.model.axis import Axis
+from smoothbands.model.families import read_family
 from smoothbands.model.means import read_mean
 from smoothbands.model.series import read_series
 from smoothbands.model.specification import read_options, specify

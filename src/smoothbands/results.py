@@ -1,17 +1,17 @@
 """The result of a fit. Its methods only pass questions to `answers` and pictures to `plots`."""
 
 import os
-from pathlib import Path
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary, sweep
-from smoothbands.answers.diagnostics import Diagnostics, diagnose, downweighted, robust_weights
-from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
 from smoothbands.answers.curves import Curves
+from smoothbands.answers.diagnostics import Diagnostics, diagnose, downweighted, robust_weights
 from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile, tails
+from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
 from smoothbands.base import Floats, Integers
 from smoothbands.model.specification import typical_error
 from smoothbands.tables.writing import check_outputs, replacing

@@ -10,7 +10,7 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.solvers.compiled import compiled
-from smoothbands.solvers.lanes import allocate, PRODUCT_LIMIT, any_above, larger, load, log, packed, store
+from smoothbands.solvers.lanes import PRODUCT_LIMIT, allocate, any_above, larger, load, log, packed, store
 
 # Every pivot of I + ratio * M is at least 1. Rounding can breach that at the very largest ratios.
 _SMALLEST_PIVOT = 0.5

@@ -1,0 +1,70 @@
+"""Simulation-based calibration: draw hyperparameters and data from the model, and rank the true length in its posterior.
+
+The default priors take their scales from the data, so data cannot be drawn from them. These priors are fixed.
+"""
+
+import numpy as np
+from scipy import special, stats
+
+import smoothbands as sb
+from benchmarks.common import simulate, table
+
+SETS, ROWS = 1000, 60
+LENGTH, SIGNAL, NOISE = stats.lognorm(0.8, scale=0.15), stats.lognorm(0.4), stats.lognorm(0.5, scale=0.3)
+BANDWIDTH = stats.lognorm(0.5, scale=0.06)
+CORRELATIONS = {
+    "squared_exponential": lambda t: np.exp(-(t**2) / 2),
+    "matern12": lambda t: np.exp(-t),
+    "matern32": lambda t: (1 + 3**0.5 * t) * np.exp(-(3**0.5) * t),
+    "matern52": lambda t: (1 + 5**0.5 * t + 5 * t**2 / 3) * np.exp(-(5**0.5) * t),
+}
+CASES = [
+    *((kernel, "gaussian") for kernel in (*CORRELATIONS, "spline")),
+    *(("squared_exponential", noise) for noise in ("jitter", "student_t", "poisson", "binomial")),
+    *(("matern32", family) for family in ("student_t", "poisson", "binomial")),
+]
+
+
+def rank(rng, kernel, family):
+    x = np.append(rng.random(ROWS - 2), [0, 1])
+    priors = {"length_scale": BANDWIDTH} if kernel == "spline" else {"length_scale": LENGTH, "signal_sd": SIGNAL}
+    length, signal, noise = (prior.rvs(random_state=rng) for prior in (priors["length_scale"], SIGNAL, NOISE))
+    if kernel == "spline":
+        low, high = np.minimum.outer(x, x), np.maximum.outer(x, x)
+        covariance = noise**2 / (ROWS * length**4) * low**2 * (3 * high - low) / 6
+    else:
+        covariance = signal**2 * CORRELATIONS[kernel](np.abs(x[:, None] - x) / length)
+    f = rng.multivariate_normal(np.zeros(ROWS), covariance, method="eigh", check_valid="ignore")
+
+    options = {"family": family}
+    if family == "poisson":
+        y, options["exposure"] = rng.poisson(3 * np.exp(f)), 3
+    elif family == "binomial":
+        y = rng.random(ROWS) < special.expit(f)
+    elif family == "jitter":
+        options = {"yerr": rng.uniform(0.1, 0.5, ROWS), "noise": "jitter"}
+        y = rng.normal(f, np.hypot(options["yerr"], noise))
+    else:
+        y = f + noise * (rng.standard_t(4, ROWS) if family == "student_t" else rng.normal(size=ROWS))
+    if family not in ("poisson", "binomial"):
+        priors["noise_sd"] = NOISE
+    if np.ptp(y.astype(float)) == 0:  # Leaving out sets by their data alone keeps the ranks uniform.
+        return rank(rng, kernel, family)
+    levels = np.linspace(0, 1, 2001)
+    return np.interp(
+        length,
+        sb.fit(x, y, kernel=kernel, mean=0.0, priors=sb.Priors(**priors), **options).length_scale.quantile(levels),
+        levels,
+    )
+
+
+def rows():
+    for kernel, family in CASES:
+        ranks = simulate(rank, SETS, kernel, family)
+        covered = (f"{np.mean(np.abs(ranks - 0.5) < level / 2):.1%}" for level in (0.5, 0.95))
+        yield kernel, family, *covered, f"{stats.kstest(ranks, 'uniform').pvalue:.2f}"
+
+
+def run():
+    header = ("kernel", "noise", "50% interval covers", "95% interval covers", "p for uniform ranks")
+    table(f"Calibration of the length-scale, over {SETS:,} sets of {ROWS} points", header, rows())
