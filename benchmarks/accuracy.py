@@ -11,6 +11,7 @@ from skmisc.loess import loess
 
 import smoothbands as sb
 from benchmarks.common import in_r, signal, simulate, table
+from smoothbands.answers.smoothness import supported_optima
 
 REPEATS, SIZES, NOISES = 15, (100, 400), (0.2, 0.6)  # Each function is scaled to an sd of 1.
 AT = np.linspace(0, 1, 101)
@@ -62,7 +63,7 @@ def ours(rng, name, n, noise, kernel="squared_exponential"):
         *scores(curve, band.mean, band.lower, band.upper),
         held,
         fewest <= optima <= most,
-        fewest <= optima,
+        supported_optima(fit._curves, bands) <= optima,
         bool(fit.diagnostics().fired),
     )
 
@@ -127,15 +128,66 @@ def run():
     own, gam, peers, matern = compare(FUNCTIONS, [(n, noise) for n in SIZES for noise in NOISES])
     rows = [*enumerate(FUNCTIONS), (slice(None), "**all**")]
     table(
-        "The mean curve's error, over each peer's", ("function", "mgcv", "scikit-learn", "loess", "with matern52, over mgcv"),
-        ((name, *(ratio(own[k, :, 0], other) for other in (gam[k, :, 0], peers[k, :, 0], peers[k, :, 2])), ratio(matern[k, :, 0], gam[k, :, 0])) for k, name in rows),
-    )  # fmt: skip
+        "The mean curve's error, over each peer's",
+        ("function", "mgcv", "scikit-learn", "loess", "with matern52, over mgcv"),
+        (
+            (
+                name,
+                *(ratio(own[k, :, 0], other) for other in (gam[k, :, 0], peers[k, :, 0], peers[k, :, 2])),
+                ratio(matern[k, :, 0], gam[k, :, 0]),
+            )
+            for k, name in rows
+        ),
+    )
     table(
-        "Coverage at 95%", ("function", "pointwise", "mgcv", "scikit-learn", "loess", "simultaneous", "mgcv", "optima between the counts", "at least the smooth count"),
-        ((name, *shares(own[k, :, 1], gam[k, :, 1], peers[k, :, 1], peers[k, :, 3], own[k, :, 2], gam[k, :, 2], own[k, :, 3], own[k, :, 4])) for k, name in rows),
-    )  # fmt: skip
+        "Coverage at 95%",
+        (
+            "function",
+            "pointwise",
+            "mgcv",
+            "scikit-learn",
+            "loess",
+            "simultaneous",
+            "mgcv",
+            "optima between the counts",
+            'summary\'s "at least" holds',
+        ),
+        (
+            (
+                name,
+                *shares(
+                    own[k, :, 1],
+                    gam[k, :, 1],
+                    peers[k, :, 1],
+                    peers[k, :, 3],
+                    own[k, :, 2],
+                    gam[k, :, 2],
+                    own[k, :, 3],
+                    own[k, :, 4],
+                ),
+            )
+            for k, name in rows
+        ),
+    )
     own, gam, _, matern = compare(BROKEN, [(400, noise) for noise in NOISES])
     table(
-        "Data that break the model", ("case", "error over mgcv's", "with matern52", "pointwise coverage", "mgcv's", "a diagnostic fires"),
-        ((name, ratio(own[k, :, 0], gam[k, :, 0]), ratio(matern[k, :, 0], gam[k, :, 0]), *shares(own[k, :, 1], gam[k, :, 1], own[k, :, 5])) for k, name in enumerate(BROKEN)),
-    )  # fmt: skip
+        "Data that break the model",
+        (
+            "case",
+            "error over mgcv's",
+            "with matern52",
+            "pointwise coverage",
+            "mgcv's",
+            "a diagnostic fires: low noise",
+            "high noise",
+        ),
+        (
+            (
+                name,
+                ratio(own[k, :, 0], gam[k, :, 0]),
+                ratio(matern[k, :, 0], gam[k, :, 0]),
+                *shares(own[k, :, 1], gam[k, :, 1], *own[k, :, 5]),
+            )
+            for k, name in enumerate(BROKEN)
+        ),
+    )

@@ -29,7 +29,7 @@ def student_t(name, wild=0):
     return fit, at, run, centre + unit * run.stan_variable("curve")
 
 
-def counts(name, family, draws=2500):
+def counts(name, family, **sampling):
     x, y = columns(name)
     at, group = np.unique(x, return_inverse=True)
     link = np.log(y.mean()) if family == "poisson" else np.log(y.mean() / (1 - y.mean()))
@@ -39,7 +39,7 @@ def counts(name, family, draws=2500):
         "sizes": np.bincount(group),
         "level": link,
     }
-    return sb.fit(x, y, family=family), at, *_latent(at, np.ptp(x), 0.0, data, draws)
+    return sb.fit(x, y, family=family), at, *_latent(at, np.ptp(x), 0.0, data, **sampling)
 
 
 def density(name):
@@ -50,11 +50,11 @@ def density(name):
     return fit, at, *_latent(at, np.ptp(edges), edges[1] - edges[0], data)
 
 
-def _latent(x, span, shortest, data, draws=2500):
+def _latent(x, span, shortest, data, **sampling):
     data |= {"n": len(x), "x": x, "scale": span / 4, "shortest": shortest}
     data |= {name: data[name].astype(int) for name in ("y", "sizes")}
     run = stan_model("counts").sample(
-        data, inits={"length_scale": span / 12, "signal_sd": 1, "shocks": 0 * x}, **SAMPLING | {"iter_sampling": draws}
+        data, inits={"length_scale": span / 12, "signal_sd": 1, "shocks": 0 * x}, **SAMPLING | sampling
     )
     return run, run.stan_variable("curve")
 
@@ -63,7 +63,9 @@ def rows():
     for label, case in {
         "Student-t, nile": lambda: student_t("nile"),
         "Student-t, fossil with 5% wild points": lambda: student_t("fossil", wild=3),
-        "Poisson, coal_disasters": lambda: counts("coal_disasters", "poisson", 15_000),  # a long upper tail
+        "Poisson, coal_disasters": lambda: counts(
+            "coal_disasters", "poisson", chains=1, iter_sampling=15_000
+        ),  # a long upper tail
         "binomial, bpd": lambda: counts("bpd", "binomial"),
         "density, galaxies": lambda: density("galaxies"),
     }.items():

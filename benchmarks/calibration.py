@@ -1,4 +1,4 @@
-"""Simulation-based calibration: draw hyperparameters and data from the model, and rank the true length in its posterior.
+"""Simulation-based calibration: draw data from the model, and rank the true length in its posterior.
 
 The default priors take their scales from the data, so data cannot be drawn from them. These priors are fixed.
 """

@@ -27,9 +27,11 @@ def start_up(folder):
     warm = seconds(lambda: run(*fit), 7)
     first = seconds(lambda: run(*fit, NUMBA_CACHE_DIR=str(folder / "empty")), 0, warm=False)
     for name, cost in (
-        ("`import scipy.linalg, matplotlib.pyplot`", base), ("`--help`", seconds(lambda: run("-m", "smoothbands", "--help"), 1)),
-        ("`fit --plot` on the fossil data", warm), ("compiling, on the first run only", first - warm),
-    ):  # fmt: skip
+        ("`import scipy.linalg, matplotlib.pyplot`", base),
+        ("`--help`", seconds(lambda: run("-m", "smoothbands", "--help"), 1)),
+        ("`fit --plot` on the fossil data", warm),
+        ("compiling, on the first run only", first - warm),
+    ):
         yield name, duration(cost), f"{cost / base:.2f}"
 
 
@@ -60,9 +62,13 @@ def adapters():
             ("seaborn, band", band, lambda: seaborn.AmplitudeBand()(frame, groups, "x", {})),
             ("plotnine, curves", curves, lambda: stat.compute_group(frame.assign(group=1), None)),
             ("plotnine, band", band, lambda: plotnine.amplitude_band(frame, None, parameters)),
-            ("scikit-learn", lambda: sb.fit(x, y).amplitude_band(at=x[:400]), lambda: sklearn.SmoothbandsRegressor().fit(x[:, None], y).predict(x[:400, None])),
+            (
+                "scikit-learn",
+                lambda: sb.fit(x, y).amplitude_band(at=x[:400]),
+                lambda: sklearn.SmoothbandsRegressor().fit(x[:, None], y).predict(x[:400, None]),
+            ),
             ("ArviZ", lambda: fit.joint_sample(2000), lambda: arviz.posterior(fit)),
-        ):  # fmt: skip
+        ):
             plain, whole = seconds(wrapped), seconds(adapted)
             yield name, f"{n:,}", duration(plain), f"{whole / plain - 1:+.0%}"
 

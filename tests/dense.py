@@ -1,4 +1,4 @@
-"""The model in plain dense algebra, on fixed grids. Every fast path is compared with this, and it shares no code with them."""
+"""The model in plain dense algebra, on fixed grids. It shares no code with the fast paths that it checks."""
 
 from typing import NamedTuple
 

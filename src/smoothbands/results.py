@@ -187,7 +187,7 @@ class Fit(CurvePosterior):
 
     @cached_property
     def evidence(self) -> BayesFactor:
-        """The Bayes factor for any curve at all: against this fit's mean, shifted by a constant that has the signal's prior."""
+        """The Bayes factor for any curve at all, against this fit's mean shifted by an unknown constant."""
         return evidence_of_a_curve(self._posterior)
 
     @property

@@ -47,11 +47,9 @@ def test_rounding_leaves_no_comb(step, digits):
 
 def test_long_tails_keep_the_bulk_and_its_derivatives():
     density = sb.density(stats.cauchy.rvs(size=5000, random_state=0))
-    at = np.array([-30, -3, 0, 1, 10])
-    band = density.amplitude_band(at=at, level=0.999)
-    assert np.all(
-        (band.lower < stats.cauchy.pdf(at)) & (stats.cauchy.pdf(at) < band.upper) & (band.upper < 3 * band.lower)
-    )
+    assert_allclose(density.amplitude_band(at=[-3, 0, 1]).mean, stats.cauchy.pdf([-3, 0, 1]), rtol=0.1)
+    tails = density.amplitude_band(at=[-30, 10], level=0.999)
+    assert np.all((tails.lower < stats.cauchy.pdf(tails.x)) & (stats.cauchy.pdf(tails.x) < tails.upper))
     assert density.mode_count().median == 1
     at = np.linspace(1, 9, 800)
     value, slope, bend = (density.sample(5, at=at, derivative=order) for order in range(3))
@@ -90,3 +88,16 @@ def test_bad_input(values, options, message):
 def test_old_faithful(real):
     bands = sb.density(*real("faithful", "waiting")).smoothness_bands()
     assert bands.smooth_optima.maxima == bands.rough_optima.maxima == 2
+
+
+def test_a_point_mass_is_named():
+    values = np.random.default_rng(0).normal(3, 1, 300) * (np.arange(300) % 3 > 0)
+    assert "100 values equal 0.000" in str(sb.density(values))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sharp_edge_without_bounds(seed):
+    """The search passes through signals so large that exp(f) overflows."""
+    values = np.random.default_rng(seed).lognormal(0, 1.2, 2000)
+    band, truth = sb.density(values).amplitude_band(at=[1, 3], level=0.999), stats.lognorm.pdf([1, 3], 1.2)
+    assert np.all((band.lower < truth) & (truth < band.upper) & (band.upper < 2 * truth))

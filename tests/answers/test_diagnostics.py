@@ -57,3 +57,11 @@ def test_skewed_noise_is_not_mistaken_for_a_curve():
 def test_the_summary_judges_stated_errors(wave, noise, stated, verdict):
     summary = str(sb.fit(*wave, yerr=stated, noise=noise))
     assert f"errors are {verdict}" in summary if verdict else "errors are too" not in summary
+
+
+def test_ripples_along_a_flat_stretch_are_not_claimed_as_optima():
+    rng = np.random.default_rng(0)
+    x = np.linspace(0, 1, 300)
+    fits = [sb.fit(x, np.tanh(10 * (x - 0.5)) + rng.normal(0, 0.2, 300)) for _ in range(20)]
+    assert sum(len(fit.smoothness_bands().smooth_optima) > 0 for fit in fits) > 15
+    assert sum("support at least" in str(fit) for fit in fits) <= 2

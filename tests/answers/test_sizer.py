@@ -105,10 +105,13 @@ def test_density_sizer():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"quantile": "all"}, "row, global"), ({"method": "bayes", "quantile": "blocks"}, "Choose from"),
-        ({"kernel": "matern32"}, 'method="bayes"'), ({"points": 10**6}, "points"), ({"bandwidths": [1e-9]}, "more points"),
+        ({"quantile": "all"}, "row, global"),
+        ({"method": "bayes", "quantile": "blocks"}, "Choose from"),
+        ({"kernel": "matern32"}, 'method="bayes"'),
+        ({"points": 10**6}, "points"),
+        ({"bandwidths": [1e-9]}, "more points"),
     ],
-)  # fmt: skip
+)
 def test_bad_options(wave, options, message):
     with pytest.raises(sb.InputError, match=message):
         sb.sizer(*wave, **options)

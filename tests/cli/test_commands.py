@@ -49,9 +49,24 @@ def test_every_question(command, wave_file, wave_fit, tmp_path):
     at = np.linspace(0, 10, 100)
     np.savetxt(tmp_path / "truth.txt", np.transpose([at, 3 + np.sin(at)]))
     asked = [
-        "--dip", 2, 8, "--peak", 0, 3, "--prominence", 0.5, "--monotone", "--optima-count", "--slopes", "--diagnostics",
-        "--bayes-factor", "linear", "--compare-kernels", "--check-curve", tmp_path / "truth.txt",
-    ]  # fmt: skip
+        "--dip",
+        2,
+        8,
+        "--peak",
+        0,
+        3,
+        "--prominence",
+        0.5,
+        "--monotone",
+        "--optima-count",
+        "--slopes",
+        "--diagnostics",
+        "--bayes-factor",
+        "linear",
+        "--compare-kernels",
+        "--check-curve",
+        tmp_path / "truth.txt",
+    ]
     facts = command("fit", wave_file, *asked, "--json").facts
     assert facts["peak"]["probability"] == wave_fit.peak(between=(0, 3), prominence=0.5).probability
     assert facts["monotone"]["mixed"] == 1 and facts["check_curve"]["inside_band"] and facts["bayes_factor"]["log"] > 10
@@ -118,13 +133,22 @@ def test_groups_as_panels(command, wave, wave_fit, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--x depth", "one of: Time, Height, error"), ("--x 1 --y time", "given twice"), ("--level 95", "between 0 and 1"),
-        ("--dip 2 8", "needs --prominence"), ("--dip 8 2 --prominence 1", "reversed"), ("--plot a.jpg", ".png or .svg"),
-        ("--plot absent/a.png", "does not exist"), ("--curves wave.csv", "overwrite the input"), ("--noise known", "Give --yerr"),
-        ("--curves a.csv --draws a.csv", "its own file"), ("--kernel rbf", "Choose from"), ("--family poisson", "whole number"),
-        ("--where error>9", "No row has"), ("--date-format %Q", "format"),
+        ("--x depth", "one of: Time, Height, error"),
+        ("--x 1 --y time", "given twice"),
+        ("--level 95", "between 0 and 1"),
+        ("--dip 2 8", "needs --prominence"),
+        ("--dip 8 2 --prominence 1", "reversed"),
+        ("--plot a.jpg", ".png or .svg"),
+        ("--plot absent/a.png", "does not exist"),
+        ("--curves wave.csv", "overwrite the input"),
+        ("--noise known", "Give --yerr"),
+        ("--curves a.csv --draws a.csv", "its own file"),
+        ("--kernel rbf", "Choose from"),
+        ("--family poisson", "whole number"),
+        ("--where error>9", "No row has"),
+        ("--date-format %Q", "format"),
     ],
-)  # fmt: skip
+)
 def test_bad_input_is_one_message_and_changes_nothing(command, wave_file, monkeypatch, arguments, message):
     monkeypatch.chdir(wave_file.parent)
     before = wave_file.read_bytes()

@@ -98,11 +98,15 @@ def test_pooled_trials_are_the_same_as_single_ones(kernel):
 @pytest.mark.parametrize(
     ("family", "y"),
     [
-        ("binomial", np.arange(60) >= 30), ("binomial", np.arange(60) == 7), ("poisson", 1.0 * (np.arange(60) == 59)),
-        ("poisson", np.where(np.arange(60) < 30, 0, 10**6)), ("poisson", np.full(60, 3)), ("poisson", 10**8 + 10**4 * (np.arange(60) % 3)),
+        ("binomial", np.arange(60) >= 30),
+        ("binomial", np.arange(60) == 7),
+        ("poisson", 1.0 * (np.arange(60) == 59)),
+        ("poisson", np.where(np.arange(60) < 30, 0, 10**6)),
+        ("poisson", np.full(60, 3)),
+        ("poisson", 10**8 + 10**4 * (np.arange(60) % 3)),
     ],
     ids=["separated", "one success", "one event", "zero then huge", "constant", "huge"],
-)  # fmt: skip
+)
 def test_extreme_counts_give_sound_answers(family, y):
     x = np.arange(60.0)
     fit = sb.fit(x, y, family=family)

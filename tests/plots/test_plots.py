@@ -66,7 +66,7 @@ def test_names_stay_text(wave):
 def million():
     rng = np.random.default_rng(0)
     x = rng.random(1_000_000)
-    return sb.fit(x, np.sin(9 * x) + rng.normal(0, 0.3, len(x)))
+    return sb.fit(np.datetime64("2020-01-01") + (x * 1e14).astype("m8[us]"), np.sin(9 * x) + rng.normal(0, 0.3, len(x)))
 
 
 def test_a_million_points_make_a_small_picture(million):
@@ -84,7 +84,8 @@ def browser():
 
     options = webdriver.ChromeOptions()
     options.binary_location = programs[0]
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync"
     for flag in flags.split() + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(programs[1])) as driver:
@@ -119,4 +120,5 @@ def test_the_report_of_a_million_points(browser, million, tmp_path):
     million.report(path := tmp_path / "report.html")
     browser.get(path.as_uri())
     assert path.stat().st_size < 8e6 and "50% quantile" in browser.find_element("id", "position").text
+    assert "2021" in browser.find_element("css selector", "#curve .xaxislayer-above").get_attribute("textContent")
     assert not browser.get_log("browser")

@@ -54,6 +54,7 @@ SAME = {
     "units": CLEAN.replace("flux\n", "flux\n(d),[mJy]\n"),
     "rule": CLEAN.replace(",", " ").replace("flux\n", "flux\n--- ----\n"),
     "blank rows": CLEAN.replace("\n", "\n\n"),
+    "a line of spaces": CLEAN.replace("3,", "   \n3,"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "joined files": CLEAN.replace("3,", "day,flux\n3,"),
     "unicode minus": CLEAN.replace("-0", "\u22120"),
@@ -206,11 +207,17 @@ def test_selecting_rows(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "empty"), ("day,flux\n", "no rows of numbers"), (bytes(range(256)) * 9, "not text"), (b"PAR1 broken", "whole"),
-        (b"PK\x03\x04 broken", "workbook"), (gzip.compress(CLEAN.encode())[:-9], "ended"), (b"SIMPLE  = broken", "FITS"),
-        ("x,y\n1,5,2,3\n2,5,3,1\n", "2 names, but its rows have 4"), ("a b c\n1 2 3\n4 5\n6 7 8\n", "row 2"),
+        ("", "empty"),
+        ("day,flux\n", "no rows of numbers"),
+        (bytes(range(256)) * 9, "not text"),
+        (b"PAR1 broken", "whole"),
+        (b"PK\x03\x04 broken", "workbook"),
+        (gzip.compress(CLEAN.encode())[:-9], "ended"),
+        (b"SIMPLE  = broken", "FITS"),
+        ("x,y\n1,5,2,3\n2,5,3,1\n", "2 names, but its rows have 4"),
+        ("a b c\n1 2 3\n4 5\n6 7 8\n", "row 2"),
     ],
-)  # fmt: skip
+)
 def test_files_that_cannot_be_read(read, content, message):
     with pytest.raises(sb.InputError, match=message):
         read(content)

@@ -80,7 +80,8 @@ class Envelope:
 
     def __init__(self, curves: Curves, at: Floats, derivative: int, level: float) -> None:
         self._spread, self._level = curves.spread(at, derivative, tails(level)), level
-        self._straighten, self._restore = (np.positive, np.positive) if derivative else curves.even_scale()
+        maps: tuple[Any, Any] = (np.positive, np.positive) if derivative else curves.even_scale()
+        self._straighten, self._restore = maps
         lower, upper = self._straighten(self._spread.quantiles)
         self._middle, self._half = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-300)
 

@@ -41,9 +41,10 @@ class Curves:
         derivative = check_count("derivative", derivative, 0, 2)
         if derivative > self.model.kernel.derivatives:
             needs = "a slope" if derivative == 1 else "a second derivative"
+            smoother = ("matern32", "matern52")[derivative - 1]
             raise InputError(
-                f"{purpose or f'derivative={derivative}'} needs {needs}, which curves under the {self.model.kernel.title} "
-                f'do not have. Use a smoother kernel, such as "{("matern32", "matern52")[derivative - 1]}".'
+                f"{purpose or f'derivative={derivative}'} needs {needs}, which curves under the "
+                f'{self.model.kernel.title} do not have. Use a smoother kernel, such as "{smoother}".'
             )
         return derivative
 
@@ -58,7 +59,7 @@ class Curves:
         return self.respond([self._in_units(self.posterior.likelihood.condition(setting, at).mean(0), at, 0)])[:, 0]
 
     def even_scale(self) -> tuple[Any, Any]:
-        """A map, which makes a new array, to a scale on which the curve's uncertainty is even-sided, and its inverse."""
+        """A map to a scale on which the uncertainty is even-sided, and its inverse. Each makes a new array."""
         return np.positive, np.positive
 
     def orders(self, derivative: int) -> range:

@@ -33,15 +33,19 @@ class DensityCurves(LinkedCurves):
         self._process = Curves(posterior)
 
     @cached_property
-    def typical_change(self) -> float:  # type: ignore[override]
+    def typical_change(self) -> float:
         """The height of the highest peak."""
         return float(self.at_setting(self.posterior.peak, self._nodes).max())
 
     @cached_property
     def _nodes(self) -> Floats:
-        """Of a midpoint rule for the integral of exp(f)."""
-        count = len(sampling_grid(self.posterior, least=256).points)
-        return (np.arange(count) + 0.5) / count
+        """Of a trapezoid rule for the integral of exp(f). A rough kernel's curves have corners at the bins' centres."""
+        even = np.linspace(0, 1, len(sampling_grid(self.posterior, least=256).points))
+        return (
+            even
+            if self.model.kernel.order is None
+            else np.union1d(np.linspace(0, 1, 2 * len(even)), self.model.series.x)
+        )
 
     def at_setting(self, setting: Setting, at: Floats) -> Floats:
         points, chosen, nodes = self._with_nodes(at)
@@ -65,7 +69,9 @@ class DensityCurves(LinkedCurves):
         """The density's derivative, given those of f with respect to the axis's own, possibly squeezed, length."""
         axis, f = self.axis, latent[0]
         top = f[nodes].max(axis=0)
-        density = np.exp(np.minimum(f[chosen] - top, 600)) / (np.exp(f[nodes] - top).mean(axis=0) * axis.span)
+        density = np.exp(np.minimum(f[chosen] - top, 600)) / (
+            np.trapezoid(np.exp(f[nodes] - top), self._nodes, axis=0) * axis.span
+        )
         stretch, bend, scale = 1.0, 0.0, math.inf
         if isinstance(axis, WarpedAxis):
             scale, angle = axis.scale, axis.angle(np.clip(at, 0, 1))[:, None]
@@ -99,12 +105,18 @@ def summarise_density(curves: DensityCurves, sample: Sample, length: Distributio
     rough, smooth = (count_modes(curve[:, None], bands.prominence)[0] for curve in (bands.rough, bands.smooth))
     lines = [str(mode_count(curves, None, None))] if curves.model.kernel.derivatives else []
     lines += [
-        f"Counting smaller ones too, the roughest credible density has {counted(rough, 'mode')} and the smoothest {smooth}.",
+        f"Counting smaller ones too, the roughest credible density has {counted(rough, 'mode')} "
+        f"and the smoothest {smooth}.",
         f"{name}, the distance over which the log density changes: {length.describe(bands.level)}.",
     ]
     if sample.rounding is not None:
         step = replace(sample.axis, span=sample.rounding[1]).length_text(1.0)
         lines.append(f"The values are rounded to {step}, so the bins were aligned to that.")
+    if sample.atom is not None:
+        where = sample.axis.position_text(sample.axis.unit_interval(sample.atom[0]))
+        lines.append(
+            f"Check: {sample.atom[1]:,} values equal {where}, which makes the whole density rough. Treat them apart."
+        )
     if isinstance(axis, WarpedAxis):
         lines.append("The tails are long, so the length-scale holds at the median and grows with distance from it.")
     dropped = (

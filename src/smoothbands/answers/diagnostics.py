@@ -227,8 +227,9 @@ def _sparse_record(posterior: Posterior) -> Check:
     x = posterior.model.series.distinct_x
     shortest = math.exp(posterior.length.quantiles(np.array([0.025]))[0])
     gaps = shortest / float(np.median(np.diff(x)))
+    fewest = 2 if posterior.model.kernel.stationary else 0.5
     return Check(
-        "sparse_record", "length_prior" in posterior.model.free and gaps < (2 if posterior.model.kernel.stationary else 0.5), gaps,
+        "sparse_record", "length_prior" in posterior.model.free and gaps < fewest, gaps,
         "The length-scale may be as short as the spacing of the data, so the rough curve can follow single points, and "
         "cannot be told from correlated noise.",
     )  # fmt: skip
@@ -254,6 +255,6 @@ def _prior_sensitivity(posterior: Posterior) -> Check:
     )
     return Check(
         "prior_sensitivity", bool(names), largest,
-        f"The answer leans on the prior for the {listed(names or ['model'])}: a scale three times larger or smaller moves "
-        f"an end of the smoothness interval by a factor of {number_text(largest, 2)}.",
+        f"The answer leans on the prior for the {listed(names or ['model'])}: a scale three times larger or smaller "
+        f"moves an end of the smoothness interval by a factor of {number_text(largest, 2)}.",
     )  # fmt: skip

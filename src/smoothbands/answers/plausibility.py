@@ -99,7 +99,7 @@ class _Misfit:
         right = (series.x - points[cells]) / np.diff(points)[cells]
         left = 1 - right
 
-        def gather(to_left: Floats, to_right: Floats) -> Floats:
+        def gather(to_left: Floats, to_right: Floats) -> Any:
             sums = np.bincount(cells, self._weights * to_left, len(points))
             return sums + np.bincount(cells + 1, self._weights * to_right, len(points))
 

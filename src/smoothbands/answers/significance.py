@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import NormalDist
 from typing import Any
 
@@ -62,8 +63,8 @@ def scale_space(axis: Axis, points: Any, bandwidths: Any) -> tuple[int, Floats]:
     given = np.unique(axis.plain_length(bandwidths, "bandwidths")) / axis.span
     if not (0 < len(given) <= _MOST_BANDWIDTHS and given[0] >= step * (1 - 1e-9) and given[-1] <= 100):
         raise InputError(
-            f"Give 1 to {_MOST_BANDWIDTHS} bandwidths, from the grid's step ({axis.length_text(step)}) to 100 times the "
-            "range of x. For finer ones, ask for more points."
+            f"Give 1 to {_MOST_BANDWIDTHS} bandwidths, from the grid's step ({axis.length_text(step)}) to 100 times "
+            "the range of x. For finer ones, ask for more points."
         )
     return points, given
 
@@ -186,9 +187,10 @@ def describe_map(cells: Cells) -> str:
         for sign, a, b in runs[best]
     ]
     detail = ", ".join(clauses) if len(clauses) <= 8 else f"rises or falls over {len(clauses)} stretches"
-    return f"The most detail is significant at a bandwidth of {cells.axis.length_text(cells.bandwidths[best])}, where the curve {detail}."
+    bandwidth = cells.axis.length_text(cells.bandwidths[best])
+    return f"The most detail is significant at a bandwidth of {bandwidth}, where the curve {detail}."
 
 
 def _runs(signs: Any) -> list[tuple[int, int, int]]:
-    edges = np.flatnonzero(np.diff(signs, prepend=2, append=2))
-    return [(int(signs[start]), start, stop - 1) for start, stop in zip(edges, edges[1:], strict=False) if signs[start]]
+    edges = np.flatnonzero(np.diff(signs, prepend=2, append=2)).tolist()
+    return [(int(signs[start]), start, stop - 1) for start, stop in pairwise(edges) if signs[start]]

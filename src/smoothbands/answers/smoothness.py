@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,34 @@ def smoothness_bands(
         by,
         prominence,
     )
+
+
+def supported_optima(curves: Curves, bands: SmoothnessBands) -> int:
+    """How many of the smooth curve's optima stand clear of its uncertainty.
+
+    Even the smooth curve ripples along a flat stretch. A rise or a fall counts here only if the intervals
+    at its two ends, widened for their number, do not overlap.
+    """
+    if not len(bands.smooth_optima):
+        return 0
+    posterior, level = curves.posterior, tails(bands.level)[1]
+    setting, at = (
+        posterior.setting_at(level, bands.by),
+        np.union1d(curves.axis.scaled(bands.smooth_optima.position, "x"), [0, 1]),
+    )
+    latent = posterior.likelihood.condition(setting, at)
+    mean = latent.mean(0)[:, 0] + curves.model.mean.offset(at) / curves.model.unit
+    margin = (
+        NormalDist().inv_cdf(1 - (1 - level) / len(at))
+        * np.sqrt(latent.variance(0)[:, 0])
+        * posterior.likelihood.shape.scale(setting.noises)
+    )
+    heading, moves, floor, ceiling = 0, 0, -np.inf, np.inf  # the highest lower end and the lowest upper end of this run
+    for lower, upper in zip((mean - margin).tolist(), (mean + margin).tolist(), strict=True):
+        if (heading <= 0 and lower > ceiling) or (heading >= 0 and upper < floor):
+            heading, moves, floor, ceiling = (1 if heading <= 0 and lower > ceiling else -1), moves + 1, lower, upper
+        floor, ceiling = max(floor, lower), min(ceiling, upper)
+    return max(moves - 1, 0)
 
 
 def find_optima(curves: Curves, points: Floats, curve: Floats, prominence: float) -> Optima:

@@ -1,16 +1,19 @@
 """A fit in a few plain lines."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from smoothbands.answers.curves import Curves
 from smoothbands.answers.diagnostics import Diagnostics
-from smoothbands.answers.distribution import Distribution, counted, listed, tails
+from smoothbands.answers.distribution import Distribution, counted, listed
 from smoothbands.answers.evidence import CLEAR, BayesFactor
-from smoothbands.answers.smoothness import SmoothnessBands
+from smoothbands.answers.smoothness import SmoothnessBands, supported_optima
 from smoothbands.base import Integers
+from smoothbands.inference.strategy import infer
 from smoothbands.model.axis import number_text
+from smoothbands.model.priors import tabulate
 from smoothbands.model.series import Series
 from smoothbands.model.specification import typical_error
 
@@ -34,15 +37,7 @@ def summarise(
         )
     lines += _about_the_errors(curves, noise, bands.level, diagnostics)
     if not math.isinf(curves.model.family.df):
-        rows = [str(row + 1) for row in curves.model.series.rows[downweighted[:_MOST_NAMED]]]
-        which = (
-            f", {'above all' if len(downweighted) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {listed(rows)}"
-            if rows
-            else ""
-        )
-        lines.append(
-            f"Student-t noise down-weighted {counted(len(downweighted), 'outlying row') if rows else 'no rows'}{which}."
-        )
+        lines.append(_about_the_outliers(curves.model.series.rows[downweighted]))
     lines.append(rows_line(curves.model.series))
     lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
     return "\n".join(lines)
@@ -57,8 +52,9 @@ def smoothness_lines(
     optima = f"Optima (peaks and troughs): {rough:,} on the roughest credible curve, {smooth:,} on the smoothest."
     if not curved:
         optima += f" Treat them as noise: {doubt}." if rough or smooth else ""
-    elif min(rough, smooth):
-        optima += f" The data support at least {min(rough, smooth):,}."
+    elif smooth:
+        least = min(supported_optima(curves, bands), rough)
+        optima += f" The data support at least {least:,}." if least else " None stands clear of the noise."
     lines = [f"{name}, the distance over which the curve changes: {length.describe(bands.level)}{fixed}.", optima]
     if curved and len(length.modes) > 1:
         lines.append(
@@ -79,21 +75,37 @@ def rows_line(series: Series, used: int | None = None) -> str:
     return f"Used {counted(used or series.n, 'row')}{f', and dropped {listed(dropped)}' if dropped else ''}."
 
 
+def _about_the_outliers(rows: Integers) -> str:
+    if not len(rows):
+        return "Student-t noise down-weighted no rows."
+    named = listed([str(row + 1) for row in rows[:_MOST_NAMED]])
+    which = f"{'above all' if len(rows) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {named}"
+    return f"Student-t noise down-weighted {counted(len(rows), 'outlying row')}, {which}."
+
+
 def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, diagnostics: Diagnostics) -> list[str]:
     model = curves.model
-    if model.errors is None:
+    if model.errors is None or (model.noise != "known" and model.noise_prior.is_fixed):
         return []
-    low, high = (0.0, math.inf) if noise is None or model.noise_prior.is_fixed else noise.quantile(tails(level))
-    if noise is not None and model.noise == "scaled" and not model.noise_prior.is_fixed:
-        least = 1 / (1 + 0.85 / model.family.df)  # The scale that Student's t finds in normal noise of unit sd.
-        verdict = "are too small" if low > 1 else "are too large" if high < least else "agree with the scatter"
-        return [f"The stated errors {verdict}: the scatter is {noise.describe(level)} times as large."]
-    if noise is not None and low > _JITTER_THAT_MATTERS * typical_error(model.errors) * model.unit:
-        return [f"The stated errors are too small: there is extra scatter of {noise.describe(level)}."]
-    ratio = math.sqrt(np.mean(diagnostics.residuals**2))
-    if abs(math.log(max(ratio, 1e-100))) * math.sqrt(2 * model.series.n) < _ERRORS_CRITICAL:
-        return []
-    return [
-        f"The stated errors are too {'small' if ratio > 1 else 'large'}: the scatter is {number_text(ratio)} times as "
-        'large. noise="scaled" allows for that.'
-    ]
+    typical, remedy = typical_error(model.errors), "" if model.noise == "scaled" else ' noise="scaled" allows for that.'
+    if model.noise == "jitter" and noise is not None:
+        if noise.interval(level)[0] > _JITTER_THAT_MATTERS * typical * model.unit:
+            return [f"The stated errors are too small: there is extra scatter of {noise.describe(level)}."]
+        ratio = math.sqrt(np.mean(diagnostics.residuals**2))
+        too_large = ratio < math.exp(-_ERRORS_CRITICAL / math.sqrt(2 * model.series.n))
+        return [
+            f"The stated errors are too large: the scatter is {number_text(ratio)} times as large.{remedy}"
+        ] * too_large
+    if (
+        noise is None
+    ):  # A fit with known errors turns any excess scatter into a rough curve, so its residuals cannot tell.
+        scaled = infer(replace(model, noise="scaled", noise_prior=tabulate("noise_factor", None, 1.0, 1 / typical)))
+        if scaled.floor:
+            return []
+        noise = Distribution(scaled.noise, 1 / typical)
+    low, high = noise.interval(level)
+    least = 1 / (1 + 0.85 / model.family.df)  # The scale that Student's t finds in normal noise of unit sd.
+    if low <= 1 and high >= least:
+        return [f"The stated errors agree with the scatter, which is {noise.describe(level)} times as large."]
+    verdict = "small" if low > 1 else "large"
+    return [f"The stated errors are too {verdict}: the scatter is {noise.describe(level)} times as large.{remedy}"]

@@ -161,7 +161,8 @@ def _in_groups(
     if all(isinstance(fit, str) for _, fit in fits):
         raise InputError(f"No group could be fitted. For {shared.title_of(fits[0][0])}: {fits[0][1]}")
 
-    texts, facts, header, rows = [], [], [], []
+    texts, facts, header = [], [], []
+    rows: list[list[Any]] = []
     for (key, fit), (_, group) in zip(fits, groups, strict=True):
         text, found = fit, {"error": fit}
         if not isinstance(fit, str):

@@ -27,14 +27,19 @@ def reading_options(given: Given) -> Given:
     return options | {"where": given["where"] or (), "missing": given["missing"] or ()}
 
 
-def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tuple[Table, dict[str, str]]:
+def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tuple[Table, dict[str, Any]]:
     """Check the outputs, read the file and choose its columns."""
     check_files([given["file"], *filter(None, [given.get("check_curve")])], given)
     progress.stage("Reading")
     table = sb.read_table(given["file"], **reading_options(given))
     columns = choose_columns(table, given, roles, [table.find(name) for name in given.get("by") or ()])
-    for name in () if given.get("by") else columns.values():
-        table.measurements(name)
+    for role, name in () if given.get("by") else columns.items():
+        try:
+            table.measurements(name)
+        except InputError as error:
+            raise InputError(
+                f"{error} Or choose another column with --{role}." if given[role] is None else error
+            ) from None
     progress.watch_compiler()
     progress.stage("Fitting")
     return table, columns

@@ -12,7 +12,7 @@ Files = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
-        help="With --by: one long table, or Parquet files or a folder of them. Without: a file for each object, or a folder of those.",
+        help="Files or folders. With --by, one long table or a Parquet data set. Without, a file for each object.",
     ),
 ]
 Out = Annotated[Path, o.output("--out", "Write one row of features for each curve.", "OUT.csv|parquet")]

@@ -14,6 +14,7 @@ from smoothbands.model.specification import specify
 
 _FIRST_BINS = 128
 MOST_BINS = 4096
+_BINS_WITH_ATOM = 256  # A point mass would ask for ever finer ones.
 _BINS_PER_LENGTH = 3.0  # Binning adds width^2 / 12 to length^2, which is then under 1%.
 
 
@@ -29,7 +30,10 @@ def infer_density(sample: Sample, kernel: str, priors: Any, bins: int | None) ->
         shortest = math.exp(posterior.length.quantiles(np.array([0.025]))[0])
         if model.kernel.order is not None:
             shortest = min(shortest, 1 / math.exp(posterior.edf.quantiles(np.array([0.975]))[0]))
-        finer = min(count * 2 ** math.ceil(math.log2(max(_BINS_PER_LENGTH / (shortest * count), 1))), MOST_BINS)
+        finer = min(
+            count * 2 ** math.ceil(math.log2(max(_BINS_PER_LENGTH / (shortest * count), 1))),
+            MOST_BINS if sample.atom is None else _BINS_WITH_ATOM,
+        )
         if bins or finer == count or len(sample.edges(finer)) < 1.3 * series.n:
             return posterior
         count = finer

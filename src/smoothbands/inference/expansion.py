@@ -25,18 +25,18 @@ class ExpandedLikelihood(GaussianLikelihood):
             excess = max(self._misfit / max(len(f) - edf, 1.0) + (floor / noise) ** 2, 0.1)
             information, self._misfit = information / excess, self._misfit / excess
         super().__init__(model, f + steps, information * noise**2, floor)
-        self._rows, self._f, self._noise, self.information = rows, f, noise, information
+        self._rows, self.f, self.noise, self.information = rows, f, noise, information
         self._gaussian_count, self.count = self.count, rows.count if self._free else self.count
         self._constant: float | None = None
 
     @property
     def likely_ratio(self) -> float:
-        return max(float(np.var(self._f)), 0.1) / self._noise**2
+        return max(float(np.var(self.f)), 0.1) / self.noise**2
 
     def terms(self, length: float, ratios: Floats) -> Floats:
-        terms, rows, noise = super().terms(length, ratios), self._rows, self._noise
+        terms, rows, noise = super().terms(length, ratios), self._rows, self.noise
         if self._constant is None:
-            self._constant = rows.log_likelihood(self._f, noise) + rows.constant + self._misfit / 2
+            self._constant = rows.log_likelihood(self.f, noise) + rows.constant + self._misfit / 2
             self._constant += self._model.mean.size * math.log(math.sqrt(2 * math.pi) * noise)
         terms[..., OFFSET] = self._constant + self.count * math.log(noise)
         if self._free:

@@ -30,7 +30,7 @@ SHARE, LOG_NOISE, LOG_SIGNAL, EDF = range(4)
 
 
 class Problem(NamedTuple):
-    count: float
+    observations: float  # the likelihood's `count`
     least: float  # this and the next two are the likelihood's `NoiseShape`
     typical: float
     most: float

@@ -46,7 +46,7 @@ class Setting(NamedTuple):
 
 
 class Latent(Protocol):
-    """The distribution of f given the data and a `Setting`, per unit of `scale`. Shapes are those of a `Conditional`."""
+    """The distribution of f given the data and a `Setting`, per unit of `scale`. Shapes follow `Conditional`."""
 
     def mean(self, derivative: int) -> Floats:
         """Shape (points, lanes)."""

@@ -20,6 +20,7 @@ STUDENT_T, POISSON, BINOMIAL = range(3)
 _MIXTURE_NODES = 12
 _COUNT_NODES = 16
 _COUNT_REACH = 6.0
+_HIGHEST_START = 4.0
 
 # Six Gauss-Hermite nodes do as well up to these sds, on the log and on the logit scale.
 _NARROW = (0.6, 1.2)
@@ -95,17 +96,19 @@ def _cumulant(family: int, f: Any) -> tuple[Any, Any, Any]:
 def _count(
     family: int, y: Any, size: Any, knee: Any, centre: Any, spread: Any, mean: Any, variance: Any
 ) -> tuple[Any, ...]:
-    """Return Z as a factor and an exponent, and the site's precision and shift, given the cavity and the present mean and variance.
+    """Return Z as a factor and an exponent, and the site's precision and shift.
 
     A narrow distribution takes Gauss-Hermite nodes. Otherwise they are evenly spaced in asinh, which resolves both a
     wide cavity and the likelihood's edge at `knee`.
     """
     inverse = 1.0 / spread
-    for newton in range(6):
+    if family == POISSON:  # From far above, Newton's method comes down by only 1 a step.
+        mean = _clip(mean, -1e300, knee + _HIGHEST_START)
+    for newton in range(8):
         base, usual, information = _cumulant(family, mean)
         mode_variance = 1.0 / (inverse + size * information)
         move = _clip((y - size * usual - (mean - centre) * inverse) * mode_variance, -1.5, 1.5)
-        if newton == 5 or not any_above(move * move - 0.25 * mode_variance, 0.0):
+        if newton == 7 or not any_above(move * move - 0.25 * mode_variance, 0.0):
             break
         mean += move
     sd = sqrt(larger(mode_variance, _clip(variance, 0.0, 25.0 * mode_variance)))

@@ -48,7 +48,7 @@ class Posterior:
         """Whether the noise is too small, against y or against the signal, for doubles to hold."""
         pairs = zip(self._weights, self._slices, strict=True)
         at_cap = sum(weight * math.exp(min(piece.at_cap - piece.log_density, 9)) for weight, piece in pairs if weight)
-        return at_cap > _MASS_AT_CAP or noiseless(self.model, self._slices[int(np.argmax(self._log_densities))])
+        return bool(at_cap > _MASS_AT_CAP) or noiseless(self.model, self._slices[int(np.argmax(self._log_densities))])
 
     @cached_property
     def _cloud(self) -> Cloud:

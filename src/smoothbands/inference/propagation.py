@@ -5,15 +5,15 @@ is biased wherever rows have high leverage or carry little information, as yes/n
 """
 
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats, Integers
+from smoothbands.base import Floats
 from smoothbands.inference.basis import Basis, Regression
 from smoothbands.inference.likelihood import FIXED_EDF, LOG_RESIDUAL, OFFSET, Latent, NoiseShape, Setting, solver_for
-from smoothbands.inference.moments import LEAST_SHARE, propagate
+from smoothbands.inference.moments import propagate
 from smoothbands.inference.rows import Rows
+from smoothbands.inference.sites import FAILED, Search, Sites, Step, continued, run_around
 from smoothbands.model.specification import Model
 from smoothbands.solvers.interface import Points
 from smoothbands.solvers.lanes import WIDTH
@@ -26,82 +26,7 @@ _SETTLED_CURVE = 0.01  # the largest change in any mean, in posterior sds
 _MOST_STEPS = 20
 _NEAR_LANES = 3
 _NEGLIGIBLE = 15.0
-_UNDAMPED_STEPS = 4
-_DAMPING = 0.6
-_OVERSHOOT = 5.0
 _LEAST_NOISE = 1e-7
-
-
-class Sites(NamedTuple):
-    """Shape (rows, lanes), with the noise and the ratio at which each lane's were found."""
-
-    precisions: Floats
-    shifts: Floats
-    noises: Floats
-    ratios: Floats
-
-    def near(self, ratios: Floats) -> "Sites":
-        return self.select(np.abs(np.log(ratios[:, None] / self.ratios)).argmin(axis=1))._replace(ratios=ratios)
-
-    def select(self, lanes: Integers) -> "Sites":
-        return Sites(*(field.take(lanes, axis=-1) for field in self))
-
-    def with_noises(self, noises: Floats) -> "Sites":
-        if noises is self.noises:
-            return self
-        factors = (self.noises / noises) ** 2
-        return Sites(self.precisions * factors, self.shifts * factors, noises, self.ratios)
-
-
-class Step(NamedTuple):
-    sites: Sites  # improved
-    log_evidence: Floats
-    noise_slope: Floats  # d log_evidence / d log(noise), at a fixed ratio
-    edf: Floats
-    mismatch: Floats
-    means: Floats
-    variances: Floats
-
-
-class _Search:
-    """The state of the iteration. A lane whose evidence falls has overshot: it steps back, and goes on with caution."""
-
-    def __init__(self, sites: Sites, safe: bool) -> None:
-        self.sites, self.shares, self._safe = sites, np.full(len(sites.ratios), LEAST_SHARE), safe
-        self._count, self._before, self._value = 0, sites, np.full(len(sites.ratios), -np.inf)
-
-    def advance(self, step: Step, noises: Floats) -> Floats:
-        """Take the step's sites, with these noises. Returns how far each lane's evidence moved."""
-        old, new, change = self.sites, step.sites, step.log_evidence - self._value
-        self._count += 1
-        if self._count > _UNDAMPED_STEPS:
-            precisions, shifts = (
-                before + _DAMPING * (after - before) for before, after in zip(old[:2], new[:2], strict=True)
-            )
-            new = Sites(precisions, shifts, *new[2:])
-        self.sites, value = new.with_noises(noises), step.log_evidence
-        if not self._safe and (overshot := (change < -_OVERSHOOT) & (self.shares < 1)).any():
-            self.shares, value = np.where(overshot, 1.0, self.shares), np.where(overshot, -np.inf, value)
-            self.sites = Sites(*(np.where(overshot, *pair) for pair in zip(self._before, self.sites, strict=True)))
-        self._before, self._value = old, value
-        return np.abs(change)
-
-
-def _run_around(settled: Any, top: int) -> Integers:
-    """The unbroken run of settled lanes that holds the best one."""
-    runs = np.cumsum(~settled & (np.arange(len(settled)) != top))
-    return np.flatnonzero((runs == runs[top]) & (settled | (np.arange(len(settled)) == top)))
-
-
-def _continued(values: Floats, trusted: Integers) -> Floats:
-    """Replace the other lanes by a falling parabola. Their own values could make the interpolation ring."""
-    result = values.copy()
-    for side, edge in ((result, trusted[-1]), (result[::-1], len(values) - 1 - trusted[0])):
-        if edge + 1 < len(values):
-            slopes = np.diff(side[max(edge - 2, edge + 1 - len(trusted)) : edge + 1])
-            slope, bend = min([*slopes[-1:], 0.0]), min([*np.diff(slopes), -1.0])
-            side[edge + 1 :] = side[edge] + np.cumsum(slope + bend * np.arange(1, len(values) - edge))
-    return result
 
 
 class PropagatedLikelihood:
@@ -128,7 +53,7 @@ class PropagatedLikelihood:
         """While set, each call leaves its sites as a start for later ones. Once cleared, no call affects another."""
 
     def terms(self, length: float, ratios: Floats) -> Floats:
-        search, lanes = _Search(self._nearest(length, ratios), self._rows.log_concave), np.arange(len(ratios))
+        search, lanes = Search(self._nearest(length, ratios)), np.arange(len(ratios))
         for _ in range(_MOST_STEPS):
             step = self._step(length, search)
             value, noises, mismatch = step.log_evidence, search.sites.noises, step.mismatch
@@ -146,19 +71,19 @@ class PropagatedLikelihood:
             settled = np.minimum(mismatch, 4 * stalled) < allowed
             if np.all(settled | ((np.abs(lanes - top) > _NEAR_LANES) & (value + mismatch < value[top] - _NEGLIGIBLE))):
                 break
-        trusted = _run_around(settled, top)
+        trusted = run_around(settled, top)
         if self.learning:
             self._remember(length, float(value[top]), search.sites.select(trusted))
         terms, nearest = np.zeros((len(ratios), 1, 4)), np.clip(lanes, trusted[0], trusted[-1])
         noises = noises[nearest]
-        terms[:, 0, OFFSET] = _continued(value, trusted) + self.count * (np.log(noises) + 0.5) + self._rows.constant
+        terms[:, 0, OFFSET] = continued(value, trusted) + self.count * (np.log(noises) + 0.5) + self._rows.constant
         terms[:, 0, LOG_RESIDUAL] = np.log(self.count * noises**2)
         terms[:, 0, FIXED_EDF] = step.edf[nearest]
         return terms
 
     def settle(self, setting: Setting) -> Step:
         start = self._nearest(setting.length, setting.ratios).with_noises(setting.noises)
-        search, previous = _Search(start, self._rows.log_concave), np.inf
+        search, previous = Search(start), np.full(1, np.inf)
         for _ in range(_MOST_STEPS):
             step = self._step(setting.length, search)
             if np.all((step.means - previous) ** 2 <= _SETTLED_CURVE**2 * step.variances):
@@ -209,7 +134,8 @@ class PropagatedLikelihood:
             weights, response = weights[:, 0], response[:, 0]
         return Regression(self._model.kernel, series.distinct_x, weights, response, self._basis), within
 
-    def _step(self, length: float, search: _Search) -> Step:
+    @np.errstate(all="ignore")
+    def _step(self, length: float, search: Search) -> Step:
         rows, series, size = self._rows, self._model.series, self._basis.size
         precisions, shifts, noises, ratios = sites = search.sites
         regression, within = self._regression(sites)
@@ -225,10 +151,12 @@ class PropagatedLikelihood:
 
         if len(ratios) not in self._constants:
             self._constants[len(ratios)] = [spread(values[:, None]) for values in (rows.y, rows.sizes, rows.knees)]
-        result = propagate(
-            rows.code, rows.df, *self._constants[len(ratios)], *np.repeat([[noises], [search.shares]], WIDTH // len(ratios), axis=2), spread(np.add(means, self._offset, order="C")),
-            spread(np.ascontiguousarray(variances)), spread(precisions), spread(shifts + precisions * self._offset),
-        ).reshape(5, -1, len(ratios))[:, : series.n]  # fmt: skip
+        y, sizes, knees = self._constants[len(ratios)]
+        lane_noises, shares = np.repeat([[noises], [search.shares]], WIDTH // len(ratios), axis=2)
+        marginals = spread(np.add(means, self._offset, order="C")), spread(np.ascontiguousarray(variances))
+        present = spread(precisions), spread(shifts + precisions * self._offset)
+        result = propagate(rows.code, rows.df, y, sizes, knees, lane_noises, shares, *marginals, *present)
+        result = result.reshape(5, -1, len(ratios))[:, : series.n]
         new_precisions, new_shifts = result[0], result[1] - result[0] * self._offset
 
         ones = np.ones(series.n)
@@ -237,4 +165,10 @@ class PropagatedLikelihood:
         penalty = residual - ones @ ((shifts - precisions * means) ** 2 / precisions)
         log_evidence = correction - (log_determinant + residual) / 2 + size * np.log(math.sqrt(2 * math.pi) * noises)
         improved = Sites(new_precisions, new_shifts, noises, ratios)
-        return Step(improved, log_evidence, slope + penalty - edf + size, edf, mismatch, means, variances)
+        step = Step(improved, log_evidence, slope + penalty - edf + size, edf, mismatch, means, variances)
+        if (failed := ~(np.abs(log_evidence + mismatch + step.noise_slope) < -FAILED)).any():
+            # A ratio far beyond any that the data allow can overflow. That lane keeps its old sites.
+            kept = improved.replaced(failed, sites)
+            blanks = (FAILED, 0.0, 1.0, -FAILED / 10, 0.0, 1.0)
+            return Step(kept, *(np.where(failed, *pair) for pair in zip(blanks, step[1:], strict=True)))
+        return step

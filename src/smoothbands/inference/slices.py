@@ -1,6 +1,7 @@
 """The posterior at one length: which ratios to ask the likelihood for, and what they integrate to."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -69,7 +70,7 @@ class Slicer:
         self.threads = available(self._size) if likelihood.exact else 1
         self._prepared: dict[tuple[float, int], Floats] = {}
 
-    def prepare(self, requests: list[tuple[float, tuple[Slice, ...]]]) -> None:
+    def prepare(self, requests: Sequence[tuple[float, tuple[Slice, ...]]]) -> None:
         """Compute side by side the terms that `at` will probably need for these arguments."""
         if (
             self.threads > 1

@@ -69,32 +69,43 @@ def _integrate(model: Model, floor: float, expand: bool = True) -> Posterior:
 
 
 def _expand(model: Model, rows: Rows, floor: float) -> tuple[Posterior, tuple[Floats, float], bool]:
-    """Alternate between integrating an expansion and moving it to the curve at the posterior's peak."""
+    """Alternate between integrating an expansion and moving it to the curve at the posterior's peak.
+
+    Also returns that curve and noise, and whether the result can be trusted.
+    """
     f, noise = rows.start()
-    fixed = model.noise_prior.is_fixed
-    noise = math.exp(model.noise_prior.low) if fixed else max(noise, floor)
-    likelihood = ExpandedLikelihood(model, rows, f, noise, 0.0, floor)
+    noise = math.exp(model.noise_prior.low) if model.noise_prior.is_fixed else max(noise, floor)
+    likelihood, settled = ExpandedLikelihood(model, rows, f, noise, 0.0, floor), False
     for _ in range(_MOST_ROUNDS):
         posterior = Posterior(model, likelihood, floor)
         if posterior.unresolved:
-            return posterior, (f, noise), not fixed
-        edf = math.exp(posterior.edf.quantiles(np.array([0.5]))[0])
-        length, ratios, noises = posterior.peak
-        for step in range(_MOST_STEPS):
-            curve = curve_at_rows(model, likelihood, Setting(length, ratios * (noises / noise) ** 2, noises))
-            # A full step in a log rate can overshoot without limit.
-            move = np.clip(curve - f, -2, 2) if model.family.linked else curve - f
-            if settled := np.dot(move * move, likelihood.information) < _SETTLED**2 * max(edf, 1.0):
-                break
-            f = f + move
-            noise = noise if fixed else max(rows.better_noise(f, noise, edf), floor)
-            likelihood = ExpandedLikelihood(model, rows, f, noise, edf, floor)
-            if not fixed and noise < LEAST_NOISE:
-                break
-        if settled and not step:
+            return posterior, (likelihood.f, likelihood.noise), not model.noise_prior.is_fixed
+        moved = _recentred(posterior, likelihood, rows)
+        if settled := moved is likelihood:
             break
+        likelihood = moved
+    f, noise = likelihood.f, likelihood.noise
     most_edf = math.exp(posterior.edf.quantiles(np.array([0.975]))[0])
     variance = most_edf / np.sum(likelihood.information) / (1.0 if model.family.linked else noise**2)
     if model.family.linked:  # Where events are rare, the curve is less certain than on average.
         variance *= min(float(np.mean(likelihood.information) * np.mean(1 / likelihood.information)), 1e6)
-    return posterior, (f, noise), bool(settled and not step and variance < _QUADRATIC_VARIANCE)
+    return posterior, (f, noise), bool(settled and variance < _QUADRATIC_VARIANCE)
+
+
+def _recentred(posterior: Posterior, likelihood: ExpandedLikelihood, rows: Rows) -> ExpandedLikelihood:
+    """Newton's method for the curve and the noise, at the peak's length and signal."""
+    model, (length, ratios, noises) = posterior.model, posterior.peak
+    edf = math.exp(posterior.edf.quantiles(np.array([0.5]))[0])
+    for _ in range(_MOST_STEPS):
+        f, noise = likelihood.f, likelihood.noise
+        move = curve_at_rows(model, likelihood, Setting(length, ratios * (noises / noise) ** 2, noises)) - f
+        if model.family.linked:  # A full step in a log rate can overshoot without limit.
+            move = np.clip(move, -2, 2)
+        if np.dot(move * move, likelihood.information) < _SETTLED**2 * max(edf, 1.0):
+            break
+        if not model.noise_prior.is_fixed:
+            noise = max(rows.better_noise(f + move, noise, edf), posterior.floor)
+        likelihood = ExpandedLikelihood(model, rows, f + move, noise, edf, posterior.floor)
+        if noise < LEAST_NOISE and not model.noise_prior.is_fixed:
+            break
+    return likelihood

@@ -44,7 +44,7 @@ def _pairs_by_octave(x: Floats, residuals: Floats) -> Floats:
         octave = -1
         if i + 1 < len(x):
             following = int(x[i + 1] * scale)
-            octave = _OCTAVES - ((np.float64(2 * (key ^ following) + 1).view(np.int64) >> 52) - _BIAS)
+            octave = _OCTAVES - (int(np.float64(2 * (key ^ following) + 1).view(np.int64) >> 52) - _BIAS)
             key = following
         total, square = residuals[i], residuals[i] ** 2
         while octaves[height] >= octave:

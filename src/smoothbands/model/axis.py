@@ -102,7 +102,7 @@ class Axis:
         return values
 
     def _parsed(self, texts: Any, role: str) -> list[datetime.datetime]:
-        zone = self.clock and self.clock.zone
+        zone = self.clock.zone if self.clock else None
         try:
             times = [datetime.datetime.fromisoformat(text) for text in texts]
         except ValueError as error:

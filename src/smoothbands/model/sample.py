@@ -25,24 +25,45 @@ class Sample:
     missing: int
 
     @cached_property
+    def _runs(self) -> tuple[Floats, Floats] | None:
+        """The distinct values and how often each occurs, if more than a few are repeated."""
+        new = self.values[1:] - self.values[:-1] > 1e-9 * self.axis.span
+        if np.count_nonzero(new) + 1 > 0.99 * len(self.values):
+            return None
+        starts = np.flatnonzero(np.append(True, new))
+        return self.values[starts], np.diff(starts, append=len(self.values))
+
+    @property
+    def atom(self) -> tuple[float, int] | None:
+        """A value that recurs for some reason other than rounding, with its count. No density can describe it."""
+        if self._runs is None or self.rounding is not None:
+            return None
+        distinct, counts = self._runs
+        top = int(np.argmax(counts))
+        return (float(distinct[top]), int(counts[top])) if counts[top] >= max(3, 0.01 * len(self.values)) else None
+
+    @cached_property
     def rounding(self) -> tuple[float, float] | None:
         """One point of the lattice to which the values were rounded, and its step."""
-        starts = np.flatnonzero(np.append(True, self.values[1:] - self.values[:-1] > 1e-9 * self.axis.span))
-        if len(starts) > 0.99 * len(self.values):
+        if self._runs is None:
             return None
-        distinct, counts = self.values[starts], np.diff(starts, append=len(self.values))
+        distinct, counts = self._runs
         gaps, anchor = np.diff(distinct), distinct[np.argmax(counts)]
         # The usual gap between common values comes first: a few finer values may be mixed in.
         common = np.diff(distinct[counts >= max(np.median(counts), 2)])
-        for guess in (np.quantile(common, 0.25, method="lower") if len(common) > 8 else gaps.min(), gaps.min()):
+        usual = np.quantile(common, 0.25, method="lower") if len(common) > 8 else gaps.min()
+        for guess in (usual, gaps.min(), gaps.min() / 2, gaps.min() / 3):
             step, offsets = guess, distinct - anchor
             for reach in (3, 12, 50, np.inf):  # Each pass sharpens the step enough to count steps further out.
                 multiples = np.round(offsets / step)
                 near = counts * (np.abs(multiples) <= reach) * (np.abs(offsets / step - multiples) < 0.25)
                 step = np.dot(near * multiples, offsets) / total if (total := np.dot(near, multiples**2)) else step
-            if np.dot(counts, np.abs(offsets / step - np.round(offsets / step)) < _OFF_LATTICE) > 0.9 * len(
-                self.values
-            ):
+            # The anchor is on any lattice, however often it recurs.
+            others, on_lattice = (
+                counts * (offsets != 0),
+                np.abs(offsets / step - np.round(offsets / step)) < _OFF_LATTICE,
+            )
+            if np.dot(others, on_lattice) > 0.9 * others.sum():
                 return float(anchor), float(step)
         return None
 

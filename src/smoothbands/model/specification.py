@@ -142,7 +142,7 @@ def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Me
             f"A mean with {mean.size} coefficients needs more than {mean.size} distinct values of x. Use a simpler one."
         )
     if isinstance(family, Poisson) and family.is_unbounded(
-        *map(series.sum_ties, (series.y, sizes(series))), mean.powers
+        series.sum_ties(series.y), series.sum_ties(sizes(series)), mean.powers
     ):
         raise InputError(
             "The responses are separated: a polynomial in x splits them perfectly, so its slope has no limit. "

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from smoothbands.base import Floats, InputError
@@ -34,9 +35,11 @@ def add_panel(ax: Axes, side: str, share: float) -> Axes:
     if (place := ax.get_subplotspec()) is None:
         raise InputError("This figure has two panels, so ax must come from subplots() or add_subplot().")
     if side == "above":
-        new, own = place.subgridspec(2, 1, height_ratios=(share, 1 - share))  # type: ignore[misc]
+        grid = place.subgridspec(2, 1, height_ratios=(share, 1 - share))
+        new, own = grid[0], grid[1]
     else:
-        own, new = place.subgridspec(1, 2, width_ratios=(1 - share, share))  # type: ignore[misc]
+        grid = place.subgridspec(1, 2, width_ratios=(1 - share, share))
+        own, new = grid[0], grid[1]
     ax.set_subplotspec(own)
     return ax.figure.add_subplot(new, **{"sharex" if side == "above" else "sharey": ax})
 
@@ -126,5 +129,5 @@ def legend_above(ax: Axes, columns: int = 3) -> None:
         loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=columns, frameon=False, fontsize="small", columnspacing=1.4
     ).legend_handles
     for handle in handles:
-        if hasattr(handle, "set_markersize"):
+        if isinstance(handle, Line2D):
             handle.set_markersize(5)

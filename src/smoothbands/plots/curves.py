@@ -1,6 +1,7 @@
 """The curves over the data, and their slope."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,7 +26,12 @@ def draw_rows(ax: Axes, model: Model, downweighted: Integers) -> None:
     canvas.set_up(ax, series.axis, model.curve_label)
     canvas.draw_points(ax, x, model.family.observed(series), None if model.errors is None else series.extra)
     if 0 < len(downweighted) <= _MOST_CIRCLED:
-        style = {"color": canvas.INK, "markerfacecolor": "none", "markersize": 6, "markeredgewidth": 0.7}
+        style: dict[str, Any] = {
+            "color": canvas.INK,
+            "markerfacecolor": "none",
+            "markersize": 6,
+            "markeredgewidth": 0.7,
+        }
         ax.plot(x[downweighted], series.y[downweighted], "o", **style, label="down-weighted")
 
 

@@ -24,7 +24,7 @@ def sheet_size(count: int) -> tuple[float, float]:
 
 def draw_panels(figure: Any, panels: list[tuple[str, Callable[[Any], Any] | str]]) -> None:
     """Each panel has a title, and either a function that draws on its Axes or the reason why there is none."""
-    legend = {}
+    legend: dict[str, Any] = {}
     for number, (title, content) in enumerate(panels, 1):
         ax = figure.add_subplot(*sheet_shape(len(panels)), number)
         if isinstance(content, str):

@@ -25,9 +25,14 @@ _MILLISECONDS = 86_400_000
 
 
 def report_page(
-    curves: Curves, summary: str, frames: list[Frame], profile: LengthProfile | None,
-    diagnostics: Diagnostics, level: float, invert_y: bool,
-) -> str:  # fmt: skip
+    curves: Curves,
+    summary: str,
+    frames: list[Frame],
+    profile: LengthProfile | None,
+    diagnostics: Diagnostics,
+    level: float,
+    invert_y: bool,
+) -> str:
     plotly = optional_import("plotly.offline", "report")
     model, axis, series = curves.model, curves.axis, curves.model.series
     dates = axis.clock is not None and axis.clock.has_dates
@@ -44,9 +49,11 @@ def report_page(
         "residuals": _cloud(series.x, diagnostics.residuals, None),
         "frames": [_frame(frame, axis, profile) for frame in frames],
         "ends": [int(np.argmin(np.abs(quantiles - quantile))) for quantile in (*tails(level), 0.5)],
-        "profile": profile and {name: _numbers(getattr(profile, name)) for name in ("lengths", "posterior", "prior")} | {"label": _markup(profile.label)},
+        "profile": profile
+        and {name: _numbers(getattr(profile, name)) for name in ("lengths", "posterior", "prior")}
+        | {"label": _markup(profile.label)},
         "colours": {"rough": canvas.ROUGH, "smooth": canvas.SMOOTH, "data": canvas.DATA, "ink": canvas.INK},
-    }  # fmt: skip
+    }
     checks = (
         f"<tr class={'fired' if check.fired else 'passed'}><th>{check.name.replace('_', ' ')}"
         f"<td>{number_text(check.statistic)}<td>{html.escape(check.message) or 'Nothing found.'}"
@@ -55,9 +62,11 @@ def report_page(
     return Template(files("smoothbands.plots").joinpath("report.html").read_text("utf-8")).substitute(
         title=html.escape(f"{model.curve_label} against {axis.label}"),
         summary="".join(f"<p>{html.escape(line)}" for line in summary.splitlines()),
-        level=percent(level), checks="".join(checks), plotly=plotly.get_plotlyjs(),
+        level=percent(level),
+        checks="".join(checks),
+        plotly=plotly.get_plotlyjs(),
         content=json.dumps(content, allow_nan=False).replace("<", "\\u003c"),
-    )  # fmt: skip
+    )
 
 
 def _markup(text: str) -> str:
@@ -97,8 +106,8 @@ def _frame(frame: Frame, axis: Axis, profile: LengthProfile | None) -> dict[str,
         "optima_x": _numbers(axis.scaled(optima.position, "x") if len(shown) else shown),
         "optima_y": _numbers(shown, True),
         "length": profile and frame.length * profile.per_span,
-        "text": f"{percent(frame.quantile)} quantile from the rough end: length-scale {axis.length_text(frame.length)}, "
-        f"{counted(len(optima), 'optimum', 'optima')}",
+        "text": f"{percent(frame.quantile)} quantile from the rough end: "
+        f"length-scale {axis.length_text(frame.length)}, {counted(len(optima), 'optimum', 'optima')}",
     }
 
 

@@ -1,5 +1,7 @@
 """A SiZer map under its family of smooths."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
@@ -38,7 +40,7 @@ def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Flo
     handles = [handles[k] for k in (2, 0, 1, 3)]
     believed = np.zeros(len(logs), bool)
     if credible is not None:
-        style = {"color": "black", "linestyle": "--", "linewidth": 1.2}
+        style: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.2}
         handles += [ax.axhline(end * per_span, label="credible bandwidths", **style) for end in credible][:1]
         believed = (edges[1:] > credible[0] * per_span) & (edges[:-1] < credible[1] * per_span)
     ax.legend(

@@ -1,6 +1,6 @@
 """Gaussian-weighted sums about every point of an even grid, for many bandwidths, after one pass over the data.
 
-Each point is shared among eight nodes of a grid three times as fine, with weights that keep its moments up to degree seven.
+Each point is shared among eight nodes of a grid three times as fine, keeping its moments up to degree seven.
 The error in a sum is then about (step / bandwidth)^8 / 200. The sums are convolutions, taken by FFT.
 """
 

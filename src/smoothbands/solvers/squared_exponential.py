@@ -20,7 +20,7 @@ from smoothbands.solvers.interface import Evidence, Moments, Points
 from smoothbands.solvers.lanes import allocate, load, store
 
 # An error of exp(-depth) in the kernel moves the log-likelihood by about ratio * (weight within one length) *
-# exp(-depth). These margins put that near 3e-4 at the largest of the ratios, and curves within about 1e-7 of their size.
+# exp(-depth). These margins put that near 3e-4 at the largest of the ratios, and curves within 1e-7 of their size.
 _EVIDENCE_MARGIN = 8.0
 _SMOOTHING_MARGIN = 9.0
 _CURVE_MARGIN = 16.0

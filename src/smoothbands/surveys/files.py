@@ -96,7 +96,8 @@ class Journal:
             self._database = sqlite3.connect(self.path, timeout=0.5)
             self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
             self._database.executescript(
-                "BEGIN EXCLUSIVE; CREATE TABLE IF NOT EXISTS settings (json TEXT); CREATE TABLE IF NOT EXISTS rows (json TEXT);"
+                "BEGIN EXCLUSIVE; CREATE TABLE IF NOT EXISTS settings (json TEXT);"
+                "CREATE TABLE IF NOT EXISTS rows (json TEXT);"
                 + "DELETE FROM rows;" * restart + "COMMIT"
             )  # fmt: skip
         except sqlite3.Error as error:

@@ -54,7 +54,7 @@ def fit_groups(
     if (
         not keys
         or not all(isinstance(name, str) for name in (x, y, *keys))
-        or any(np.ndim(options.get(name)) for name in COLUMN_OPTIONS)
+        or any(np.ndim(options.get(name, 0)) for name in COLUMN_OPTIONS)
     ):
         raise InputError("x, y, by and any yerr, exposure or trials must be the names of columns in data.")
     recipe = Recipe(options, tuple(named), level)
@@ -63,7 +63,7 @@ def fit_groups(
         check_names([*keys, *named.values()], data)
     if type(data).__module__.partition(".")[0] in ("dask", "dask_expr"):
         whole_groups = data[list(dict.fromkeys([*keys, *named.values()]))].shuffle(on=keys)
-        arguments = {"named": named, "keys": keys, "recipe": recipe, "n_jobs": 1, "progress": False}
+        arguments: dict[str, Any] = {"named": named, "keys": keys, "recipe": recipe, "n_jobs": 1, "progress": False}
         return whole_groups.map_partitions(_fit_frame, **arguments, meta=_fit_frame(whole_groups._meta, **arguments))
     return _fit_frame(data, named, keys, recipe, n_jobs, progress)
 
@@ -86,7 +86,7 @@ def _fit_frame(
     members = _group_rows(labels)
     x = read_column(named["x"], "x", data)
     columns = {role: numeric_column(name, role, data).values for role, name in named.items() if role != "x"}
-    if any(len(column) != len(x.values) for column in (*columns.values(), *labels)):
+    if {*map(len, columns.values()), *map(len, labels)} != {len(x.values)}:
         raise InputError("The columns of data differ in length. Give each one value for every row.")
     columns["x"] = x.values if x.times is None else x.times
 

@@ -3,25 +3,25 @@
 import re
 from typing import Any, NamedTuple
 
-MARKERS = frozenset(
-    ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "nd", "n.d.", "indef",
-     "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "?", "\\n", "#div/0!", "#value!", "#num!", "#null!",
-     *("*" * count for count in range(1, 13))]
-)  # fmt: skip
+MARKERS = frozenset([
+    "", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "nd",
+    "n.d.", "indef", "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "?", "\\n", "#div/0!", "#value!", "#num!",
+    "#null!", *("*" * count for count in range(1, 13)),
+])  # fmt: skip
 LIMIT = r"^[<>≤≥]=?\s*[-+]?[.,]?[0-9]"
 
-_GROUPED = r"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups} '][0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eEdD][-+]?[0-9]+)?"
+_GROUPED = (
+    r"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups} '][0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    r"(?:[eEdD][-+]?[0-9]+)?"
+)
 _PATTERNS = {".": _GROUPED.format(mark=".", groups=","), ",": _GROUPED.format(mark=",", groups=".")}
 
-_MONTH_NAMES = ("%b", "%B")
+_WITH_NAMES = ("%d {} %Y", "{} %d %Y", "%Y {} %d", "{} %Y", "%Y {}")
 _DATE_FORMS = {
     "day first": ["%d %m %Y"],
     "month first": ["%m %d %Y"],
-    "plain": [
-        "%Y %m %d", "%Y %m", "%m %Y",
-        *(form.format(month) for month in _MONTH_NAMES for form in ("%d {} %Y", "{} %d %Y", "%Y {} %d", "{} %Y", "%Y {}")),
-    ],
-}  # fmt: skip
+    "plain": ["%Y %m %d", "%Y %m", "%m %Y", *(form.format(month) for month in ("%b", "%B") for form in _WITH_NAMES)],
+}
 _TIME = r"(?i)[ T,]*([0-9]{1,2}:[0-9]{2}[0-9:.]*) ?([ap]m)? ?(z|utc|gmt|[-+][0-9]{2}:?[0-9]{0,2})?$"
 
 
@@ -90,21 +90,12 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
         if (failed := failure(expression)) is not None:
             failures[name] = failed
             continue
-        rival = {".": ",", "day first": "month first"}.get(name)
-        if rival in readings and failure(readings[rival][0]) is None:
-            differing = query(column, f"{expression} <> {readings[rival][0]}")
-            point, comma = spelling.evidence
-            if differing and name == "day first":
-                problem = (
-                    f"has dates such as {differing[0]!r}, where either the day or the month could come first. Say which "
-                    f"with date_format, as in {_format_like(differing[0], '%d', '%m')} or {_format_like(differing[0], '%m', '%d')}."
-                )
+        rival = {".": ",", "day first": "month first"}.get(name, "")
+        fits_too = rival in readings and failure(readings[rival][0]) is None
+        if fits_too and (differing := query(column, f"{expression} <> {readings[rival][0]}")):
+            if problem := _ambiguity(differing[0], kind, spelling.evidence):
                 return Reading(trimmed, "text", problem)
-            if differing and "," in differing[0] and comma and not point:
-                expression = readings[rival][0]
-            elif differing and (comma or ("," in differing[0] and not point)):
-                problem = f'has numbers such as {differing[0]!r}, whose mark could be decimal or thousands. Say which mark is decimal, with decimal="." or decimal=",".'
-                return Reading(trimmed, "text", problem)
+            expression = readings[rival][0] if spelling.evidence.comma else expression
         return Reading(expression, kind, note=note)
 
     row, text = max(failures.values())  # The reading that got furthest is the one that was meant.
@@ -112,6 +103,22 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
     if spelling.date_format or re.match(r"\s*\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d\b", text):
         remedy = "If the column holds dates, give their date_format, as in %d/%m/%y."
     return Reading(trimmed, "text", f"has {text!r} in row {row:,}, which is not a number or a date. {remedy}")
+
+
+def _ambiguity(example: str, kind: str, evidence: Evidence) -> str | None:
+    """For a column that has two readings: the question to ask, unless the rest of the file answers it."""
+    if kind == "date":
+        formats = " or ".join(_format_like(example, *order) for order in (("%d", "%m"), ("%m", "%d")))
+        return (
+            f"has dates such as {example!r}, where either the day or the month could come first. "
+            f"Say which with date_format, as in {formats}."
+        )
+    if evidence.point != evidence.comma if "," in example else not evidence.comma:
+        return None
+    return (
+        f"has numbers such as {example!r}, whose mark could be decimal or thousands. "
+        'Say which mark is decimal, with decimal="." or decimal=",".'
+    )
 
 
 def _readings(cell: str, spelling: Spelling) -> dict[str, tuple[str, str]]:
@@ -125,7 +132,7 @@ def _readings(cell: str, spelling: Spelling) -> dict[str, tuple[str, str]]:
             fits = f"regexp_full_match({bare}, {literal(_PATTERNS[mark] + '|(?i)[-+]?inf(inity)?')})"
             readings[mark] = f"(CASE WHEN {fits} THEN TRY_CAST({digits} AS DOUBLE) END)", "number"
     readings["yes or no"] = (
-        f"(CASE WHEN lower({cell}) IN ('true', 'yes') THEN 1.0 WHEN lower({cell}) IN ('false', 'no') THEN 0.0 END)::DOUBLE",
+        f"(list_position(['false', 'true', 'no', 'yes'], lower({cell})) % 2 = 0)::DOUBLE",
         "number",
     )
     readings["iso"] = (
@@ -141,7 +148,8 @@ def _readings(cell: str, spelling: Spelling) -> dict[str, tuple[str, str]]:
     day = f"regexp_replace({cell}, {literal(_TIME)}, '')"
     day = f"regexp_replace({day}, '(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |([0-9])(st|nd|rd|th)', '\\2', 'g')"
     day = f"trim(regexp_replace({day}, '[-/., ]+', ' ', 'g'))"
-    clock = f"'1970-01-01 ' || CASE WHEN {time} = '' THEN '0:00:00' WHEN {time} LIKE '%:%:%' THEN {time} ELSE {time} || ':00' END"
+    clock = "'1970-01-01 ' || "
+    clock += f"CASE WHEN {time} = '' THEN '0:00:00' WHEN {time} LIKE '%:%:%' THEN {time} ELSE {time} || ':00' END"
     offset = f"epoch_us(TRY_CAST({clock} || regexp_extract({zone}, '[-+].*') AS TIMESTAMPTZ))"
     offset += f" + 43200000000 * (({half} = 'pm')::INT - ({half} <> '' AND {time} LIKE '12:%')::INT)"
     for name, forms in _DATE_FORMS.items():

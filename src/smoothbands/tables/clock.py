@@ -38,7 +38,7 @@ class Clock:
         return (times - self.origin) / DAY
 
     def durations(self, days: Any) -> Any:
-        tick = np.datetime_data(self.origin.dtype)[0]
+        tick: Any = np.datetime_data(self.origin.dtype)[0]
         ticks = np.rint(np.asarray(days) * (DAY / np.timedelta64(1, tick)))
         return np.clip(ticks, -_LONGEST, _LONGEST).astype(f"m8[{tick}]")[()]
 

@@ -1,6 +1,7 @@
 """Numbers that archives write in place of a missing value."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smoothbands.base import Floats
 
@@ -28,7 +29,7 @@ def fill_values(values: Floats) -> list[float]:
     return found
 
 
-def _conventional(values: Floats) -> Floats:
+def _conventional(values: Floats) -> NDArray[np.bool_]:
     """To single precision, in which many archives store them."""
     sizes, fills = np.abs(values), np.sort(_FILLS)
     nearest = np.minimum(np.searchsorted(fills, sizes * (1 - 2e-7)), len(fills) - 1)

@@ -181,7 +181,7 @@ def _load_text(connection: Any, text: str, scratch: Path, delimiter: str | None)
     scratch.write_text(layout.body + "\n", encoding="utf-8", newline="")
     width, skip = len(layout.names), int(layout.row_names)
     fields = [f"f{k}" for k in range(width + _SPARE_COLUMNS)]
-    filled = f"coalesce({', '.join(fields)}) IS NOT NULL"
+    filled = f"(coalesce({', '.join(fields[1:])}) IS NOT NULL OR trim(f0) <> '')"
     named = [f"trim(f{k}) = {literal(name)}" for k, name in enumerate(layout.names[:2]) if name]
     repeats_header = f"coalesce({' AND '.join(named)}, false)" if named else "false"
     connection.execute(
@@ -191,13 +191,13 @@ def _load_text(connection: Any, text: str, scratch: Path, delimiter: str | None)
         f"columns = {{{', '.join(f'{field}: VARCHAR' for field in fields)}}}) WHERE {filled} AND NOT {repeats_header}"
     )
     uneven = f"trim(coalesce({', '.join(fields[width:])})) <> ''" + (
-        f" OR f{width - 1} IS NULL" if layout.aligned else ""
+        f" OR f{width - 1} IS NULL" if layout.delimiter == " " else ""
     )
     if found := connection.execute(f"SELECT rowid + 1, * FROM fields WHERE {uneven} LIMIT 1").fetchone():
         cells = [cell for cell in found[1:] if cell is not None]
         raise InputError(
-            f"row {found[0]:,} ({layout.delimiter.join(cells)[:80]!r}) does not have the {width} values that the others "
-            "do. Correct it, and write NA for a missing value."
+            f"row {found[0]:,} ({layout.delimiter.join(cells)[:80]!r}) does not have the {width} values that the "
+            "others do. Correct it, and write NA for a missing value."
         )
     columns = ", ".join(f"f{k} AS c{k - skip}" for k in range(skip, width))
     connection.execute(f"CREATE VIEW cells AS SELECT rowid + 1 AS row, {columns} FROM fields")

@@ -217,7 +217,8 @@ class Table(Mapping[str, Any]):
             raw = self._fetch(reading.expression)
             self._remark(name, reading.note)
             if reading.kind == "number":
-                values = self._numbers(name, np.ma.filled(raw, np.nan), fills := Counter())
+                fills: Counter[tuple[str, float]] = Counter()
+                values = self._numbers(name, np.ma.filled(raw, np.nan), fills)
                 self._report(fills)
             elif reading.kind == "text":
                 values = np.where(np.ma.getmaskarray(raw), np.array(None), np.ma.getdata(raw))

@@ -1,0 +1,69 @@
+"""Every example in the manual runs, and prints what the manual says that it prints."""
+
+import doctest
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from smoothbands import densities, fitting
+from smoothbands.model import priors
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"```(python|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
+PAGES = [
+    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(page.read_text("utf-8"))
+]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, shared, command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code, output in BLOCK.findall(page.read_text("utf-8")):
+        for name in re.findall(r'(?:read_table\("|smoothbands (?:fit|density|sizer) )([\w.]+)', code):
+            if not Path(name).exists():
+                Path(name).symlink_to(shared(f"data/{'asis' if name.startswith('ztf') else 'clean'}/{name}"))
+        if language == "python":
+            capsys.readouterr()
+            exec(code, names)
+            assert not output or capsys.readouterr().out == output
+        for line in re.findall(r"(?m)^smoothbands (.*)", code):
+            assert command(*shlex.split(line)).stdout
+
+
+@pytest.mark.parametrize("module", [fitting, densities, priors])
+def test_docstrings(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed
+
+
+def run_example(name, *arguments, folder):
+    script = [sys.executable, ROOT / "examples" / f"{name}.py", *arguments]
+    return subprocess.run(script, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def test_nile(tmp_path):
+    assert "14.3 (95% interval 2.18 to 52.3)" in run_example("nile", folder=tmp_path)
+    assert (tmp_path / "nile.png").exists()
+
+
+def test_paper_figures(shared, tmp_path):
+    output = run_example("paper_figures", shared("data/clean"), folder=tmp_path)
+    assert "too rough" in output and "fits the data too poorly" in output and "35 optima" in output
+    assert len(list(tmp_path.glob("figure?.png"))) == 4
+
+
+def test_classifying_curves_that_differ_only_in_shape(tmp_path):
+    rng, ids = np.random.default_rng(0), np.repeat(np.arange(30), 60)
+    days = rng.uniform(0, 100, len(ids))
+    mag = np.sin(days / np.where(ids % 2, 2, 8)) + rng.normal(0, 0.1, len(ids))
+    pd.DataFrame({"id": ids, "mjd": days, "mag": mag, "magerr": 0.1, "label": ids % 2}).to_csv(tmp_path / "a.csv")
+    output = run_example("classify_survey", "a.csv", "--repeats", "1", folder=tmp_path)
+    assert "With shape features: balanced accuracy 1.000" in output
