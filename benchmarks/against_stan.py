@@ -63,9 +63,7 @@ def rows():
     for label, case in {
         "Student-t, nile": lambda: student_t("nile"),
         "Student-t, fossil with 5% wild points": lambda: student_t("fossil", wild=3),
-        "Poisson, coal_disasters": lambda: counts(
-            "coal_disasters", "poisson", chains=1, iter_sampling=15_000
-        ),  # a long upper tail
+        "Poisson, coal_disasters": lambda: counts("coal_disasters", "poisson", iter_sampling=9500),  # a long upper tail
         "binomial, bpd": lambda: counts("bpd", "binomial"),
         "density, galaxies": lambda: density("galaxies"),
     }.items():

@@ -37,7 +37,9 @@ class LinkedCurves(Curves):
         # The link keeps quantiles in order, and moments follow from the quantiles at Gauss-Hermite scores.
         latent = self.latent_spread(at, 0, (*levels, *map(NormalDist().cdf, _SCORES)), None)
         quantiles, nodes = np.split(self.family.inverse(np.minimum(latent.quantiles, 300))[0], [len(levels)])
-        mean = _RULE @ nodes / _RULE.sum()
+        # Where zeros leave f vastly uncertain, its Gaussian upper tail overshoots the wall that they set, and would
+        # swamp the mean. The cap, the 91% quantile, acts only when the sd of f is over 2.7.
+        mean = np.minimum(_RULE @ nodes / _RULE.sum(), nodes[3] if self.family.name == "poisson" else 1.0)
         return Spread(mean, np.sqrt(_RULE @ (nodes - mean) ** 2 / _RULE.sum()), quantiles)
 
     def sampled_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], observe: Any = None) -> Spread:

@@ -92,13 +92,10 @@ def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, 
         if noise.interval(level)[0] > _JITTER_THAT_MATTERS * typical * model.unit:
             return [f"The stated errors are too small: there is extra scatter of {noise.describe(level)}."]
         ratio = math.sqrt(np.mean(diagnostics.residuals**2))
-        too_large = ratio < math.exp(-_ERRORS_CRITICAL / math.sqrt(2 * model.series.n))
-        return [
-            f"The stated errors are too large: the scatter is {number_text(ratio)} times as large.{remedy}"
-        ] * too_large
-    if (
-        noise is None
-    ):  # A fit with known errors turns any excess scatter into a rough curve, so its residuals cannot tell.
+        if ratio > math.exp(-_ERRORS_CRITICAL / math.sqrt(2 * model.series.n)):
+            return []
+        return [f"The stated errors are too large: the scatter is {number_text(ratio)} times as large.{remedy}"]
+    if noise is None:  # Known errors turn any excess scatter into a rough curve, so the residuals cannot tell.
         scaled = infer(replace(model, noise="scaled", noise_prior=tabulate("noise_factor", None, 1.0, 1 / typical)))
         if scaled.floor:
             return []

@@ -30,6 +30,8 @@ SHARE, LOG_NOISE, LOG_SIGNAL, EDF = range(4)
 
 
 class Problem(NamedTuple):
+    """Passed as a plain tuple of floats, which Numba recognises several times faster."""
+
     observations: float  # the likelihood's `count`
     least: float  # this and the next two are the likelihood's `NoiseShape`
     typical: float
@@ -41,7 +43,7 @@ class Problem(NamedTuple):
     ratio_low: float
     ratio_high: float
     origin: float  # u at the first node
-    approximate: float  # 1 or 0; as a float, it keeps the tuple quick to pass
+    approximate: float  # 1 or 0
 
 
 _look_up = inlined(look_up)
@@ -135,7 +137,7 @@ def _adapt(
 
 @compiled
 def integrate(
-    table: Floats, first: int, last: int, problem: Problem, signal_table: Floats, noise_table: Floats,
+    table: Floats, first: int, last: int, problem: tuple[float, ...], signal_table: Floats, noise_table: Floats,
     low: float, high: float, rows: int, bend_limit: float, row_record: Floats, node_record: Floats,
 ) -> tuple[float, float, float, float, float, float, float, int, int, int]:  # fmt: skip
     """Integrate the likelihood times the priors on signal and noise, given the terms in table[first:last].
@@ -173,7 +175,7 @@ def integrate(
         for row in range(rows):
             u = low + (row + 0.5) * step
             _interpolate(table, first, last, (u - origin) / SPACING, weights, terms)
-            if problem.approximate:
+            if problem[-1]:  # approximate
                 _stop_ringing(table, first, last, (u - origin) / SPACING, count, terms)
             v_floor, v_ceiling = noise_low, noise_high
             if noise_low < noise_high:

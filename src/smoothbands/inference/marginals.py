@@ -9,7 +9,7 @@ from smoothbands.base import Floats
 from smoothbands.inference import mixtures
 
 _STENCIL = 6
-_PARTS = 24  # between neighbouring nodes, for quantiles that are accurate to 0.001 sd
+_PARTS = 20  # between neighbouring nodes, for quantiles that are accurate to 0.001 sd
 _TRUSTED = 30.0  # further below the peak the nodes are sparse, and a polynomial through them could overshoot
 
 

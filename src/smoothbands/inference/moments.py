@@ -22,9 +22,9 @@ _COUNT_NODES = 16
 _COUNT_REACH = 6.0
 _HIGHEST_START = 4.0
 
-# Six Gauss-Hermite nodes do as well up to these sds, on the log and on the logit scale.
-_NARROW = (0.6, 1.2)
-_HERMITE_NODES, _HERMITE_WIDTHS = np.polynomial.hermite_e.hermegauss(6)
+# Seven Gauss-Hermite nodes do as well up to these sds, on the log and on the logit scale.
+_NARROW = (0.7, 1.8)
+_HERMITE_NODES, _HERMITE_WIDTHS = np.polynomial.hermite_e.hermegauss(7)
 _HERMITE_WIDTHS *= np.exp(_HERMITE_NODES**2 / 2)
 
 # A far point's site would have a negative precision. It keeps its true pull, and a share of its present weight:
@@ -151,22 +151,26 @@ def _count(
 
 @compiled
 def propagate(
-    family: int, df: float, y: Floats, sizes: Floats, knees: Floats, noises: Floats, shares: Floats,
+    family: int, df: float, y: Floats, sizes: Floats, knees: Floats, offsets: Floats, noises: Floats, shares: Floats,
     means: Floats, variances: Floats, precisions: Floats, shifts: Floats,
 ) -> Floats:  # fmt: skip
     """Return, for each entry: the new precision and shift; log Z over the old site's Z; d log Z / d log(noise);
-    and about how far the new site would move the posterior, as a Kullback-Leibler divergence.
+    about how far the new site would move the posterior, as a Kullback-Leibler divergence; the leverage; and the
+    old site's weighted squared residual.
 
-    `sizes` and `knees` are as in `Rows`.
+    `sizes`, `knees` and `offsets` are as in `Rows`.
     """
-    result = np.empty((5, *y.shape))
-    new_precisions, new_shifts, corrections, slopes, mismatches = result[0], result[1], result[2], result[3], result[4]
+    result = np.empty((7, *y.shape))
+    new_precisions, new_shifts, corrections, slopes = result[0], result[1], result[2], result[3]
+    mismatches, leverages, misfits = result[4], result[5], result[6]
     noise = load(noises, 0)
     constant = df / 2 * math.log(df / 2) - math.lgamma(df / 2) - math.log(2 * math.pi) / 2
     bound_constant = constant + math.lgamma((df + 1) / 2) - (df + 1) / 2 * math.log((df + 1) / 2)
     log_noise = log(noise)
     for i in range(len(y)):
-        mean, precision, shift = load(means, i), load(precisions, i), load(shifts, i)
+        offset, precision = load(offsets, i), load(precisions, i)
+        mean, shift = load(means, i) + offset, load(shifts, i) + precision * offset
+        misfit_to_site = (shift - precision * mean) * (shift - precision * mean) / precision
         variance = _clip(load(variances, i), 1e-60, (1 - 1e-10) / precision)
         kept = 1.0 - precision * variance
         centre, spread = (mean - shift * variance) / kept, variance / kept
@@ -179,9 +183,7 @@ def propagate(
             )
             # Jensen's inequality gives a floor under the correction. Far above it, the row has not settled.
             ceiling = (df + 1) / 2 * log_usual + bound_constant - (load(knees, i) + log_noise) + _MOST_GAIN
-            ceiling += 0.5 * (
-                (shift - precision * mean) * (shift - precision * mean) / precision + precision * variance
-            )
+            ceiling += 0.5 * (misfit_to_site + precision * variance)
             exponent += constant
             store(slopes, i, slope)
         else:
@@ -191,7 +193,9 @@ def propagate(
             ceiling = mean * 0.0 + 1e300
             store(slopes, i, 0.0)
         store(new_precisions, i, new_precision)
-        store(new_shifts, i, new_shift)
+        store(new_shifts, i, new_shift - new_precision * offset)
+        store(leverages, i, precision * variance)
+        store(misfits, i, misfit_to_site)
         change = new_precision - precision
         pull, stiffening = new_shift - shift - change * mean, change * variance
         divisor = 2.0 * (1.0 + stiffening) * _clip(1.0 + stiffening, 1e-10, 1.0)

@@ -19,10 +19,10 @@ from smoothbands.solvers.interface import Points
 from smoothbands.solvers.lanes import WIDTH
 
 # The log evidence is stationary in the sites, so its error is of the order of their mismatch, and is smooth.
-_SETTLED = 0.005
+_SETTLED = 0.01
 _KEPT_VALUES = 4e6  # of earlier sites, from which to start at nearby lengths
 _USEFUL = 40.0  # sites from further below the best than this make a poor start
-_SETTLED_CURVE = 0.01  # the largest change in any mean, in posterior sds
+_SETTLED_CURVE = 0.03  # the largest change in any mean, in posterior sds
 _MOST_STEPS = 20
 _NEAR_LANES = 3
 _NEGLIGIBLE = 15.0
@@ -45,7 +45,6 @@ class PropagatedLikelihood:
         self._start = Sites(information[:, None], (score + information * f)[:, None], np.array([noise]), np.ones(1))
         self.likely_ratio = min(max(float(np.var(f)), 0.1), 4.0) / noise**2
         self._most_noise = max(3 * float(np.sqrt(np.mean(f**2))), 10 * noise)
-        self._offset = np.reshape(rows.offset, (-1, 1))
         self._constants: dict[int, list[Floats]] = {}
         self._best = -math.inf
         self._earlier: list[tuple[float, float, Sites]] = []
@@ -67,7 +66,7 @@ class PropagatedLikelihood:
             stalled = search.advance(step, noises)
             # Far below the best, a length needs only to be shown to stay there.
             top = int(value.argmax())
-            allowed = _SETTLED * (1 + value[top] - value) + 0.15 * max(self._best - value[top] - 10, 0)
+            allowed = _SETTLED * (1 + value[top] - value) + 0.2 * max(self._best - value[top] - 6, 0)
             settled = np.minimum(mismatch, 4 * stalled) < allowed
             if np.all(settled | ((np.abs(lanes - top) > _NEAR_LANES) & (value + mismatch < value[top] - _NEGLIGIBLE))):
                 break
@@ -150,19 +149,19 @@ class PropagatedLikelihood:
             return np.resize(values, (-(-len(values) // WIDTH), WIDTH))
 
         if len(ratios) not in self._constants:
-            self._constants[len(ratios)] = [spread(values[:, None]) for values in (rows.y, rows.sizes, rows.knees)]
-        y, sizes, knees = self._constants[len(ratios)]
+            self._constants[len(ratios)] = [
+                spread(values[:, None]) for values in (rows.y, rows.sizes, rows.knees, rows.offset + 0 * rows.y)
+            ]
+        y, sizes, knees, offsets = self._constants[len(ratios)]
         lane_noises, shares = np.repeat([[noises], [search.shares]], WIDTH // len(ratios), axis=2)
-        marginals = spread(np.add(means, self._offset, order="C")), spread(np.ascontiguousarray(variances))
-        present = spread(precisions), spread(shifts + precisions * self._offset)
-        result = propagate(rows.code, rows.df, y, sizes, knees, lane_noises, shares, *marginals, *present)
-        result = result.reshape(5, -1, len(ratios))[:, : series.n]
-        new_precisions, new_shifts = result[0], result[1] - result[0] * self._offset
+        marginals = spread(np.ascontiguousarray(means)), spread(np.ascontiguousarray(variances))
+        present = spread(precisions), spread(shifts)
+        result = propagate(rows.code, rows.df, y, sizes, knees, offsets, lane_noises, shares, *marginals, *present)
+        result = result.reshape(7, -1, len(ratios))[:, : series.n]
+        new_precisions, new_shifts = result[0], result[1]
 
-        ones = np.ones(series.n)
-        correction, slope, mismatch = ones @ result[2:]
-        edf = np.einsum("il,il->l", precisions, variances)
-        penalty = residual - ones @ ((shifts - precisions * means) ** 2 / precisions)
+        correction, slope, mismatch, edf, misfit = np.ones(series.n) @ result[2:]
+        penalty = residual - misfit
         log_evidence = correction - (log_determinant + residual) / 2 + size * np.log(math.sqrt(2 * math.pi) * noises)
         improved = Sites(new_precisions, new_shifts, noises, ratios)
         step = Step(improved, log_evidence, slope + penalty - edf + size, edf, mismatch, means, variances)

@@ -25,8 +25,8 @@ class _Care(NamedTuple):
     most_slices: int
 
 
-_EXACT = _Care(11.5, 2, 1.0, 3e-3, 0.0, 600)  # for quantiles within 0.05%
-_APPROXIMATE = _Care(7.0, 3, 4.0, 0.3, 0.1, 80)  # within about 1%
+_EXACT = _Care(11.5, 2, 1.5, 1e-2, 0.0, 600)  # for quantiles within 0.05%
+_APPROXIMATE = _Care(7.0, 3, 4.0, 1.0, 0.1, 80)  # within about 1%
 
 # Up to this many distinct x, every length down to the smallest gap is scanned. Beyond it the scan covers seven
 # octaves, and goes further if the density or the residuals call for it.
@@ -158,6 +158,8 @@ def _needs_splitting(nodes: list[float], values: list[float], care: _Care) -> li
     for i, (left, right) in enumerate(pairwise(values)):
         width = widths[i + 1]
         bend = max(abs(second[i]), abs(second[i + 1])) * width**2
+        if left + bend < peak - 30 > right + bend:
+            continue
         # The top of a parabola that bends twice as sharply as either end shows, which allows for other shapes.
         top = max(left, right) + max(bend - abs(right - left), 0.0) ** 2 / (4 * bend + 1e-300)
         mass = math.exp(min(top - peak, 0.0)) * width / total
@@ -171,7 +173,7 @@ def _needs_splitting(nodes: list[float], values: list[float], care: _Care) -> li
             or (width > 0.5 * care.bend**0.5 and mass > 1e-2)
             or width > 4.5 * min(widths[i], widths[i + 2])
         )
-        if coarse or (mass * wiggle > care.wiggle and width > care.rough_below):
+        if coarse or (mass * wiggle * max(1.0, 10 * width) > care.wiggle and width > care.rough_below):
             split.append(i)
     return split
 

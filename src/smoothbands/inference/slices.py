@@ -19,7 +19,7 @@ _LOWEST = -9.0
 _NODES = 56
 
 # The most that log density may bend over one step: about one sd for an integral, and half of one for quantiles.
-_COARSE, _FINE = 1.6, 0.4
+_COARSE, _FINE = 2.0, 0.5
 _CONTENDER = 50.0  # a slice this far below the best needs only to be shown to be negligible
 _ROUGH_DEPTH = 7.0  # for a likelihood that is itself approximate
 _TRACKED = 9.0
@@ -45,7 +45,6 @@ class Slicer:
     def __init__(self, model: Model, likelihood: Likelihood) -> None:
         self._likelihood, self._length_prior = likelihood, model.length_prior
         signal, noise = model.signal_prior, model.noise_prior
-        self._priors = signal.table, noise.table
         log_scales = np.log(likelihood.shape.scale(np.exp([noise.low, noise.high])))
         low, high = 2 * (signal.low - log_scales[1]), 2 * (signal.high - log_scales[0])
         if model.log_ratio is not None:
@@ -62,6 +61,7 @@ class Slicer:
             likelihood.count, *likelihood.shape[1:], signal.low, signal.high, noise.low, noise.high,
             float(low), float(high), float(origin), float(not likelihood.exact),
         )  # fmt: skip
+        self._arguments = tuple(map(float, self._problem)), signal.table, noise.table
         self._ratios = np.exp(origin + SPACING * np.arange(_NODES))
         self._guess = math.log(likelihood.likely_ratio) + 1
         self._rows = np.empty((3, MOST_CELLS))
@@ -128,7 +128,7 @@ class Slicer:
         while True:
             rows, nodes = np.empty((3, MOST_CELLS)), np.empty((4, room))
             *_, row_count, used = integrate(
-                piece.table, piece.first, piece.last, self._problem, *self._priors, low, high, count, _FINE, rows, nodes
+                piece.table, piece.first, piece.last, *self._arguments, low, high, count, _FINE, rows, nodes
             )
             if used <= room:
                 return rows[:, :row_count], nodes[:, :used]
@@ -150,7 +150,7 @@ class Slicer:
         problem = self._problem
         lowest, highest = problem.origin + piece.first * SPACING, problem.origin + (piece.last - 1) * SPACING
         log_integral, piece.log_ratio, piece.log_noise, at_floor, at_ceiling, low, high, rows, used, _ = integrate(
-            piece.table, piece.first, piece.last, problem, *self._priors,
+            piece.table, piece.first, piece.last, *self._arguments,
             lowest, highest, (piece.last - piece.first) * 3 // 4, _COARSE, self._rows, _NO_NODES,
         )  # fmt: skip
         piece.window = low, high, rows

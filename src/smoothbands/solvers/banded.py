@@ -33,7 +33,7 @@ class Factor:
         self._first, self._origin = system.first, system.origin
         self.size, self.lanes = len(system.first), len(ratios)
         self._count = len(system.sides) // self.size
-        self._lower, self._forward, totals = _factorise(*system, packed(ratios), keep)
+        self._lower, self._forward, totals = factorise(*system, packed(ratios), keep)
         totals = totals.reshape(-1, self.lanes)
         self.log_determinant = totals[-1]
         self.products = totals[:-1].reshape(self._count, self._count, self.lanes)
@@ -63,7 +63,7 @@ class Factor:
 
 
 @compiled
-def _factorise(
+def factorise(
     first: Integers, origin: Integers, matrix: Floats, sides: Floats, ratios: Floats, keep: bool
 ) -> tuple[Floats, Floats, Floats]:
     """Return L with 1 / D on its diagonal, L^-1 sides, and the k * k products followed by log det A."""

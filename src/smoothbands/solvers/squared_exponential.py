@@ -12,12 +12,12 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.solvers import bumps
-from smoothbands.solvers.banded import Factor, System
+from smoothbands.solvers.banded import Factor, System, factorise
 from smoothbands.solvers.bump_conditional import BumpConditional
 from smoothbands.solvers.compiled import compiled
 from smoothbands.solvers.compression import Masses, Pyramid
 from smoothbands.solvers.interface import Evidence, Moments, Points
-from smoothbands.solvers.lanes import allocate, load, store
+from smoothbands.solvers.lanes import WIDTH, allocate, load, store
 
 # An error of exp(-depth) in the kernel moves the log-likelihood by about ratio * (weight within one length) *
 # exp(-depth). These margins put that near 3e-4 at the largest of the ratios, and curves within 1e-7 of their size.
@@ -36,8 +36,6 @@ _CANCELLING_DEPTH = 20.0  # at less, the ratio is too small for Q to fall so far
 _PILOT_RATIO = 1e13  # times the total weight: as close a fit as doubles allow
 _CHUNK = 8192
 _FEW_POINTS = 2000
-
-_NOWHERE = np.empty(0)
 
 
 class _Pilot(NamedTuple):
@@ -91,13 +89,17 @@ class SquaredExponentialSolver:
         if (system := self._correlation_system(length, depth)) is not None:
             factor = Factor(system, ratios, keep=False)
             return Evidence(factor.log_determinant, factor.products)
-        factor = Factor(self._bump_system(length, depth, _NOWHERE)[0], ratios, keep=False)
-        gram = self._plain_gram - ratios * factor.products
+        x, rows = self._pyramid.level(_level(length, depth))
+        totals = _bump_evidence(
+            x, rows, ratios.reshape(1, WIDTH) if len(ratios) > 1 else ratios, *bumps.Lattice.of(length, depth)
+        )
+        totals = totals.reshape(-1, len(ratios))
+        gram = self._plain_gram - totals[:-1].reshape(len(rows) - 1, len(rows) - 1, -1)
         if depth > _CANCELLING_DEPTH:
-            kept = np.diagonal(gram).min(axis=0) / np.maximum(np.diagonal(self._plain_gram)[0], 1e-300)
-            if kept[0] * _CANCELLATION_LIMIT < self._total_weight or kept.min() * _CANCELLATION_LIMIT < 1:
+            kept = [min(gram[k, k].tolist()) / max(self._plain_gram[k, k, 0], 1e-300) for k in range(len(gram))]
+            if kept[0] * _CANCELLATION_LIMIT < self._total_weight or min(kept) * _CANCELLATION_LIMIT < 1:
                 gram = self._gram_from_residuals(length, ratios)
-        return Evidence(factor.log_determinant, gram)
+        return Evidence(totals[-1], gram)
 
     def condition(self, length: float, ratios: Floats, at: Floats) -> BumpConditional:
         system, lattice, positions = self._bump_system(length, self._depth(length, ratios, _CURVE_MARGIN), at)
@@ -194,6 +196,20 @@ class SquaredExponentialSolver:
             return None
         roots, sides = self._whitened
         return System(first, origin, _correlations(x, roots, first, origin, length), sides)
+
+
+@compiled
+def _bump_evidence(
+    x: Floats, rows: Floats, ratios: Floats, step: float, sharpness: float, reach: int, bandwidth: int
+) -> Floats:
+    """ratio * b'A^-1 b, then log det A. It is one call because a small fit makes dozens, which cost more than the sums."""
+    positions, _, size = bumps.place(x, x[:0], step, reach, bandwidth)
+    scores = rows.reshape((-1, *rows.shape[2:]))[len(x) :]
+    first, origin, matrix, sides = bumps.project(positions, rows[0], scores, size, sharpness, reach, bandwidth)
+    totals = factorise(first, origin, matrix, sides, ratios, size < 0)[2]
+    for k in range(len(totals) - 1):
+        store(totals, k, load(totals, k) * load(ratios, 0))
+    return totals
 
 
 @compiled

@@ -19,8 +19,7 @@ Keyed = tuple[Any, Any]
 
 
 def run_locally(recipe: Recipe, groups: Iterable[Keyed], n_jobs: int) -> Iterator[list[tuple[Any, Row]]]:
-    from joblib import effective_n_jobs
-    from joblib.externals.loky import get_reusable_executor
+    from joblib import Parallel, delayed, effective_n_jobs
 
     if not isinstance(n_jobs, numbers.Integral) or not n_jobs or n_jobs > 1024:
         raise InputError(f"n_jobs is {n_jobs!r}. Give the number of processes, or -1 for one on each core.")
@@ -28,8 +27,10 @@ def run_locally(recipe: Recipe, groups: Iterable[Keyed], n_jobs: int) -> Iterato
     first = list(islice(batches, 3))
     if workers == 1 or len(first) < 3:  # Starting workers would take longer than the work.
         return (_work(recipe, batch) for batch in chain(first, batches))
-    executor = get_reusable_executor(workers, timeout=60, initializer=_follow_parent)
-    return _in_order(executor, recipe, chain(first, batches), lambda: workers)
+    parallel = Parallel(
+        workers, return_as="generator", batch_size=1, pre_dispatch=_AHEAD * workers, initializer=_follow_parent
+    )
+    return parallel(delayed(_work)(recipe, batch) for batch in chain(first, batches))
 
 
 def run_on_cluster(recipe: Recipe, groups: Iterable[Keyed], address: str) -> Iterator[list[tuple[Any, Row]]]:
@@ -40,21 +41,13 @@ def run_on_cluster(recipe: Recipe, groups: Iterable[Keyed], address: str) -> Ite
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}. Check the address.") from None
     with client:
-        yield from _in_order(client, recipe, _batches(groups), lambda: max(sum(client.nthreads().values()), 1))
-
-
-def _in_order(executor: Any, recipe: Recipe, batches: Iterator[list[Keyed]], workers: Any) -> Iterator[Any]:
-    pending: deque[Any] = deque()
-    try:
-        for batch in batches:
-            pending.append(executor.submit(_work, recipe, batch))
-            if len(pending) > _AHEAD and len(pending) > _AHEAD * workers():
+        pending: deque[Any] = deque()
+        for batch in _batches(groups):
+            pending.append(client.submit(_work, recipe, batch, pure=False))
+            if len(pending) > _AHEAD * max(sum(client.nthreads().values()), 1):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
 
 
 def _batches(groups: Iterable[Keyed]) -> Iterator[list[Keyed]]:
