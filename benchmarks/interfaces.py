@@ -52,6 +52,7 @@ def adapters():
     for n in (1000, 100_000):
         x, y = synthetic(n)
         frame, groups, fit = pd.DataFrame({"x": x, "y": y}), GroupBy(["group"]), sb.fit(x, y)
+        grouped = frame.assign(group=1)
         parameters, stat = (
             {"method_args": {}, "level": 0.95, "se": True, "fullrange": False},
             plotnine.stat_smoothness(),
@@ -60,7 +61,7 @@ def adapters():
         for name, wrapped, adapted in (
             ("seaborn, curves", curves, lambda: seaborn.SmoothnessBands()(frame, groups, "x", {})),
             ("seaborn, band", band, lambda: seaborn.AmplitudeBand()(frame, groups, "x", {})),
-            ("plotnine, curves", curves, lambda: stat.compute_group(frame.assign(group=1), None)),
+            ("plotnine, curves", curves, lambda: stat.compute_group(grouped, None)),
             ("plotnine, band", band, lambda: plotnine.amplitude_band(frame, None, parameters)),
             (
                 "scikit-learn",

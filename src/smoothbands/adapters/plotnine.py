@@ -4,12 +4,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from smoothbands.adapters import too_few
 from smoothbands.base import optional_import
 from smoothbands.fitting import fit
 
 plotnine = optional_import("plotnine", "plotnine")
 pandas = optional_import("pandas", "plotnine")
 stat: Any = optional_import("plotnine.stats.stat", "plotnine").stat
+_CURVES = pandas.CategoricalDtype(["rough", "smooth"])
 
 
 def amplitude_band(data: Any, xseq: Any, params: dict[str, Any] | None = None, **keywords: Any) -> Any:
@@ -44,8 +46,10 @@ class stat_smoothness(stat):
     CREATES: ClassVar = {"curve"}
 
     def compute_group(self, data: Any, scales: Any) -> Any:
-        if data["x"].nunique() < 3:
+        if too_few(data["x"].to_numpy()):
             return pandas.DataFrame()
         fitted = fit(data["x"].to_numpy(), data["y"].to_numpy(), **self.params["method_args"])
-        curves = pandas.DataFrame(fitted.smoothness_bands(level=self.params["level"]).to_dict(stacked=True))
-        return curves.assign(group=2 * abs(data["group"].iloc[0]) + (curves["curve"] == "smooth"))
+        columns = fitted.smoothness_bands(level=self.params["level"]).to_dict(stacked=True)
+        which = 1 * (columns.pop("curve") == "smooth")
+        names = pandas.Categorical.from_codes(which, dtype=_CURVES)
+        return pandas.DataFrame({**columns, "curve": names, "group": 2 * abs(data["group"].iat[0]) + which}, copy=False)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from smoothbands.adapters import too_few
 from smoothbands.base import check_choice, optional_import
 from smoothbands.fitting import fit
 from smoothbands.results import Fit
@@ -20,15 +21,17 @@ class _FittedStat(Stat):
     def __call__(self, data: Any, groupby: Any, orient: str, scales: Any) -> Any:
         value = "y" if orient == "x" else "x"
 
+        marker = "curve" if "group" in data else "group"
+
         def fit_group(group: Any) -> Any:
             x, y = group[orient].to_numpy(), group[value].to_numpy()
-            if group[orient].nunique() < 3:  # Like seaborn's own stats, leave out a group too small to fit.
+            if too_few(x):  # Like seaborn's own stats, leave out a group too small to fit.
                 return pandas.DataFrame({orient: [], value: []})
-            return pandas.DataFrame(self._columns(fit(x, y, **self.options), orient, value))
+            return pandas.DataFrame(self._columns(fit(x, y, **self.options), orient, value, marker))
 
         return groupby.apply(data, fit_group)
 
-    def _columns(self, fitted: Fit, orient: str, value: str) -> Any:
+    def _columns(self, fitted: Fit, orient: str, value: str, marker: str) -> Any:
         raise NotImplementedError
 
 
@@ -43,16 +46,16 @@ class SmoothnessBands(_FittedStat):
 
     def __call__(self, data: Any, groupby: Any, orient: str, scales: Any) -> Any:
         result = super().__call__(data, groupby, orient, scales)
-        if "curve" in result:  # Each curve is its own line, within any group that the caller has mapped.
-            result["group"] = result.pop("curve") + (result["group"].astype(str) if "group" in result else "")
+        if "curve" in result:  # The caller has mapped groups, so each of those is split in two.
+            result["group"] = 2 * result["group"].factorize()[0] + result.pop("curve")
         return result
 
-    def _columns(self, fitted: Fit, orient: str, value: str) -> Any:
+    def _columns(self, fitted: Fit, orient: str, value: str, marker: str) -> Any:
         bands = fitted.smoothness_bands(level=self.level)
         if check_choice("curve", self.curve, ("both", "rough", "smooth")) != "both":
             return {orient: bands.x, value: getattr(bands, self.curve)}
         columns = bands.to_dict(stacked=True)
-        return {orient: columns["x"], value: columns["y"], "curve": columns["curve"]}
+        return {orient: columns["x"], value: columns["y"], marker: 1 * (columns["curve"] == "smooth")}
 
 
 @dataclass
@@ -61,6 +64,6 @@ class AmplitudeBand(_FittedStat):
 
     simultaneous: bool = False
 
-    def _columns(self, fitted: Fit, orient: str, value: str) -> Any:
+    def _columns(self, fitted: Fit, orient: str, value: str, marker: str) -> Any:
         band = fitted.amplitude_band(level=self.level, simultaneous=self.simultaneous)
         return {orient: band.x, value: band.mean, f"{value}min": band.lower, f"{value}max": band.upper}

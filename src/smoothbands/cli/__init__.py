@@ -1,5 +1,6 @@
 """The `smoothbands` command. It parses and prints; nothing heavy is imported until a command runs."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -31,4 +32,9 @@ def _root(
 
 
 def main() -> None:
-    app(prog_name="smoothbands")
+    # A short run is mostly imports. Collecting their objects, again and again and then at exit, takes a fifth of it.
+    gc.set_threshold(500_000)
+    try:
+        app(prog_name="smoothbands")
+    finally:
+        gc.freeze()

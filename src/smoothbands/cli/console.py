@@ -8,11 +8,12 @@ import textwrap
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import typer
 
-_PATIENCE = 1.5  # seconds of work before any progress is shown
+_PATIENCE = 3.0  # seconds of work before any progress is shown
 _COMPILING = "Compiling the numerical code for this machine. This happens once, and takes a few seconds."
 _OPTIONS = "kernel|mean|noise|family|priors|missing|decimal|method|quantile"
 
@@ -43,7 +44,7 @@ class Progress:
     """Says nothing about quick work. For slow work, shows a spinner on a terminal, or a line for each stage."""
 
     def __init__(self) -> None:
-        self._stage, self._slow, self._compiled, self._status = "Starting", False, False, None
+        self._stage, self._slow, self._status, self._listening = "Starting", False, None, ExitStack()
         self._lock = threading.Lock()
         self._timer = threading.Timer(_PATIENCE, self._grow_impatient)
         self._timer.daemon = True
@@ -60,19 +61,20 @@ class Progress:
     def watch_compiler(self) -> None:
         from numba.core import event
 
-        progress = self
-
         class Listener(event.Listener):
+            said = False
+
             def on_start(self, _: Any) -> None:
-                if not progress._compiled:
-                    progress._compiled = True
+                if not self.said:
+                    self.said = True
                     say(_COMPILING, error=True)
 
             def on_end(self, _: Any) -> None: ...
 
-        event.register("numba:compile", Listener())
+        self._listening.enter_context(event.install_listener("numba:compile", Listener()))
 
     def stop(self) -> None:
+        self._listening.close()
         self._timer.cancel()
         self._timer.join()
         if self._status is not None:

@@ -161,7 +161,8 @@ def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, floa
     figure = Figure(size or SIZE, layout="constrained")
     draw(figure)
     with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=200)
+        quick = {"pil_kwargs": {"compress_level": 1}} if path.suffix.lower() == ".png" else {}
+        figure.savefig(temporary, dpi=150, **quick)
 
 
 def fit_each(groups: Iterable[tuple[Any, Any]], fit: Callable[[Any], Any]) -> list[tuple[Any, Any]]:

@@ -12,7 +12,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.inference.likelihood import FIXED_EDF, LOG_DETERMINANT, LOG_RESIDUAL, OFFSET
 from smoothbands.model.priors import look_up
-from smoothbands.solvers.compiled import compiled, inlined
+from smoothbands.solvers.compiled import compiled, inlined, internal
 
 # The likelihood's terms are known at this spacing in u. They are analytic within pi of the real axis, so
 # interpolation through 10 nodes is accurate to about 2e-5 for each degree of freedom.
@@ -49,7 +49,7 @@ class Problem(NamedTuple):
 _look_up = inlined(look_up)
 
 
-@compiled
+@internal
 def _interpolate(table: Floats, first: int, last: int, position: float, weights: Floats, terms: Floats) -> None:
     """Fill `terms` from the rows of `table` around `position`, with the edf in place of its fixed part."""
     fade = math.exp(min(position, 0.0) * SPACING)  # Below the first node, the edf is proportional to the ratio.
@@ -83,13 +83,13 @@ def _stop_ringing(table: Floats, first: int, last: int, position: float, count: 
     """Approximate terms can jump between nodes. No true peak stands above both by more than its curvature allows."""
     ceiling = -np.inf
     left = min(max(int(position), first), last - 2)
-    for node in (left, left + 1):
+    for node in range(left, left + 2):
         height = table[node, OFFSET] - count / 2 * table[node, LOG_RESIDUAL]
         ceiling = max(ceiling, height + 0.5 + SPACING**2 / 8 * min(table[node, FIXED_EDF], count))
     terms[OFFSET] = min(terms[OFFSET], ceiling + count / 2 * terms[LOG_RESIDUAL])
 
 
-@compiled
+@internal
 def _adapt(
     values: Floats, cells: int, low: float, high: float, floor: float, ceiling: float, bend_limit: float
 ) -> tuple[float, float, int, bool, int]:
@@ -127,7 +127,8 @@ def _adapt(
         change = abs(values[i - 1] - 2 * values[i] + values[i + 1])
         if change > bend:
             bend = max(bend, change * math.exp((values[i] - peak) / 4))
-    for edge, inner in ((0, 1), (cells - 1, cells - 2)):  # At a hard edge the error is only of second order.
+    for side in range(2):  # At a hard edge the error is only of second order.
+        edge, inner = side * (cells - 1), 1 + side * (cells - 3)
         bend = max(bend, 100 * min(abs(values[edge] - values[inner]), 100.0) ** 2 * math.exp(values[edge] - peak))
     new_step = min(step * min(max(0.9 * math.sqrt(bend_limit / bend), 0.125), 2.0), math.sqrt(bend_limit))
     new_cells = min(max(int((new_high - new_low) / new_step) + 1, 8), MOST_CELLS)

@@ -21,6 +21,7 @@ _MOMENTS_TO_WEIGHTS = np.cos(np.outer(_ANGLES, np.arange(NODES))) * np.where(np.
 # The first pass over the data makes up to 2^11 bins of 64 points or more, from which most lengths are served.
 _FIRST_LEVEL = 11
 _FIRST_OCCUPANCY = 64
+_FEW = 128  # points, which are as quick to use as they are
 _CHUNK = 256  # points whose polynomials are held in the first-level cache
 
 
@@ -38,7 +39,7 @@ class Pyramid:
 
     def level(self, level: int) -> Masses:
         n = len(self._masses.x)
-        if n <= 2 * NODES or 1 << level > n << 20 or self._masses.rows.ndim > 2:  # Weights by lane are used only once.
+        if n <= _FEW or 1 << level > n << 20 or self._masses.rows.ndim > 2:  # Weights by lane are used only once.
             return self._masses
         if level not in self._levels:
             first = min(_FIRST_LEVEL, (n // _FIRST_OCCUPANCY).bit_length() - 1)

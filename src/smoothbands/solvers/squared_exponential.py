@@ -202,7 +202,7 @@ class SquaredExponentialSolver:
 def _bump_evidence(
     x: Floats, rows: Floats, ratios: Floats, step: float, sharpness: float, reach: int, bandwidth: int
 ) -> Floats:
-    """ratio * b'A^-1 b, then log det A. It is one call because a small fit makes dozens, which cost more than the sums."""
+    """ratio * b'A^-1 b, then log det A. As one call, since in a small fit the calls cost more than the sums."""
     positions, _, size = bumps.place(x, x[:0], step, reach, bandwidth)
     scores = rows.reshape((-1, *rows.shape[2:]))[len(x) :]
     first, origin, matrix, sides = bumps.project(positions, rows[0], scores, size, sharpness, reach, bandwidth)

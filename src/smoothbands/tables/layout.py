@@ -9,9 +9,10 @@ from smoothbands.base import InputError
 from smoothbands.tables.cells import MARKERS, Evidence, decimal_evidence
 
 _HEAD = 200_000  # characters, which must reach past any preamble
-_SAMPLE = 200  # rows
+_SAMPLE = 100  # rows
 _DELIMITERS = "\t;|,"  # in order of preference, because commas also occur inside numbers
 _COMMENT = r"[ \t]*(?:#(?!N/A|NA\b|[A-Z/0]+[!?])|%|//)"
+_DECIMAL = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _UNITS = re.compile(r"(\(.*\)|\[.*\])?")
 _TOTAL = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average)\b")
 
@@ -31,6 +32,7 @@ class Layout:
     delimiter: str  # a space means that the columns are aligned, so an empty cell shifts those after it
     row_names: bool  # the first column labels the rows, and has no place in the header
     decimals: Evidence
+    decimal_columns: list[int]  # those whose sampled cells are all plain numbers with a point
     notes: list[str]
 
 
@@ -79,9 +81,10 @@ def find_layout(text: str, delimiter: str | None = None) -> Layout:
     shape = _Shape(sample, delimiter or _delimiter(sample))
     start, header = _start_and_header(lines, shape)
     names, row_names = _names(header, shape)
-    body, notes = _body(text[sum(map(len, lines[:start])) + start :], shape)
+    body, notes = _body(text, sum(map(len, lines[:start])) + start, shape)
     cells = [row[k] for row in shape.rows for k in shape.typed if k < len(row)]
-    return Layout(names, body, shape.delimiter, row_names, decimal_evidence(cells, shape.delimiter), notes)
+    plain = [k for k in shape.typed if all(k < len(row) and _DECIMAL.fullmatch(row[k]) for row in shape.rows)]
+    return Layout(names, body, shape.delimiter, row_names, decimal_evidence(cells, shape.delimiter), plain, notes)
 
 
 def _start_and_header(lines: list[str], shape: _Shape) -> tuple[int, str]:
@@ -129,12 +132,13 @@ def _names(header: str, shape: _Shape) -> tuple[list[str | None], bool]:
     return [None] * row_names + [name or None for name in names], row_names
 
 
-def _body(text: str, shape: _Shape) -> tuple[str, list[str]]:
+def _body(text: str, start: int, shape: _Shape) -> tuple[str, list[str]]:
     """The rows without comments or a footer, and a note on each line of the footer."""
-    if "#" in text or "%" in text or "/" in text:
-        text = re.sub(rf"(?m)^{_COMMENT}.*\n?" + r'|[ \t]+#[ \t][^"\n]*$' * shape.aligned, "", text)
+    if any(text.find(mark, start) >= 0 for mark in "#%/"):
+        trailing = r'|[ \t]+#[ \t][^"\n]*$' * shape.aligned
+        text, start = re.sub(rf"(?m)^{_COMMENT}.*\n?{trailing}", "", text[start:]), 0
     end, footer = len(text), []
-    while (newline := text.rfind("\n", 0, end)) > 0:
+    while (newline := text.rfind("\n", start, end)) > 0:
         line = text[newline + 1 : end]
         if re.search(r"\w", line):
             values, others = shape.tally(line)
@@ -142,7 +146,7 @@ def _body(text: str, shape: _Shape) -> tuple[str, list[str]]:
                 break
             footer.insert(0, f"Left out a line after the table: {line.strip()[:60]!r}.")
         end = newline
-    return _single_spaced(text[:end]) if shape.aligned else text[:end], footer[:3]
+    return _single_spaced(text[start:end]) if shape.aligned else text[start:end], footer[:3]
 
 
 def _delimiter(sample: list[str]) -> str:
@@ -153,7 +157,7 @@ def _delimiter(sample: list[str]) -> str:
         "\t": even and re.search(r"\t\t| \t|\d +-?\d+\.", text),  # a mixture of tabs and spaces
         ",": re.search(r"(?m)^\s*[-+]?[\d.,]*\d[ \t]+[-+]?\d+,\d+(\s|$)", text),  # decimal commas
     }
-    for delimiter in _DELIMITERS:
+    for delimiter in filter(text.__contains__, _DELIMITERS):
         if aligned_despite.get(delimiter):
             break
         try:

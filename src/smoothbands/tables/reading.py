@@ -6,22 +6,23 @@ import io
 import os
 import sys
 import tempfile
-import warnings
 import zlib
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from smoothbands.base import InputError, check_choice, optional_import
+from smoothbands.base import InputError, check_choice
+from smoothbands.tables.archives import astropy_form, load_astropy, sheet_as_text
 from smoothbands.tables.cells import Evidence, Spelling, literal
-from smoothbands.tables.layout import find_layout
-from smoothbands.tables.table import ReadingWarning, Table
+from smoothbands.tables.table import Table
+from smoothbands.tables.text import load_text
 
 LARGEST_FILE = 4 * 2**30  # bytes, once unpacked; Parquet is read in place, and has no limit
+_PIECE = 2**26
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_SPARE_COLUMNS = 2  # to see any row that is longer than the header
 
 Names = list[str | None]
 
@@ -79,7 +80,7 @@ def read_table(
         if isinstance(path, list):
             names, evidence = _load_parquet(connection, _parquet_files(path), "VIEW"), Evidence()
         else:
-            names, evidence = _load(connection, Path(path), sheet)
+            names, evidence = _load(connection, Path(path), sheet, plain=decimal != "," and date_format is None)
     except (InputError, csv.Error) as error:
         raise InputError(f"Cannot read {name}: {error}") from None
     except (OSError, EOFError, zlib.error) as error:
@@ -113,7 +114,7 @@ def _parquet_files(paths: list[Path]) -> list[Path]:
     return paths
 
 
-def _load(connection: Any, path: Path, sheet: str | None) -> tuple[Names, Evidence]:
+def _load(connection: Any, path: Path, sheet: str | None, plain: bool) -> tuple[Names, Evidence]:
     if str(path) == "-":
         content = _unpacked(sys.stdin.buffer)
     elif path.is_dir():
@@ -125,7 +126,7 @@ def _load(connection: Any, path: Path, sheet: str | None) -> tuple[Names, Eviden
         with path.open("rb") as file:
             if file.peek(4)[:4] == b"PAR1":
                 return _load_parquet(connection, [path], "VIEW"), Evidence()
-            content = _unpacked(file)
+            content = _unpacked(file, path.stat().st_size)
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder, "table")
@@ -133,34 +134,23 @@ def _load(connection: Any, path: Path, sheet: str | None) -> tuple[Names, Eviden
             scratch.write_bytes(content)
             return _load_parquet(connection, [scratch], "TABLE"), Evidence()
         if content.startswith(b"SIMPLE  ="):
-            return _load_astropy(connection, io.BytesIO(content), "fits", sheet), Evidence()
+            return load_astropy(connection, io.BytesIO(content), "fits", sheet), Evidence()
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _load_text(connection, _sheet_as_text(content, sheet), scratch, "\t")
+            return load_text(connection, sheet_as_text(content, sheet), scratch, "\t", plain)
         text = _decoded(content)
-        if form := _astropy_form(text[:100_000]):
-            return _load_astropy(connection, text.splitlines(), form, None), Evidence()
-        return _load_text(connection, text, scratch, None)
+        if form := astropy_form(text[:100_000]):
+            return load_astropy(connection, text.splitlines(), form, None), Evidence()
+        return load_text(connection, text, scratch, None, plain)
 
 
-def _unpacked(file: Any) -> bytes:
-    too_large = InputError(
-        f"it is larger than {LARGEST_FILE >> 30} GB, the limit for this format. Convert it to Parquet."
-    )
-    if file.seekable() and (size := file.seek(0, os.SEEK_END)) and not file.seek(0) and size > LARGEST_FILE:
-        raise too_large
-    content = file.read()
+def _unpacked(file: Any, size: int = 0) -> bytes:
+    content = b"" if size > LARGEST_FILE else file.read()
     if content.startswith(b"\x1f\x8b"):
-        with gzip.open(io.BytesIO(content)) as packed:
-            parts = [
-                part
-                for part, _ in zip(
-                    iter(lambda: packed.read(2**26), b""), range(LARGEST_FILE // 2**26 + 1), strict=False
-                )
-            ]
-        content = b"".join(parts)
-    if len(content) > LARGEST_FILE:
-        raise too_large
-    if not content.strip():
+        with gzip.open(io.BytesIO(content)) as packed:  # In pieces, so that a huge one cannot fill memory.
+            content = b"".join(islice(iter(lambda: packed.read(_PIECE), b""), LARGEST_FILE // _PIECE + 1))
+    if max(size, len(content)) > LARGEST_FILE:
+        raise InputError(f"it is over {LARGEST_FILE >> 30} GB, the limit for this format. Convert it to Parquet.")
+    if not content or content.isspace():
         raise InputError("it is empty. Check that it is the right file.")
     return content
 
@@ -174,36 +164,6 @@ def _decoded(content: bytes) -> str:
     return text.removeprefix("\ufeff")
 
 
-def _load_text(connection: Any, text: str, scratch: Path, delimiter: str | None) -> tuple[Names, Evidence]:
-    layout = find_layout(text, delimiter)
-    for note in layout.notes:
-        warnings.warn(note, ReadingWarning, stacklevel=4)
-    scratch.write_text(layout.body + "\n", encoding="utf-8", newline="")
-    width, skip = len(layout.names), int(layout.row_names)
-    fields = [f"f{k}" for k in range(width + _SPARE_COLUMNS)]
-    filled = f"(coalesce({', '.join(fields[1:])}) IS NOT NULL OR trim(f0) <> '')"
-    named = [f"trim(f{k}) = {literal(name)}" for k, name in enumerate(layout.names[:2]) if name]
-    repeats_header = f"coalesce({' AND '.join(named)}, false)" if named else "false"
-    connection.execute(
-        f"CREATE TABLE fields AS SELECT * FROM read_csv({literal(str(scratch))}, auto_detect = false, header = false, "
-        f"delim = {literal(layout.delimiter)}, quote = '\"', escape = '\"', null_padding = true, "
-        f"parallel = {'false' if chr(34) in layout.body else 'true'}, "
-        f"columns = {{{', '.join(f'{field}: VARCHAR' for field in fields)}}}) WHERE {filled} AND NOT {repeats_header}"
-    )
-    uneven = f"trim(coalesce({', '.join(fields[width:])})) <> ''" + (
-        f" OR f{width - 1} IS NULL" if layout.delimiter == " " else ""
-    )
-    if found := connection.execute(f"SELECT rowid + 1, * FROM fields WHERE {uneven} LIMIT 1").fetchone():
-        cells = [cell for cell in found[1:] if cell is not None]
-        raise InputError(
-            f"row {found[0]:,} ({layout.delimiter.join(cells)[:80]!r}) does not have the {width} values that the "
-            "others do. Correct it, and write NA for a missing value."
-        )
-    columns = ", ".join(f"f{k} AS c{k - skip}" for k in range(skip, width))
-    connection.execute(f"CREATE VIEW cells AS SELECT rowid + 1 AS row, {columns} FROM fields")
-    return layout.names[skip:], layout.decimals
-
-
 def _load_parquet(connection: Any, files: list[Path], storage: str) -> Names:
     # The brackets keep DuckDB from reading a character in a name as a wildcard.
     paths = ", ".join(literal("".join(f"[{c}]" if c in "*?[" else c for c in str(file.resolve()))) for file in files)
@@ -212,85 +172,3 @@ def _load_parquet(connection: Any, files: list[Path], storage: str) -> Names:
     columns = ", ".join(f"#{k + 1} AS c{k}" for k in range(len(names)))
     connection.execute(f"CREATE {storage} cells AS SELECT row_number() OVER () AS row, {columns} FROM {source}")
     return names
-
-
-def _sheet_as_text(content: bytes, sheet: str | None) -> str:
-    calamine = optional_import("python_calamine", "excel")
-    try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-    except calamine.CalamineError as error:
-        raise InputError(
-            f"it is not a workbook that can be opened ({error}). If it is a zip archive, unpack it."
-        ) from None
-    chosen = _choose([name for name, cells in sheets.items() if cells.height], sheet, "sheet")
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else " ".join(str(cell).split()) for cell in row]
-        for row in sheets[chosen].to_python()
-    )
-    return text.getvalue()
-
-
-def _choose(names: list[str], wanted: str | None, noun: str) -> str:
-    if not names:
-        raise InputError(f"it has no {noun} with data. Check that it is the right file.")
-    if wanted is None:
-        if len(names) > 1:
-            message = f"Read the {noun} {names[0]!r}. Choose another with sheet: {', '.join(names[1:])}."
-            warnings.warn(message, ReadingWarning, stacklevel=5)
-        return names[0]
-    options = {str(k): name for k, name in enumerate(names, 1)} | {name.casefold(): name for name in names}
-    if str(wanted).casefold() not in options:
-        raise InputError(f"it has no {noun} {wanted!r}. Choose from: {', '.join(names)}.")
-    return options[str(wanted).casefold()]
-
-
-def _astropy_form(head: str) -> str | None:
-    if head.startswith("# %ECSV"):
-        return "ascii.ecsv"
-    first, second, *_ = [line for line in head.splitlines() if line.strip() and not line.startswith("\\")] + ["", ""]
-    types = {cell.strip(" -").lower() for cell in second.strip().strip("|").split("|")}
-    known = {"double", "real", "float", "int", "integer", "long", "char", "date", "d", "r", "f", "i", "l", "c"}
-    return "ascii.ipac" if first.startswith("|") and (head.startswith("\\") or types <= known) else None
-
-
-def _load_astropy(connection: Any, source: Any, form: str, sheet: str | None) -> Names:
-    reader, fits = (optional_import(f"astropy.{module}", "astropy") for module in ("table", "io.fits"))
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="astropy")  # about units and header cards, which are not used
-            if form == "fits":
-                tables = {
-                    unit.name or f"extension {k}": unit
-                    for k, unit in enumerate(fits.open(source)) if isinstance(unit, fits.BinTableHDU | fits.TableHDU)
-                }  # fmt: skip
-                source = tables[_choose(list(tables), sheet, "table")]
-            table = reader.Table.read(source, format=form)
-    except InputError:
-        raise
-    except Exception as error:  # astropy raises many kinds, for a damaged file
-        raise InputError(
-            f"it is not a whole, valid {form.split('.')[-1].upper()} table ({error}). Check the file."
-        ) from None
-
-    arrays = {}
-    for name, column in table.columns.items():
-        if column.ndim != 1:
-            continue
-        if hasattr(column, "jd1"):
-            column = np.ma.array(column.unmasked.datetime64.astype("M8[us]"), mask=column.mask)
-        values, mask = np.asarray(column), np.ma.getmaskarray(column)
-        values = (
-            values.astype(str).astype(object)
-            if values.dtype.kind in "SUO"
-            else values.astype(values.dtype.newbyteorder("="))
-        )
-        arrays[name] = values, mask
-    connection.register(
-        "arrays",
-        {f"{kind}{k}": part for k, pair in enumerate(arrays.values()) for kind, part in zip("vm", pair, strict=True)},
-    )
-    columns = ", ".join(f"CASE WHEN NOT m{k} THEN v{k} END AS c{k}" for k in range(len(arrays)))
-    connection.execute(f"CREATE TABLE cells AS SELECT row_number() OVER () AS row, {columns} FROM arrays")
-    return list(arrays)

@@ -1,0 +1,93 @@
+"""Workbooks and astronomical tables, whose readers come from extras."""
+
+import csv
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import InputError, optional_import
+from smoothbands.tables.table import ReadingWarning
+
+
+def sheet_as_text(content: bytes, sheet: str | None) -> str:
+    calamine = optional_import("python_calamine", "excel")
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    except calamine.CalamineError as error:
+        raise InputError(
+            f"it is not a workbook that can be opened ({error}). If it is a zip archive, unpack it."
+        ) from None
+    chosen = _choose([name for name, cells in sheets.items() if cells.height], sheet, "sheet")
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else " ".join(str(cell).split()) for cell in row]
+        for row in sheets[chosen].to_python()
+    )
+    return text.getvalue()
+
+
+def _choose(names: list[str], wanted: str | None, noun: str) -> str:
+    if not names:
+        raise InputError(f"it has no {noun} with data. Check that it is the right file.")
+    if wanted is None:
+        if len(names) > 1:
+            message = f"Read the {noun} {names[0]!r}. Choose another with sheet: {', '.join(names[1:])}."
+            warnings.warn(message, ReadingWarning, stacklevel=5)
+        return names[0]
+    options = {str(k): name for k, name in enumerate(names, 1)} | {name.casefold(): name for name in names}
+    if str(wanted).casefold() not in options:
+        raise InputError(f"it has no {noun} {wanted!r}. Choose from: {', '.join(names)}.")
+    return options[str(wanted).casefold()]
+
+
+def astropy_form(head: str) -> str | None:
+    if head.startswith("# %ECSV"):
+        return "ascii.ecsv"
+    first, second, *_ = [line for line in head.splitlines() if line.strip() and not line.startswith("\\")] + ["", ""]
+    types = {cell.strip(" -").lower() for cell in second.strip().strip("|").split("|")}
+    known = {"double", "real", "float", "int", "integer", "long", "char", "date", "d", "r", "f", "i", "l", "c"}
+    return "ascii.ipac" if first.startswith("|") and (head.startswith("\\") or types <= known) else None
+
+
+def load_astropy(connection: Any, source: Any, form: str, sheet: str | None) -> list[str | None]:
+    reader, fits = (optional_import(f"astropy.{module}", "astropy") for module in ("table", "io.fits"))
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="astropy")  # about units and header cards, which are not used
+            if form == "fits":
+                tables = {
+                    unit.name or f"extension {k}": unit
+                    for k, unit in enumerate(fits.open(source)) if isinstance(unit, fits.BinTableHDU | fits.TableHDU)
+                }  # fmt: skip
+                source = tables[_choose(list(tables), sheet, "table")]
+            table = reader.Table.read(source, format=form)
+    except InputError:
+        raise
+    except Exception as error:  # astropy raises many kinds, for a damaged file
+        raise InputError(
+            f"it is not a whole, valid {form.split('.')[-1].upper()} table ({error}). Check the file."
+        ) from None
+
+    arrays = {}
+    for name, column in table.columns.items():
+        if column.ndim != 1:
+            continue
+        if hasattr(column, "jd1"):
+            column = np.ma.array(column.unmasked.datetime64.astype("M8[us]"), mask=column.mask)
+        values, mask = np.asarray(column), np.ma.getmaskarray(column)
+        values = (
+            values.astype(str).astype(object)
+            if values.dtype.kind in "SUO"
+            else values.astype(values.dtype.newbyteorder("="))
+        )
+        arrays[name] = values, mask
+    connection.register(
+        "arrays",
+        {f"{kind}{k}": part for k, pair in enumerate(arrays.values()) for kind, part in zip("vm", pair, strict=True)},
+    )
+    columns = ", ".join(f"CASE WHEN NOT m{k} THEN v{k} END AS c{k}" for k in range(len(arrays)))
+    connection.execute(f"CREATE TABLE cells AS SELECT row_number() OVER () AS row, {columns} FROM arrays")
+    return list(arrays)
