@@ -10,6 +10,8 @@ from smoothbands.inference import mixtures
 
 _STENCIL = 6
 _PARTS = 20  # between neighbouring nodes, for quantiles that are accurate to 0.001 sd
+_USABLE = 1e3
+_MOST_BULGE = 2.0  # above the chord; a step of three sds gives 9 / 8
 _TRUSTED = 30.0  # further below the peak the nodes are sparse, and a polynomial through them could overshoot
 
 
@@ -36,16 +38,19 @@ class Interpolated:
     """A density whose logarithm is known, up to a constant, at sorted nodes."""
 
     def __init__(self, nodes: Floats, log_densities: Floats) -> None:
-        size, peak = min(_STENCIL, len(nodes)), log_densities.max()
-        values = np.maximum(log_densities - peak, -1e4)
+        peak = log_densities.max()
+        values = np.maximum(log_densities - peak, -1e9)
         widths, shares = np.diff(nodes), np.arange(_PARTS + 1) / _PARTS
         points = nodes[:-1, None] + widths[:, None] * shares
-        stencils = np.clip(np.arange(len(widths)) - size // 2 + 1, 0, len(nodes) - size)[:, None] + np.arange(size)
-        lagrange = _lagrange_weights(nodes[stencils], points)
-        line = values[:-1, None] + np.diff(values)[:, None] * shares
-        trusted = (values[stencils].min(axis=1) > -1e3) & (line.max(axis=1) > -_TRUSTED)
-        curve = np.einsum("isp,is->ip", lagrange, values[stencils])
-        logs = np.where(trusted[:, None], np.minimum(curve, line + 1), line)
+        logs = values[:-1, None] + np.diff(values)[:, None] * shares
+        usable = np.flatnonzero(values > -_USABLE)
+        curved = np.flatnonzero((np.minimum(values[1:], values[:-1]) > -_USABLE) & (logs.max(axis=1) > -_TRUSTED))
+        if len(curved):
+            size = min(_STENCIL, len(usable))
+            starts = np.clip(np.searchsorted(usable, curved) - size // 2 + 1, 0, len(usable) - size)
+            stencils = usable[starts[:, None] + np.arange(size)]
+            curves = np.einsum("isp,is->ip", _lagrange_weights(nodes[stencils], points[curved]), values[stencils])
+            logs[curved] = np.minimum(curves, logs[curved] + _MOST_BULGE)
 
         densities = np.exp(logs)
         # Simpson's rule on a density whose logarithm is linear across each part.

@@ -1,13 +1,13 @@
 """The one quadrature over the length: scan it by octaves, then refine wherever there is mass."""
 
 import math
-from itertools import accumulate, pairwise
-from typing import NamedTuple
+from itertools import accumulate
 
 import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.inference.likelihood import Likelihood, Setting
+from smoothbands.inference.refinement import APPROXIMATE, EXACT, Care, new_nodes
 from smoothbands.inference.slices import Slice, Slicer
 from smoothbands.inference.structure import structure_by_octave
 from smoothbands.model.specification import Model
@@ -15,28 +15,13 @@ from smoothbands.model.specification import Model
 _OCTAVE = math.log(2)
 _SHORTEST = math.log(1e-14)  # as a share of the span; x itself is known only to 1e-16
 
-
-class _Care(NamedTuple):
-    tail: float  # the scan stops where the log density has fallen by this much
-    idle_octaves: int  # its step where lengths are hopeless
-    bend: float  # the most that the log density may bend over one step: (step / sd)^2
-    wiggle: float  # the most that its fourth difference times the mass may be, which bounds the error of interpolation
-    rough_below: float  # over shorter steps, that difference is only the likelihood's own error
-    most_slices: int
-
-
-_EXACT = _Care(11.5, 2, 1.5, 1e-2, 0.0, 600)  # for quantiles within 0.05%
-_APPROXIMATE = _Care(7.0, 3, 4.0, 1.0, 0.1, 80)  # within about 1%
-
 # Up to this many distinct x, every length down to the smallest gap is scanned. Beyond it the scan covers seven
 # octaves, and goes further if the density or the residuals call for it.
 _FULL_SCAN = 2000
 _ALWAYS_SCANNED = -7 * _OCTAVE
 _STRUCTURE = 3.0
 
-_NARROW = 0.1
 LEAST_NOISE = 1e-5  # of sd(y)
-_FINEST_STEP = 1e-6
 
 
 def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> list[Slice]:
@@ -44,7 +29,7 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
     prior = model.length_prior
     if prior.is_fixed:
         return [slicer.at(prior.low)]
-    x, care = model.series.distinct_x, _EXACT if likelihood.exact else _APPROXIMATE
+    x, care = model.series.distinct_x, EXACT if likelihood.exact else APPROXIMATE
     complete = len(x) <= _FULL_SCAN
     gaps = np.log(np.sort(np.diff(x))) if complete else [-math.inf]
     usual_gap = gaps[len(gaps) // 4] if likelihood.exact else math.inf
@@ -86,7 +71,7 @@ def noiseless(model: Model, best: Slice) -> bool:
 class _Scan:
     """Steps of at most an octave, which end exactly on any limit of the prior that they reach."""
 
-    def __init__(self, slicer: Slicer, care: _Care, low: float, high: float, usual_gap: float) -> None:
+    def __init__(self, slicer: Slicer, care: Care, low: float, high: float, usual_gap: float) -> None:
         self._slicer, self.low, self._high, self._usual_gap = slicer, low, high, usual_gap
         self._care = care
         self._step = min(_OCTAVE, (high - low) / 8)
@@ -115,6 +100,8 @@ class _Scan:
                 return
             # Below the usual gap only a few close pairs are still correlated, and little can change in one octave.
             idle = falling and last.log_length < self._usual_gap and last.log_density < self._slicer.best - 2 * tail
+            # So too far down the tail of a large fit, where each length is costly and the residuals show nothing.
+            idle = idle or (not self._slicer.afresh and last.log_density < self._slicer.best - tail / 2)
             step, remaining = self._step * (self._care.idle_octaves if idle else 1), abs(limit - last.log_length)
             following = last.log_length + direction * min(step, remaining / 2) if remaining > step else limit
             ahead = accumulate([direction * step] * (self._slicer.threads - 1), initial=following)
@@ -124,58 +111,15 @@ class _Scan:
             slices.append(self._slicer.at(following, (last,)))
 
 
-def _refine(slices: list[Slice], slicer: Slicer, care: _Care) -> list[Slice]:
+def _refine(slices: list[Slice], slicer: Slicer, care: Care) -> list[Slice]:
     while len(slices) < care.most_slices:
         nodes, values = [s.log_length for s in slices], [max(s.log_density, slicer.best - 1e9) for s in slices]
-        split = _needs_splitting(nodes, values, care)
-        if not split:
+        requests = [(node, (slices[i], slices[i + 1])) for i, node in new_nodes(nodes, values, care)]
+        if not requests:
             break
-        requests = [((nodes[i] + nodes[i + 1]) / 2, (slices[i], slices[i + 1])) for i in split]
         slicer.prepare(requests)
-        slices = slices + [slicer.at(*request) for request in requests]
-        slices.sort(key=lambda piece: piece.log_length)
+        slices = sorted(slices + [slicer.at(*request) for request in requests], key=lambda piece: piece.log_length)
     return slices
-
-
-def _needs_splitting(nodes: list[float], values: list[float], care: _Care) -> list[int]:
-    """Which intervals may hold mass that their ends do not yet describe. There are too few to gain from NumPy."""
-    derivatives = [values]
-    for order in range(1, 5):
-        previous = derivatives[-1]
-        derivatives.append([
-            (right - left) * order / (end - start)
-            for left, right, start, end in zip(previous, previous[1:], nodes, nodes[order:], strict=False)
-        ])  # fmt: skip
-    # Padded so that entry i is centred on node i.
-    second, fourth = (
-        row[:1] * k + row + row[-1:] * k for k, row in ((1, derivatives[2]), (2, derivatives[4] or [0.0]))
-    )
-    widths = [math.inf, *(end - start for start, end in pairwise(nodes)), math.inf]
-    peak = max(values)
-    total = sum(math.exp(max(pair) - peak) * width for pair, width in zip(pairwise(values), widths[1:], strict=False))
-
-    split = []
-    for i, (left, right) in enumerate(pairwise(values)):
-        width = widths[i + 1]
-        bend = max(abs(second[i]), abs(second[i + 1])) * width**2
-        if left + bend < peak - 30 > right + bend:
-            continue
-        # The top of a parabola that bends twice as sharply as either end shows, which allows for other shapes.
-        top = max(left, right) + max(bend - abs(right - left), 0.0) ** 2 / (4 * bend + 1e-300)
-        mass = math.exp(min(top - peak, 0.0)) * width / total
-        if mass < 0.1 * math.exp(-care.tail) or width < _FINEST_STEP:
-            continue
-        wiggle = max(abs(fourth[i]), abs(fourth[i + 1])) * width**4
-        # Within a narrow mode the other hyperparameters hardly vary, so steps of several sds will do.
-        most_bend = min(max(_NARROW / width, care.bend), 9.0) * (1 if mass > 1e-3 else 6)
-        coarse = (
-            bend > most_bend
-            or (width > 0.5 * care.bend**0.5 and mass > 1e-2)
-            or width > 4.5 * min(widths[i], widths[i + 2])
-        )
-        if coarse or (mass * wiggle * max(1.0, 10 * width) > care.wiggle and width > care.rough_below):
-            split.append(i)
-    return split
 
 
 def peak_setting(piece: Slice) -> Setting:
