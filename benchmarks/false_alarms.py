@@ -5,7 +5,7 @@ import numpy as np
 import smoothbands as sb
 from benchmarks.common import signal, simulate, table
 
-RESIDUAL_CHECKS = {"autocorrelation", "changing_spread", "outliers"}
+RESIDUAL_CHECKS = {"autocorrelation", "changing_spread", "changing_smoothness", "outliers"}
 
 
 def dip(rng, height):

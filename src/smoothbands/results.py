@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary, sweep
 from smoothbands.answers.curves import Curves
-from smoothbands.answers.diagnostics import Diagnostics, diagnose, downweighted, robust_weights
+from smoothbands.answers.diagnostics import Diagnostics, diagnose
 from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile, tails
 from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
+from smoothbands.answers.residual_checks import downweighted, robust_weights
 from smoothbands.base import Floats, Integers
 from smoothbands.model.specification import typical_error
 from smoothbands.tables.writing import check_outputs, replacing

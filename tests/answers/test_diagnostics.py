@@ -4,7 +4,7 @@ from scipy import signal
 
 import smoothbands as sb
 
-RESIDUAL_CHECKS = {"autocorrelation", "changing_spread", "outliers"}
+RESIDUAL_CHECKS = {"autocorrelation", "changing_spread", "changing_smoothness", "outliers"}
 
 
 def fired(*data, **options):
@@ -27,6 +27,7 @@ def test_each_check_fires_on_its_fault():
     assert not fired(x, curve + noise)
     assert "autocorrelation" in fired(x, curve + signal.lfilter([1], [1, -0.4], noise))
     assert "changing_spread" in fired(x, curve + noise * (1 + 3 * x))
+    assert "changing_smoothness" in fired(x, curve + noise + (x > 0.5))
     assert "outliers" in fired(x, curve + noise + (np.arange(600) % 100 == 50))
     assert "short_record" in fired(x[::30], x[::30] + noise[::30])
     assert "prior_sensitivity" in fired(x[::30], noise[::30])

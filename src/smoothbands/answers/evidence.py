@@ -33,10 +33,6 @@ class BayesFactor(Answer):
         """The sentence, without its caveat."""
         return self.sentence.removesuffix(_CAVEAT)
 
-    def to_dict(self) -> dict[str, Any]:
-        """`log` and `against`."""
-        return {"log": self.log, "against": self.against}
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelComparison(Answer):

@@ -33,10 +33,6 @@ class CurveCheck(Answer):
     roughness_pvalue: float
     monte_carlo_error: float
 
-    def to_dict(self) -> dict[str, Any]:
-        """The three verdicts and their error."""
-        return {name: value for name, value in vars(self).items() if name != "sentence"}
-
 
 def check_curve(curves: Curves, g: Callable[[Any], Any], level: float, rng: Any) -> CurveCheck:
     if not callable(g):

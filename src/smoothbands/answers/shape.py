@@ -35,6 +35,10 @@ class Answer:
     def __repr__(self) -> str:
         return self.sentence
 
+    def to_dict(self) -> dict[str, Any]:
+        """The result's fields, by name."""
+        return {name: value for name, value in vars(self).items() if name != "sentence"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Feature(Answer):
@@ -70,10 +74,6 @@ class Monotone(Answer):
     flat: float
     mixed: float
     monte_carlo_error: float
-
-    def to_dict(self) -> dict[str, Any]:
-        """The four probabilities and their error."""
-        return {name: value for name, value in vars(self).items() if name != "sentence"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

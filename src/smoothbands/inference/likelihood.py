@@ -16,7 +16,6 @@ from smoothbands.base import Floats
 from smoothbands.model.kernels import Kernel
 from smoothbands.solvers.interface import Points, Solver
 from smoothbands.solvers.squared_exponential import SquaredExponentialSolver
-from smoothbands.solvers.state_space import Process, StateSpaceSolver
 
 OFFSET, LOG_DETERMINANT, LOG_RESIDUAL, FIXED_EDF = range(4)
 
@@ -82,4 +81,6 @@ class Likelihood(Protocol):
 def solver_for(kernel: Kernel, points: Points) -> Solver:
     if kernel.order is None:
         return SquaredExponentialSolver(points)
+    from smoothbands.solvers.state_space import Process, StateSpaceSolver  # A default fit starts sooner without it.
+
     return StateSpaceSolver(Process(kernel.order, float(kernel.stationary)), points)

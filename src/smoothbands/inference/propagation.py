@@ -24,6 +24,7 @@ _KEPT_VALUES = 4e6  # of earlier sites, from which to start at nearby lengths
 _USEFUL = 40.0  # sites from further below the best than this make a poor start
 _SETTLED_CURVE = 0.03  # the largest change in any mean, in posterior sds
 _MOST_STEPS = 20
+# The lanes this near the best one must settle, and so must any other that could come within _NEGLIGIBLE of it.
 _NEAR_LANES = 3
 _NEGLIGIBLE = 15.0
 _LEAST_NOISE = 1e-7
@@ -80,7 +81,7 @@ class PropagatedLikelihood:
         terms[:, 0, FIXED_EDF] = step.edf[nearest]
         return terms
 
-    def settle(self, setting: Setting) -> Step:
+    def _settle(self, setting: Setting) -> Step:
         start = self._nearest(setting.length, setting.ratios).with_noises(setting.noises)
         search, previous = Search(start), np.full(1, np.inf)
         for _ in range(_MOST_STEPS):
@@ -92,7 +93,7 @@ class PropagatedLikelihood:
         return step
 
     def condition(self, setting: Setting, at: Floats) -> Latent:
-        return self._regression(self.settle(setting).sites)[0].condition(setting.length, setting.ratios, at)
+        return self._regression(self._settle(setting).sites)[0].condition(setting.length, setting.ratios, at)
 
     def footprint(self, length: float, at: Floats) -> float:
         x = self._model.series.distinct_x

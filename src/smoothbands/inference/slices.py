@@ -22,7 +22,7 @@ _NODES = 56
 _COARSE, _FINE = 2.0, 0.5
 _CONTENDER = 50.0  # a slice this far below the best needs only to be shown to be negligible
 _ROUGH_DEPTH = 7.0  # for a likelihood that is itself approximate
-_TRACKED = 9.0
+_TRACKED = 9.0  # ratios within this of the best density are covered by the neighbouring slices too
 _NO_NODES = np.empty((4, 0))
 
 
@@ -50,8 +50,7 @@ class Slicer:
         if model.log_ratio is not None:
             low = high = model.log_ratio
         origin = _LOWEST - math.log(model.series.n)
-        self.cap = origin + (_NODES - 1) * SPACING
-        if low >= self.cap:
+        if low >= origin + (_NODES - 1) * SPACING:
             raise too_little_noise()
         if high - low < 1e-12:  # A fixed ratio falls on a node, and is not interpolated.
             high, origin = low, low - WIDTH // 2 * SPACING
@@ -72,14 +71,12 @@ class Slicer:
 
     def prepare(self, requests: Sequence[tuple[float, tuple[Slice, ...]]]) -> None:
         """Compute side by side the terms that `at` will probably need for these arguments."""
-        if (
-            self.threads > 1
-            and requests
-            and (keys := [(log_length, self._start(near)[0]) for log_length, near in requests])[0] not in self._prepared
-        ):
-            self._prepared |= dict(
-                zip(keys, together([partial(self._terms, *key) for key in keys], self._size), strict=True)
-            )
+        if self.threads == 1 or not requests:
+            return
+        keys = [(log_length, self._start(near)[0]) for log_length, near in requests]
+        if keys[0] not in self._prepared:
+            tables = together([partial(self._terms, *key) for key in keys], self._size)
+            self._prepared.update(zip(keys, tables, strict=True))
 
     def _start(self, neighbours: tuple[Slice, ...]) -> tuple[int, float, float]:
         """The first node to compute, and the range of ratios to cover.
