@@ -39,7 +39,7 @@ def counts(name, family, **sampling):
         "sizes": np.bincount(group),
         "level": link,
     }
-    return sb.fit(x, y, family=family), at, *_latent(at, np.ptp(x), 0.0, data, **sampling)
+    return sb.fit(x, y, family=family), at, *_latent(at, np.ptp(x), np.median(np.diff(at)), data, **sampling)
 
 
 def density(name):

@@ -1,14 +1,13 @@
 """A density as a Poisson regression of counts in bins, with bins fine enough not to matter."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.strategy import infer
-from smoothbands.model.families import FAMILIES, sizes
+from smoothbands.model.families import FAMILIES
 from smoothbands.model.sample import Sample
 from smoothbands.model.specification import specify
 
@@ -24,8 +23,6 @@ def infer_density(sample: Sample, kernel: str, priors: Any, bins: int | None) ->
         series = sample.binned(count)
         # With a flat prior on the level, independent Poisson counts are equivalent to a multinomial sample.
         model = specify(series, FAMILIES["poisson"], kernel=kernel, mean="constant", priors=priors, noise=None)
-        if model.kernel.stationary:  # The counts can say nothing about lengths shorter than a bin.
-            model = replace(model, length_prior=model.length_prior.above(float(np.max(sizes(series)))))
         posterior = infer(model, expand=False)
         shortest = math.exp(posterior.length.quantiles(np.array([0.025]))[0])
         if model.kernel.order is not None:

@@ -33,9 +33,6 @@ class Problem(NamedTuple):
     """Passed as a plain tuple of floats, which Numba recognises several times faster."""
 
     observations: float  # the likelihood's `count`
-    least: float  # this and the next two are the likelihood's `NoiseShape`
-    typical: float
-    most: float
     signal_low: float
     signal_high: float
     noise_low: float
@@ -43,7 +40,6 @@ class Problem(NamedTuple):
     ratio_low: float
     ratio_high: float
     origin: float  # u at the first node
-    approximate: float  # 1 or 0
 
 
 _look_up = inlined(look_up)
@@ -87,6 +83,20 @@ def _stop_ringing(table: Floats, first: int, last: int, position: float, count: 
         height = table[node, OFFSET] - count / 2 * table[node, LOG_RESIDUAL]
         ceiling = max(ceiling, height + 0.5 + SPACING**2 / 8 * min(table[node, FIXED_EDF], count))
     terms[OFFSET] = min(terms[OFFSET], ceiling + count / 2 * terms[LOG_RESIDUAL])
+
+
+@inlined
+def _at_jitter(terms: Floats, variance: float, least: float, most: float) -> tuple[float, float, float]:
+    """Sum the Chebyshev series of a `NoiseShape`, for the offset, the residual and the edf."""
+    t = 1 - 2 * math.log((variance + least) / (variance + most)) / math.log(least / most) if len(terms) > 4 else 0.0
+    offset = log_residual = edf = 0.0
+    current, previous = 1.0, t
+    for k in range(0, len(terms), 4):
+        offset += current * (terms[k + OFFSET] - terms[k + LOG_DETERMINANT] / 2)
+        log_residual += current * terms[k + LOG_RESIDUAL]
+        edf += current * terms[k + FIXED_EDF]
+        current, previous = 2 * t * current - previous, current
+    return offset, math.exp(log_residual), edf
 
 
 @internal
@@ -139,6 +149,7 @@ def _adapt(
 @compiled
 def integrate(
     table: Floats, first: int, last: int, problem: tuple[float, ...], signal_table: Floats, noise_table: Floats,
+    shape: tuple[float, ...] | None, approximate: bool | None,
     low: float, high: float, rows: int, bend_limit: float, row_record: Floats, node_record: Floats,
 ) -> tuple[float, float, float, float, float, float, float, int, int, int]:  # fmt: skip
     """Integrate the likelihood times the priors on signal and noise, given the terms in table[first:last].
@@ -147,15 +158,17 @@ def integrate(
     Returns the log integral; u and v at the peak; the log density of u at the lowest and highest u that the table
     covers (-inf if the window stops short); a window and a number of rows for any later call; and the numbers of
     rows and of nodes in this one. Nodes are recorded as far as they fit.
+
+    `shape` is the variances of any `NoiseShape`. It and `approximate` are None unless needed, so that Numba leaves
+    their branches out, and the first fit compiles sooner.
     """
-    count, least, typical, most, signal_low, signal_high, noise_low, noise_high, ratio_low, ratio_high, origin = (
-        problem[:11]
-    )
+    count, signal_low, signal_high, noise_low, noise_high, ratio_low, ratio_high, origin = problem
     floor = max(ratio_low, origin + first * SPACING if first else origin - _FAR_BELOW)
     ceiling = min(ratio_high, origin + (last - 1) * SPACING)
     low, high = min(max(low, floor), ceiling), max(min(high, ceiling), floor)
-    shapes = table.shape[1] // 4
-    shape_scale = 2 / math.log(least / most) if shapes > 1 else 0.0
+    typical = 0.0
+    if shape is not None:
+        typical = shape[1]
     terms, weights = np.empty(table.shape[1]), np.empty(2 * STENCIL)
     profile, room = row_record[LOG_DENSITY], node_record.shape[1]
     modes, values = np.empty(MOST_CELLS), np.empty(MOST_CELLS)
@@ -163,9 +176,8 @@ def integrate(
     # The window for v is kept relative to a guess at its mode, and carried from one row to the next.
     sd = 1 / math.sqrt(2 * count)
     below, above = -5.3 * sd, 5.3 * sd + 12 * sd * sd
-    noise_bend = min(
-        bend_limit * max(count / 5, 1.0) ** 0.25, max(bend_limit, 1.0)
-    )  # A narrow peak needs fewer digits.
+    # A narrow peak needs fewer digits.
+    noise_bend = min(bend_limit * max(count / 5, 1.0) ** 0.25, max(bend_limit, 1.0))
     cells = min(int((above - below) / (0.9 * sd * math.sqrt(noise_bend))) + 1, MOST_CELLS)
     used = top = 0
     step = 0.0
@@ -176,12 +188,12 @@ def integrate(
         for row in range(rows):
             u = low + (row + 0.5) * step
             _interpolate(table, first, last, (u - origin) / SPACING, weights, terms)
-            if problem[-1]:  # approximate
+            if approximate is not None:
                 _stop_ringing(table, first, last, (u - origin) / SPACING, count, terms)
             v_floor, v_ceiling = noise_low, noise_high
             if noise_low < noise_high:
                 v_floor, v_ceiling = max(v_floor, signal_low - u / 2), min(v_ceiling, signal_high - u / 2)
-                if typical > 0:
+                if shape is not None:
                     v_floor = max(noise_low, math.log(max(math.exp(2 * signal_low - u) - typical, 1e-300)) / 2)
                     v_ceiling = min(noise_high, math.log(max(math.exp(2 * signal_high - u) - typical, 1e-300)) / 2)
             profile[row], modes[row] = -np.inf, v_floor
@@ -201,19 +213,10 @@ def integrate(
                 for cell in range(size):
                     v = log_scale = v_low + (cell + 0.5) * v_step
                     precision = inverse
-                    if typical > 0:
+                    if shape is not None:
                         variance = math.exp(2 * v)
                         precision, log_scale = 1 / (variance + typical), math.log(variance + typical) / 2
-                        if shapes > 1:
-                            t = 1 - shape_scale * math.log((variance + least) / (variance + most))
-                            offset = residual = edf = 0.0
-                            current, previous = 1.0, t
-                            for k in range(0, 4 * shapes, 4):
-                                offset += current * (terms[k + OFFSET] - terms[k + LOG_DETERMINANT] / 2)
-                                residual += current * terms[k + LOG_RESIDUAL]
-                                edf += current * terms[k + FIXED_EDF]
-                                current, previous = 2 * t * current - previous, current
-                            residual = math.exp(residual)
+                        offset, residual, edf = _at_jitter(terms, variance, shape[0], shape[2])
                     values[cell] = (
                         offset - count * log_scale - residual * precision / 2
                         + _look_up(signal_table, signal_low, signal_high, u / 2 + log_scale)
@@ -252,15 +255,5 @@ def integrate(
     at_ceiling = profile[rows - 1] if high == ceiling else -np.inf
     for row in range(rows):
         profile[row] -= log_integral
-    return (
-        log_integral,
-        low + (top + 0.5) * step,
-        modes[top],
-        at_floor,
-        at_ceiling,
-        new_low,
-        new_high,
-        new_rows,
-        rows,
-        used,
-    )
+    peak_ratio = low + (top + 0.5) * step
+    return log_integral, peak_ratio, modes[top], at_floor, at_ceiling, new_low, new_high, new_rows, rows, used

@@ -85,9 +85,11 @@ def _cumulant(family: int, f: Any) -> tuple[Any, Any, Any]:
     odds = exp(0.0 - size)
     both = 1.0 / ((1.0 + odds) * (2.0 + odds))
     commoner, t = both * (2.0 + odds), odds * both * (1.0 + odds)
-    series, square = t * 0.0, t * t
-    for k in range(8):  # log(1 + odds) = 2 atanh(t), and t <= 1/3, so eight terms leave 1e-9.
-        series = series * square + 2 / (15 - 2 * k)
+    # log(1 + odds) = 2 atanh(t), and t <= 1/3, so eight terms leave 1e-9.
+    square = t * t
+    fourth = square * square
+    series = 2.0 + fourth * (2 / 5 + fourth * (2 / 9 + fourth * (2 / 13)))
+    series += square * (2 / 3 + fourth * (2 / 7 + fourth * (2 / 11 + fourth * (2 / 15))))
     rarer, is_positive = odds * commoner, _clip(f * 1e100, 0.0, 1.0)
     return larger(f, 0.0) + series * t, rarer + is_positive * (commoner - rarer), rarer * commoner
 

@@ -56,11 +56,9 @@ class Slicer:
             high, origin = low, low - WIDTH // 2 * SPACING
         elif high < origin + WIDTH * SPACING / 2:
             origin = high - WIDTH * SPACING / 2
-        self._problem = Problem(
-            likelihood.count, *likelihood.shape[1:], signal.low, signal.high, noise.low, noise.high,
-            float(low), float(high), float(origin), float(not likelihood.exact),
-        )  # fmt: skip
-        self._arguments = tuple(map(float, self._problem)), signal.table, noise.table
+        self._problem = Problem(*map(float, (likelihood.count, *signal[:2], *noise[:2], low, high, origin)))
+        shape = likelihood.shape[1:] if likelihood.shape.typical else None
+        self._arguments = tuple(self._problem), signal.table, noise.table, shape, None if likelihood.exact else True
         self._ratios = np.exp(origin + SPACING * np.arange(_NODES))
         self._guess = math.log(likelihood.likely_ratio) + 1
         self._rows = np.empty((3, MOST_CELLS))
@@ -160,9 +158,10 @@ class Slicer:
             piece.reach = kept[0], kept[-1]
         if problem.ratio_low == problem.ratio_high:
             return False, False
-        negligible = self.best - (DEPTH if self._likelihood.exact else _ROUGH_DEPTH) - piece.log_prior
+        depth, contender = (DEPTH, _CONTENDER) if self._likelihood.exact else (_ROUGH_DEPTH, _ROUGH_DEPTH)
+        negligible = self.best - depth - piece.log_prior
         # Interpolation is far more accurate where the stencil is centred.
-        margin = SPACING * (STENCIL // 2 - 1 if piece.log_density > self.best - _CONTENDER else 1)
+        margin = SPACING * (STENCIL // 2 - 1 if piece.log_density > self.best - contender else 1)
         if piece.last == _NODES and highest < problem.ratio_high:
             piece.at_cap = at_ceiling + piece.log_prior
         downward = (at_floor > negligible and lowest > problem.ratio_low) or piece.log_ratio < lowest + margin

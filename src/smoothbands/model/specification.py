@@ -113,8 +113,8 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
         "length_scale", priors.length_scale, chosen.prior_length * span, span, series.axis.plain_length
     )
     signal_prior = tabulate("signal_sd", priors.signal_sd, unit, unit) if chosen.stationary else LogPrior.absent()
-    if math.isfinite(family.df) and chosen.stationary and priors.length_scale is None:
-        # At shorter lengths the process is a second noise, with which the model would only adjust the tails.
+    if family.name != "gaussian" and chosen.stationary and priors.length_scale is None:
+        # At shorter lengths the process is a second noise, with which the model would only reshape the first.
         length_prior = length_prior.above(median(np.diff(series.distinct_x)))
     if family.linked and chosen.stationary and priors.signal_sd is None:
         signal_prior = signal_prior.tapered(_LINK_TAPER)

@@ -179,9 +179,11 @@ def exp(value: Any) -> Any:
     value = larger(value, -700.0)
     biased = value * (1 / math.log(2)) + _ROUNDER  # The sum's low bits now hold the power of two, with its bias.
     remainder = value - (biased - _ROUNDER) * math.log(2)
-    series = remainder * 0.0 + 1.0
-    for k in range(9):
-        series = 1.0 + series * (remainder * (1 / (9 - k)))
+    # Even and odd terms apart: two short chains of dependent operations are quicker than one long one.
+    square = remainder * remainder
+    even = 1.0 + square * (1 / 2 + square * (1 / 24 + square * (1 / 720 + square * (1 / 40320))))
+    odd = 1.0 + square * (1 / 6 + square * (1 / 120 + square * (1 / 5040 + square * (1 / 362880))))
+    series = even + remainder * odd
     return series * _shift_into_exponent(biased)
 
 
