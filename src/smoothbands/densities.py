@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from smoothbands.answers import density as answers
 from smoothbands.answers.checks import check_count
+from smoothbands.answers.distribution import counted
 from smoothbands.answers.shape import Counts
+from smoothbands.answers.smoothness import Optima, SmoothnessBands
+from smoothbands.base import Floats
 from smoothbands.inference.binning import MOST_BINS, infer_density
 from smoothbands.model.sample import Sample, read_sample
 from smoothbands.results import CurvePosterior
@@ -49,6 +52,9 @@ class Density(CurvePosterior):
         """A few lines in plain words. `print(density)` shows them."""
         bands = self.smoothness_bands(level=level, by=by)
         return answers.summarise_density(self._curves, self._sample, self.length_scale, bands)
+
+    def _describe_curve(self, bands: SmoothnessBands, curve: Floats, optima: Optima) -> str:
+        return counted(answers.count_modes(curve[:, None], bands.prominence)[0], "mode")
 
     def _draw_data(self, ax: "Axes") -> None:
         from smoothbands.plots.curves import draw_sample

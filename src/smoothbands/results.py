@@ -3,14 +3,14 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary, sweep
 from smoothbands.answers.curves import Curves
 from smoothbands.answers.diagnostics import Diagnostics, diagnose
-from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile, tails
+from smoothbands.answers.distribution import Distribution, LengthDistribution, counted, length_profile, tails
 from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
 from smoothbands.answers.residual_checks import downweighted, robust_weights
 from smoothbands.base import Floats, Integers
@@ -118,10 +118,11 @@ class CurvePosterior(ABC):
         """
         from smoothbands.plots.curves import draw_bands
 
+        bands = self.smoothness_bands(level=level, by=by)
         band = self.amplitude_band(level=level) if amplitude else None
         slopes = self.slope_intervals(level=level) if amplitude and self._model.kernel.derivatives else None
         return draw_bands(
-            ax, self._curves.axis, self._draw_data, self.smoothness_bands(level=level, by=by), band, slopes
+            ax, self._curves.axis, self._draw_data, partial(self._describe_curve, bands), bands, band, slopes
         )
 
     def plot_length_scale(self, ax: "Axes | None" = None, *, level: float = 0.95) -> "Axes":
@@ -147,6 +148,9 @@ class CurvePosterior(ABC):
         from smoothbands.plots.notebook import summary_with_picture
 
         return summary_with_picture(self.summary(), self.plot)
+
+    def _describe_curve(self, bands: smoothness.SmoothnessBands, curve: Floats, optima: smoothness.Optima) -> str:
+        return counted(len(optima), "optimum", "optima")
 
     @property
     @abstractmethod

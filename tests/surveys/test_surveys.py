@@ -173,3 +173,14 @@ def test_the_command_on_a_cluster_survives_a_lost_worker(client, survey, tmp_pat
     )
     kill_a_worker(client)
     assert process.wait(120) == 0 and out.read_text() == survey[1]
+
+
+def test_files_agree_on_their_columns_and_keep_their_notes(command, frame, tmp_path):
+    (folder := tmp_path / "objects").mkdir()
+    group = frame[frame["id"] == 0]
+    group[["t", "v"]].to_csv(folder / "a.csv", index=False)
+    (folder / "b.csv").write_text(group[["v", "t"]].to_csv(index=False) + "-999,5\n")
+    group[["e", "v"]].to_csv(folder / "c.csv", index=False)
+    assert "b.csv: The column 'v' has -999" in command("survey", folder, "--out", tmp_path / "out.csv").stderr
+    result = pd.read_csv(tmp_path / "out.csv")
+    assert result["edf_median"][0] == result["edf_median"][1] and "no column 't'" in result["error"][2]

@@ -52,6 +52,8 @@ SAME = {
     "comments": "# made in 2024, by hand\n" + CLEAN.replace("3,", "# 2.5,7\n3,"),
     "commented header": "# notes\n# day flux\n" + ROWS.replace(",", " "),
     "units": CLEAN.replace("flux\n", "flux\n(d),[mJy]\n"),
+    "bare units": CLEAN.replace("flux\n", "flux\nd,mJy\n"),
+    "wrapped note": "day,flux,note\n" + ROWS.replace("\n", ',"a\n\n# b, c"\n'),
     "rule": CLEAN.replace(",", " ").replace("flux\n", "flux\n--- ----\n"),
     "blank rows": CLEAN.replace("\n", "\n\n"),
     "a line of spaces": CLEAN.replace("3,", "   \n3,"),
@@ -66,7 +68,7 @@ SAME = {
 @pytest.mark.parametrize("form", SAME)
 def test_the_same_table_however_it_was_saved(read, form):
     table = read(SAME[form])
-    assert table.data_columns() == ["day", "flux"]
+    assert table.data_columns()[:2] == ["day", "flux"]
     assert (table["day"].tolist(), table["flux"].tolist()) == (X, Y)
 
 
@@ -201,7 +203,7 @@ def test_selecting_rows(read):
         assert read(text, where=where).rows == rows
     assert read(text).labels("id")[0] == "007"
     with pytest.raises(sb.InputError, match="holds: g, r"):
-        read(text, where="band=z' OR '1'='1")
+        read(text, where="band=o'clock")
 
 
 @pytest.mark.parametrize(
@@ -256,3 +258,53 @@ def test_real_files(shared, name, options, columns, rows, first):
     assert np.isfinite(values).all(axis=0).sum() == rows
     if first:
         assert_allclose(values[:, 0], first, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::smoothbands.tables.table.ReadingWarning")
+@pytest.mark.parametrize(
+    ("text", "options", "column", "expected"),
+    [
+        ("Wert\n1,5\n2,25\n3,7\n", {"decimal": ","}, "Wert", [1.5, 2.25, 3.7]),
+        ("A title\n1,5\n2,25\n3,7\n", {"decimal": "."}, 2, [5, 25, 7]),
+        ("Jahr;Umsatz\n2019;990\n2020;1.020\n2021;1.100\n", {"decimal": ","}, 2, [990, 1020, 1100]),
+        ("sample,depth,v\n#1,1,2.0\nS2,2,2.5\n# gone\n#3,3,3.1\n", {}, "depth", [1, 2, 3]),
+        ("0,1\n100,2.0\n101,2.5\n102,3.1\n", {}, 1, [100, 101, 102]),
+        ("0,1\n1,3\n2,2\n", {}, 1, [0, 1, 2]),
+        (",0,1\n0,100,2.0\n1,101,2.5\n2,102,3.1\n", {}, "0", [100, 101, 102]),
+        ("Sales report\nDate,2022,2023\n2023-01-01,5.1,1\n2023-01-02,5.2,2\n", {}, "2022", [5.1, 5.2]),
+        ("Sales report\nDate,2022\n2023-01-01,5.1\n2023-01-02,5.2\n", {}, "2022", [5.1, 5.2]),
+        ('x,"Temp\n(C)"\n1,2.5\n2,3.5\n', {}, "Temp (C)", [2.5, 3.5]),
+        ("date time v\n2023-01-01 12:00:00 5.1\n2023-01-02 13:00:00 5.2\n", {}, "v", [5.1, 5.2]),
+        ("t,v\n23:00,1\n23:30,2\n00:30,3\n", {}, "t", [dt.timedelta(hours=hours) for hours in (23, 23.5, 24.5)]),
+        (
+            "t,v\n" + "".join(f"20{k // 12 + 23}{k % 12 + 1:02},1\n" for k in range(9, 15)),
+            {},
+            "t",
+            [dt.datetime(2023 + k // 12, k % 12 + 1, 1) for k in range(9, 15)],
+        ),
+    ],
+)
+def test_lookalikes(read, text, options, column, expected):
+    assert read(text, **options).measurements(column).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("day,mag,err\n1,12.0,0.11\n2,12.5,0.12,cloudy\n3,13.1,0.10\n", {}, "row 2 .*cloudy.* the 3 values"),
+        ("Wert\n1,5\n2,25\n3,7\n", {}, "one number with a decimal comma, or two"),
+        ("Jahr;Umsatz\n2019;990\n2020;1.020\n2021;1.100\n", {}, "decimal or thousands"),
+        ("v,t\n1,Jan-23\n2,Feb-23\n", {}, "date_format"),
+        (CLEAN, {"where": "day!=3 & flux>0"}, "several conditions"),
+    ],
+)
+def test_lookalikes_that_need_a_word_from_the_user(read, text, options, message):
+    with pytest.raises(sb.InputError, match=message):
+        read(text, **options).measurements(2)
+
+
+def test_a_workbook_with_a_sheet_of_notes_first(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"About": ["Collected by hand"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"day": X, "flux": Y}).to_excel(book, sheet_name="Data", index=False)
+    assert sb.read_table(path)["flux"].tolist() == Y

@@ -126,7 +126,8 @@ def write_results(
 ) -> dict[str, Any]:
     """Write the files for any fitted curve, and return what --json says of it. `names` are its hyperparameters."""
     bands = result.smoothness_bands(level=given["level"], by=given["bands_by"])
-    progress.stage("Writing")
+    if any(given.get(name) for name in _OUTPUTS):
+        progress.stage("Writing")
     if given.get("report"):
         result.report(given["report"], level=given["level"], invert_y=given["invert_y"])
     if given["plot"]:
@@ -161,7 +162,7 @@ def save_picture(path: Path, draw: Callable[[Any], Any], size: tuple[float, floa
     figure = Figure(size or SIZE, layout="constrained")
     draw(figure)
     with replacing(path) as temporary:
-        quick = {"pil_kwargs": {"compress_level": 1}} if path.suffix.lower() == ".png" else {}
+        quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 1}} if path.suffix.lower() == ".png" else {}
         figure.savefig(temporary, dpi=150, **quick)
 
 

@@ -21,6 +21,7 @@ Jobs = Annotated[int, o.running("--jobs", "How many local processes. Default: on
 Scheduler = Annotated[str | None, o.running("--scheduler", "Use the Dask cluster at this address.", "ADDRESS")]
 Restart = Annotated[bool, o.running("--restart", "Discard an interrupted run, which would otherwise be resumed.")]
 
+_MOST_NOTES = 10
 _FREE_TO_CHANGE = ("files", "out", "contact_sheet", "invert_y", "jobs", "scheduler", "restart")
 
 
@@ -70,7 +71,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
     from smoothbands.base import InputError
     from smoothbands.cli import shared
     from smoothbands.surveys import files, workers
-    from smoothbands.surveys.features import Recipe
+    from smoothbands.surveys.features import NOTES, Recipe
     from smoothbands.surveys.frames import check_keys
 
     out, paths = given["out"], files.list_files(given["files"])
@@ -93,13 +94,20 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
         progress.stop()
         if journal.done:
             say(f"Resuming after {journal.done:,} of {source.count:,} curves.", error=True)
-        groups = islice(source.groups(), journal.done, None)
+        noted, groups = 0, islice(source.groups(), journal.done, None)
         if given["scheduler"]:
             results = workers.run_on_cluster(recipe, groups, given["scheduler"])
         else:
             results = workers.run_locally(recipe, groups, given["jobs"])
         for batch in workers.with_progress(results, source.count, journal.done):
+            for key, row in batch:
+                for note in row.pop(NOTES, ()):
+                    noted += 1
+                    if noted <= _MOST_NOTES:
+                        say(f"Note: {shared.title_of(key)}: {note}", error=True)
             journal.add(batch)
+    if noted > _MOST_NOTES:
+        say(f"Note: there were {noted - _MOST_NOTES:,} more such notes. `smoothbands fit` shows a file's.", error=True)
     count, failures = journal.finish(out, source.keys, recipe.schema)
     failed = f" {failures:,} could not be fitted: see the error column." if failures else ""
     return f"Wrote {count:,} curves to {out}.{failed}\nColumns: {shared.described(source.columns)}."
@@ -117,7 +125,9 @@ def _source(given: dict[str, Any], paths: list[Path], scratch: Path) -> Any:
     if not given["by"]:
         if len(paths) == 1 and given["files"][0].is_file():
             raise InputError("Give --by, the column that tells this table's curves apart, or a file for each object.")
-        return files.file_per_object(paths, reading, partial(shared.choose_columns, given=given, roles=("x", "y")))
+        return files.file_per_object(
+            paths, reading, given, partial(shared.choose_columns, given=given, roles=("x", "y"))
+        )
     table = read_table(paths if len(paths) > 1 or given["files"][0].is_dir() else paths[0], **reading)
     by = [table.find(name) for name in given["by"]]
     return files.long_table(table, by, shared.choose_columns(table, given, ("x", "y"), by), scratch)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from smoothbands.answers.amplitude import Band
 from smoothbands.answers.curves import Curves
-from smoothbands.answers.distribution import counted, percent
+from smoothbands.answers.distribution import percent
 from smoothbands.answers.shape import SlopeIntervals
 from smoothbands.answers.smoothness import SmoothnessBands
 from smoothbands.base import Integers
@@ -52,7 +52,7 @@ def draw_sample(ax: Axes, sample: Sample) -> None:
 
 
 def draw_bands(
-    ax: Axes | None, axis: Axis, draw_data: Callable[[Axes], None],
+    ax: Axes | None, axis: Axis, draw_data: Callable[[Axes], None], describe: Callable[[Any, Any], str],
     bands: SmoothnessBands, band: Band | None, slopes: SlopeIntervals | None,
 ) -> Axes:  # fmt: skip
     draw_data(ax := canvas.axes_or_new(ax))
@@ -63,7 +63,7 @@ def draw_bands(
         ("rough", bands.rough, bands.rough_optima, canvas.ROUGH, "-"),
         ("smooth", bands.smooth, bands.smooth_optima, canvas.SMOOTH, "--"),
     ):
-        label = f"{name} ({counted(len(optima), 'optimum', 'optima')})"
+        label = f"{name} ({describe(values, optima)})"
         ax.plot(x, values, style, color=colour, linewidth=width, zorder=3, label=label)
     if slopes is not None:
         _mark_slopes(ax, axis, slopes)

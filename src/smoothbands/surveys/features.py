@@ -14,6 +14,7 @@ from smoothbands.results import Fit
 from smoothbands.threads import one_thread
 
 COLUMN_OPTIONS = ("yerr", "exposure", "trials")
+NOTES = "notes"  # the key, in a group and then in its row, of any remarks from reading its file
 _ENDS = ("lower", "median", "upper")
 
 Group = dict[str, Any]  # the arguments of `fit` that are one group's columns
@@ -50,7 +51,7 @@ class Recipe:
         return schema | {"variation_log_bayes_factor": float, "error": str}
 
     def fit(self, group: Group) -> Fit:
-        return fit(**group, **self.options)
+        return fit(**{role: group[role] for role in self.columns}, **self.options)
 
     def rows(self, groups: list[Any]) -> list[Row]:
         """Each group may also be a function that loads it."""
@@ -63,6 +64,8 @@ class Recipe:
         try:
             group = group() if callable(group) else group
             row["n"] = len(group["x"])
+            if group.get(NOTES):
+                row[NOTES] = group[NOTES]
             return row | self._features(self.fit(group))
         except InputError as error:
             return row | {"error": str(error)}

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from smoothbands.base import InputError
-from smoothbands.surveys.features import Group, Row
+from smoothbands.surveys.features import NOTES, Group, Row
 from smoothbands.tables.cells import literal
 from smoothbands.tables.reading import connect, read_table
-from smoothbands.tables.table import Table
+from smoothbands.tables.table import ReadingWarning, Table
 from smoothbands.tables.writing import replacing, write_rows
 
 _FORMAT = 1
@@ -56,31 +56,40 @@ def long_table(table: Table, by: list[str], columns: dict[str, str], scratch: Pa
     return Source(keys, columns, table.count_groups(by), lambda: table.groups(by, columns, scratch))
 
 
-def file_per_object(files: list[Path], reading: dict[str, Any], choose: Callable[[Table], dict[str, str]]) -> Source:
-    """Each file is read by the worker that fits it. The first that can be read shows which columns are used."""
+def file_per_object(
+    files: list[Path], reading: dict[str, Any], given: dict[str, Any], choose: Callable[[Table], dict[str, str]]
+) -> Source:
+    """Each file is read by the worker that fits it.
+
+    The first that can be read settles the names of any columns that are not `given`, so that all files agree.
+    """
     errors = []
     for file in files[:20]:
         try:
-            columns = choose(read_table(file, **reading))
-            break
+            table = read_table(file, **reading)
         except InputError as error:
             errors.append(error)
+            continue
+        try:
+            columns = choose(table)
+            break
+        except InputError as error:
+            errors.insert(0, InputError(f"In {file}: {error}"))
     else:
         raise errors[0]
+    wanted = {role: given[role] or name for role, name in columns.items()}
 
     def groups() -> Iterator[tuple[tuple[Any, ...], Any]]:
-        return (((str(file),), partial(_load, file.resolve(), reading, choose)) for file in files)
+        return (((str(file),), partial(_load, file.resolve(), reading, wanted)) for file in files)
 
     return Source({"file": "VARCHAR"}, columns, len(files), groups)
 
 
-def _load(file: Path, reading: dict[str, Any], choose: Callable[[Table], dict[str, str]]) -> Group:
-    with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # One for each of a million files would help nobody, and `n` shows what was used.
+def _load(file: Path, reading: dict[str, Any], columns: dict[str, str]) -> Group:
+    with warnings.catch_warnings(record=True, action="always", category=ReadingWarning) as notes:
         table = read_table(file, **reading)
-        return {role: table.measurements(name) for role, name in choose(table).items()}
+        group = {role: table.measurements(name) for role, name in columns.items()}
+    return group | {NOTES: [str(note.message) for note in notes or ()]}
 
 
 class Journal:

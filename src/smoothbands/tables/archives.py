@@ -1,6 +1,7 @@
 """Workbooks and astronomical tables, whose readers come from extras."""
 
 import csv
+import datetime
 import io
 import warnings
 from typing import Any
@@ -20,18 +21,29 @@ def sheet_as_text(content: bytes, sheet: str | None) -> str:
         raise InputError(
             f"it is not a workbook that can be opened ({error}). If it is a zip archive, unpack it."
         ) from None
-    chosen = _choose([name for name, cells in sheets.items() if cells.height], sheet, "sheet")
+    chosen = _choose([name for name, cells in sheets.items() if _has_numbers(cells)], sheet, "sheet")
     text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else " ".join(str(cell).split()) for cell in row]
-        for row in sheets[chosen].to_python()
-    )
+    rows = (map(_cell_text, row) for row in sheets[chosen].to_python())
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
     return text.getvalue()
+
+
+def _has_numbers(sheet: Any) -> bool:
+    """Unlike a sheet of notes."""
+    rows = sheet.to_python(nrows=500)
+    return sum(any(isinstance(cell, float | int) or str(cell)[:1].isdigit() for cell in row) for row in rows) >= 3
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, datetime.timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else " ".join(str(cell).split())
 
 
 def _choose(names: list[str], wanted: str | None, noun: str) -> str:
     if not names:
-        raise InputError(f"it has no {noun} with data. Check that it is the right file.")
+        raise InputError(f"it has no {noun} with rows of numbers. Check that it is the right file.")
     if wanted is None:
         if len(names) > 1:
             message = f"Read the {noun} {names[0]!r}. Choose another with sheet: {', '.join(names[1:])}."

@@ -53,10 +53,18 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "") + "'"
 
 
-def decimal_evidence(cells: list[str], delimiter: str) -> Evidence:
+def decimal_evidence(columns: list[list[str]], delimiter: str) -> Evidence:
+    cells = [cell for column in columns for cell in column]
     fits = {tuple(bool(re.fullmatch(pattern, cell)) for pattern in _PATTERNS.values()) for cell in cells}
     point, comma = (True, False) in fits, (False, True) in fits
-    return Evidence(point, comma or (delimiter == ";" and not point and any("," in cell for cell in cells)))
+    # Semicolons suggest the continental convention, and so does 990 beside 1.020.
+    mixed = any(
+        any(re.fullmatch(r"\d{3}", cell) for cell in column) and any("." in cell for cell in column)
+        for column in columns
+    )
+    return Evidence(
+        point, comma or (not point and (mixed or (delimiter == ";" and bool(re.search(r"[.,]", "".join(cells))))))
+    )
 
 
 def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
@@ -78,7 +86,10 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
             return Reading(
                 trimmed, "text", f"has {found}, which are not measurements. Leave those rows out with drop_limits=True."
             )
-        absent, note = f"{absent} OR regexp_matches({trimmed}, {literal(LIMIT)})", f"has {found}, which were left out."
+        absent, note = (
+            f"{absent} OR regexp_matches({trimmed}, {literal(LIMIT)})",
+            f"has {found}, whose rows were dropped as missing.",
+        )
     cell = f"(CASE WHEN {absent} THEN NULL ELSE {trimmed} END)"
 
     def failure(expression: str) -> Any:
@@ -100,7 +111,7 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
 
     row, text = max(failures.values())  # The reading that got furthest is the one that was meant.
     remedy = "Correct it, or if it marks a missing value, name it with missing."
-    if spelling.date_format or re.match(r"\s*\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d\b", text):
+    if spelling.date_format or re.match(r"\s*(\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3})[-/. ]\d\d\b", text):
         remedy = "If the column holds dates, give their date_format, as in %d/%m/%y."
     return Reading(trimmed, "text", f"has {text!r} in row {row:,}, which is not a number or a date. {remedy}")
 

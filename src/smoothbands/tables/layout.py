@@ -13,7 +13,13 @@ _SAMPLE = 100  # rows
 _DELIMITERS = "\t;|,"  # in order of preference, because commas also occur inside numbers
 _COMMENT = r"[ \t]*(?:#(?!N/A|NA\b|[A-Z/0]+[!?])|%|//)"
 _DECIMAL = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
-_UNITS = re.compile(r"(\(.*\)|\[.*\])?")
+_UNITS = re.compile(
+    r"""(?x) | \(.*\) | \[.*\] | \d+[sdn] | TS | RN | Avg | Smp | Tot | Min | Max | - | %
+    | (?i: deg\ ?[cfk]? | [°º].? | pp[mbt] | utc )
+    | (?: [kMGcmµunh]? (?:m|s|g|l|L|K|Pa|W|V|A|Hz|Jy|yr|a|mag|bar) | d | h | min | days? | years? ) [23²³]? (?:/\w+)?"""
+)
+_QUOTED = re.compile(r'(?m)(?:(?<=[,;\t|])|^)"(?:[^"]|""){0,2000}?"(?=[,;\t|]|$)')
+_OPEN_QUOTE = re.compile(r'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"')
 _TOTAL = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average)\b")
 
 # Loosely, anything that might be a number, a limit or a date. Reading it exactly is the job of `cells`.
@@ -46,6 +52,11 @@ class _Shape:
         self.width = widths.most_common(1)[0][0] if self.aligned else max(widths)
         self.typed = [k for k in range(self.width) if _mostly_values([row[k] for row in self.rows if k < len(row)])]
 
+    @property
+    def comment(self) -> str:
+        """Where the first column is text, "#3" is a label."""
+        return _COMMENT if self.aligned or self.typed[:1] == [0] else r"[ \t]*#+(?:\s|$)"
+
     def split(self, line: str) -> list[str]:
         reader = csv.reader(
             [_single_spaced(line) if self.aligned else line], delimiter=self.delimiter, skipinitialspace=True
@@ -57,7 +68,7 @@ class _Shape:
 
     def tally(self, line: str) -> tuple[int, int]:
         """How many values, and how much other text, a line has in the columns that hold values."""
-        cells = [] if re.match(_COMMENT, line) else self.split(line)
+        cells = [] if re.match(self.comment, line) else self.split(line)
         filled = [cells[k] for k in self.typed if k < len(cells) and cells[k].lower() not in MARKERS]
         values = sum(bool(_VALUE.fullmatch(cell)) for cell in filled)
         return values, len(filled) - values
@@ -70,21 +81,40 @@ class _Shape:
         return not re.sub(_COMMENT, "", line).strip(f' \t-=_+|"{self.delimiter}')
 
 
-def find_layout(text: str, delimiter: str | None = None) -> Layout:
+def find_layout(text: str, delimiter: str | None, decimal: str | None) -> Layout:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text, notes = _unwrapped(text)
     lines = text[:_HEAD].split("\n")[: -1 if len(text) > _HEAD else None]
     numeric = [line for line in lines if re.search(r"\d", line) and not re.match(_COMMENT, line)]
     if not numeric:
         raise InputError("it has no rows of numbers. Check that it is the right file.")
     sample = numeric[len(numeric) // 2 :][:_SAMPLE] if len(numeric) > 20 else numeric
-    shape = _Shape(sample, delimiter or _delimiter(sample))
+    shape = _Shape(sample, delimiter or _delimiter(sample, decimal))
     start, header = _start_and_header(lines, shape)
-    names, row_names = _names(header, shape)
-    body, notes = _body(text, sum(map(len, lines[:start])) + start, shape)
-    cells = [row[k] for row in shape.rows for k in shape.typed if k < len(row)]
+    names, row_names = _names(header, shape, decimal)
+    if header == "0,1":
+        notes.append(
+            "Read the first line, 0,1, as the header that pandas writes. If it is data, add a header above it."
+        )
+    body, footer = _body(text, sum(map(len, lines[:start])) + start, shape)
+    columns = [[row[k] for row in shape.rows if k < len(row)] for k in shape.typed]
     plain = [k for k in shape.typed if all(k < len(row) and _DECIMAL.fullmatch(row[k]) for row in shape.rows)]
-    return Layout(names, body, shape.delimiter, row_names, decimal_evidence(cells, shape.delimiter), plain, notes)
+    return Layout(
+        names, body, shape.delimiter, row_names, decimal_evidence(columns, shape.delimiter), plain, notes + footer
+    )
+
+
+def _unwrapped(text: str) -> tuple[str, list[str]]:
+    """Put each quoted cell on one line, so that a line is a row."""
+    notes: list[str] = []
+
+    def joined(cell: re.Match[str]) -> str:
+        if not notes and re.search(r"\n[-\d.]+[,;\t|]", cell[0]):
+            notes.append(f"A quoted cell holds what look like rows of data: {cell[0][:60]!r}. Check its quotes.")
+        return cell[0].replace("\n", " ")
+
+    return _QUOTED.sub(joined, text) if '"' in text and _OPEN_QUOTE.search(text) else text, notes
 
 
 def _start_and_header(lines: list[str], shape: _Shape) -> tuple[int, str]:
@@ -93,21 +123,36 @@ def _start_and_header(lines: list[str], shape: _Shape) -> tuple[int, str]:
     if start is None:
         raise InputError("it has no columns of numbers or dates. Check that it is a table, with a row for each point.")
     above = [index for index in range(start) if not shape.is_blank(lines[index])]
-    first = shape.split(lines[start])[0]
-    if not above and shape.typed[0] == 0 and first.lower() not in MARKERS and not _VALUE.fullmatch(first):
-        return start + 1, lines[start]  # such as: month, 2019, 2020
+
+    def header_is_above() -> bool:
+        return any(len(shape.split(lines[i])) >= max(shape.width - 1, 2) and shape.tally(lines[i])[1] for i in above)
+
+    if not header_is_above() and _is_numbered_header(shape.split(lines[start]), shape):
+        return start + 1, lines[start]
     while above:
         line = lines[index := above.pop()]
         cells, (values, others) = _header_cells(line, shape), shape.tally(line)
-        if re.match(_COMMENT, line):
+        if re.match(shape.comment, line):
             if len(cells) == shape.width and not any(map(_VALUE.fullmatch, cells)):
                 return start, line
-            above = [other for other in above if not re.match(_COMMENT, lines[other])]
-        elif not others or (values and above and len(cells) == shape.width):
+            above = [other for other in above if not re.match(shape.comment, lines[other])]
+        elif all(map(_UNITS.fullmatch, cells)) and others and header_is_above():
+            continue
+        elif not others or (values and len(cells) == shape.width and header_is_above()):
             start = index  # a row of data with a gap or a slip in it
-        elif not (above and all(map(_UNITS.fullmatch, cells))):
+        else:
             return start, line
     return start, ""
+
+
+def _is_numbered_header(cells: list[str], shape: _Shape) -> bool:
+    """Such as "month, 2019, 2020", or the "0, 1" that pandas writes for columns with no names."""
+    if shape.typed[0] == 0 and cells[0].lower() not in MARKERS and not _VALUE.fullmatch(cells[0]):
+        return True
+    numbers = cells[1:] if not cells[0] else cells
+    others = [row[-1] for row in shape.rows if row and row != cells]
+    unlike = not cells[0] or len(cells) > 3 or not any(map(str.isdigit, others))
+    return numbers == list(map(str, range(len(numbers)))) and unlike
 
 
 def _header_cells(line: str, shape: _Shape) -> list[str]:
@@ -116,28 +161,44 @@ def _header_cells(line: str, shape: _Shape) -> list[str]:
     return spaced if shape.aligned and len(cells) != shape.width == len(spaced) else cells
 
 
-def _names(header: str, shape: _Shape) -> tuple[list[str | None], bool]:
+def _names(header: str, shape: _Shape, decimal: str | None) -> tuple[list[str | None], bool]:
     """A name or None for each column, and whether the first holds R's row names."""
     names, labels = _header_cells(header, shape), [row[0] for row in shape.rows if row]
+    longer = sum(len(row) > len(names) for row in shape.rows)
     from_r = header.lstrip().startswith('"') or all(label.isdigit() for label in labels) or not shape.aligned
-    row_names = len(names) == shape.width - 1 > 1 and from_r and len(set(labels)) == len(labels)
+    row_names = len(names) == shape.width - 1 > 1 and from_r and len(set(labels)) == longer == len(labels)
     needed = shape.width - row_names
-    if 1 < len(names) < needed and not shape.aligned:
+    if shape.aligned and len(names) == needed + 1:  # A date and its time have become one cell.
+        for k in (k for k, cell in enumerate(shape.rows[0][:needed]) if re.search(r"\dT\d", cell)):
+            names[k : k + 2] = [" ".join(names[k : k + 2])]
+    if len(names) == 1 and (shape.delimiter, shape.width, decimal) == (",", 2, None) and _could_be_one_number(shape):
         raise InputError(
-            f"its header has {len(names)} names, but its rows have {shape.width} values. "
-            "Name every column, and quote any number that holds a comma."
+            f"its rows, such as {','.join(shape.rows[0])!r}, could be one number with a decimal comma, or two. "
+            'Say which, with decimal="," or decimal=".".'
         )
+    if 1 < len(names) < needed and not shape.aligned:
+        if 2 * longer > len(labels):
+            raise InputError(
+                f"its header has {len(names)} names, but its rows have {shape.width} values. "
+                "Name every column, and quote any number that holds a comma."
+            )
+        needed = len(names)  # The few longer rows will be reported.
     if len(names) < needed or (shape.aligned and len(names) > needed):
         names = [""] * needed  # That line was a title.
     return [None] * row_names + [name or None for name in names], row_names
+
+
+def _could_be_one_number(shape: _Shape) -> bool:
+    return all(re.fullmatch(r"[-+]?\d+(,\d+)?", ",".join(row)) for row in shape.rows)
 
 
 def _body(text: str, start: int, shape: _Shape) -> tuple[str, list[str]]:
     """The rows without comments or a footer, and a note on each line of the footer."""
     if any(text.find(mark, start) >= 0 for mark in "#%/"):
         trailing = r'|[ \t]+#[ \t][^"\n]*$' * shape.aligned
-        text, start = re.sub(rf"(?m)^{_COMMENT}.*\n?{trailing}", "", text[start:]), 0
-    end, footer = len(text), []
+        text, start = re.sub(rf"(?m)^{shape.comment}.*\n?{trailing}", "", text[start:]), 0
+    end = len(text)
+    footer: list[str] = []
     while (newline := text.rfind("\n", start, end)) > 0:
         line = text[newline + 1 : end]
         if re.search(r"\w", line):
@@ -149,13 +210,14 @@ def _body(text: str, start: int, shape: _Shape) -> tuple[str, list[str]]:
     return _single_spaced(text[start:end]) if shape.aligned else text[start:end], footer[:3]
 
 
-def _delimiter(sample: list[str]) -> str:
+def _delimiter(sample: list[str], decimal: str | None) -> str:
     """The standard library's sniffer, on data rows with their quoted text blanked."""
     text = re.sub(r'"[^"\n]*"|\'', "", "\n".join(sample))
     even = len({len(line.split()) for line in sample}) == 1
     aligned_despite = {
         "\t": even and re.search(r"\t\t| \t|\d +-?\d+\.", text),  # a mixture of tabs and spaces
-        ",": re.search(r"(?m)^\s*[-+]?[\d.,]*\d[ \t]+[-+]?\d+,\d+(\s|$)", text),  # decimal commas
+        ",": re.search(r"(?m)^\s*[-+]?[\d.,]*\d[ \t]+[-+]?\d+,\d+(\s|$)", text)  # decimal commas
+        or (decimal == "," and all(re.fullmatch(r"\s*[-+]?[\d.]+(,\d+)?\s*", line) for line in sample)),
     }
     for delimiter in filter(text.__contains__, _DELIMITERS):
         if aligned_despite.get(delimiter):

@@ -72,7 +72,7 @@ def read_table(
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
     markers = tuple(str(marker).strip() for marker in ([missing] if np.isscalar(missing) else missing))
-    connection = connect()
+    connection, spelling = connect(), Spelling(markers, decimal, date_format, drop_limits)
     name = "these files as one table" if isinstance(path, list) else "standard input" if str(path) == "-" else str(path)
     try:
         if date_format is not None:
@@ -80,7 +80,7 @@ def read_table(
         if isinstance(path, list):
             names, evidence = _load_parquet(connection, _parquet_files(path), "VIEW"), Evidence()
         else:
-            names, evidence = _load(connection, Path(path), sheet, plain=decimal != "," and date_format is None)
+            names, evidence = _load(connection, Path(path), sheet, spelling)
     except (InputError, csv.Error) as error:
         raise InputError(f"Cannot read {name}: {error}") from None
     except (OSError, EOFError, zlib.error) as error:
@@ -92,7 +92,7 @@ def read_table(
         raise InputError(
             f"Cannot read {name}. Check that it is whole, and that its rows and quotes match. {cause}"
         ) from None
-    table = Table(connection, names, Spelling(markers, decimal, date_format, drop_limits, evidence), keep_fills)
+    table = Table(connection, names, spelling._replace(evidence=evidence), keep_fills)
     for condition in [where] if isinstance(where, str) else where:
         table.select(condition)
     return table
@@ -114,7 +114,7 @@ def _parquet_files(paths: list[Path]) -> list[Path]:
     return paths
 
 
-def _load(connection: Any, path: Path, sheet: str | None, plain: bool) -> tuple[Names, Evidence]:
+def _load(connection: Any, path: Path, sheet: str | None, spelling: Spelling) -> tuple[Names, Evidence]:
     if str(path) == "-":
         content = _unpacked(sys.stdin.buffer)
     elif path.is_dir():
@@ -136,11 +136,11 @@ def _load(connection: Any, path: Path, sheet: str | None, plain: bool) -> tuple[
         if content.startswith(b"SIMPLE  ="):
             return load_astropy(connection, io.BytesIO(content), "fits", sheet), Evidence()
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return load_text(connection, sheet_as_text(content, sheet), scratch, "\t", plain)
+            return load_text(connection, sheet_as_text(content, sheet), scratch, "\t", spelling)
         text = _decoded(content)
         if form := astropy_form(text[:100_000]):
             return load_astropy(connection, text.splitlines(), form, None), Evidence()
-        return load_text(connection, text, scratch, None, plain)
+        return load_text(connection, text, scratch, None, spelling)
 
 
 def _unpacked(file: Any, size: int = 0) -> bytes:

@@ -13,6 +13,7 @@ import numpy as np
 
 from smoothbands.base import InputError
 from smoothbands.tables.cells import Reading, Spelling, interpret, literal
+from smoothbands.tables.disguised import compact_dates, looks_like_months, past_midnight
 from smoothbands.tables.fills import fill_values
 
 _SORT_MEMORY = "256MB"
@@ -74,7 +75,7 @@ class Table(Mapping[str, Any]):
         names, wanted = list(self), str(column).strip()
         if isinstance(column, str) and column in names:
             return column
-        matches = [name for name in names if name.casefold() == wanted.casefold()]
+        matches = [name for name in names if isinstance(column, str) and name.casefold() == wanted.casefold()]
         if len(matches) == 1:
             return matches[0]
         if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
@@ -152,6 +153,10 @@ class Table(Mapping[str, Any]):
         if not (match := _CONDITION.fullmatch(condition.strip())):
             raise InputError(f"Cannot read the condition {condition!r}. Write it like band=g, flag!=1 or mag<19.")
         name, relation, value = self.find(match[1]), match[2], match[3].strip("'\"")
+        if re.search(r"(?i)(&|\||\s(and|or)\s).*[=<>]", value):
+            raise InputError(
+                f"{condition!r} joins several conditions. Give each on its own, and rows must meet them all."
+            )
         source = self._columns[name]
         reading = self._reading(source)
         if relation in _ORDERINGS:
@@ -224,6 +229,9 @@ class Table(Mapping[str, Any]):
                 values = np.where(np.ma.getmaskarray(raw), np.array(None), np.ma.getdata(raw))
             else:
                 values = np.ma.filled(raw, np.iinfo(np.int64).min).view(_TIME_TYPES[reading.kind])
+            if reading.kind == "duration" and (running := past_midnight(values)) is not None:
+                values = running
+                self._remark(name, "holds times of day that pass midnight, so the later ones were put on the next day.")
             self._loaded[name] = values, reading.problem
         return self._loaded[name]
 
@@ -234,7 +242,11 @@ class Table(Mapping[str, Any]):
         for fill in [] if self._keep_fills else fill_values(values):
             fills[name, fill] += int(np.count_nonzero(values == fill))
             values = np.where(values == fill, np.nan, values)
-        return _compact_dates(values)
+        if looks_like_months(values):
+            self._remark(
+                name, "was read as numbers. If it holds months such as 11.2023, say so with date_format %m.%Y."
+            )
+        return compact_dates(values)
 
     def _report(self, fills: Counter[tuple[str, float]]) -> None:
         for (name, fill), count in fills.items():
@@ -248,25 +260,3 @@ class Table(Mapping[str, Any]):
     def _remark(name: str, note: str | None) -> None:
         if note:
             warnings.warn(f"The column {name!r} {note}", ReadingWarning, stacklevel=2)
-
-
-def _compact_dates(values: Any) -> Any:
-    """20240301 is a date. Read as a number, it would put gaps between the months."""
-    if not len(values) or not np.all(((values[:50] > 1.7e7) & (values[:50] < 2.2e7)) | np.isnan(values[:50])):
-        return values
-    known = ~np.isnan(values)
-    digits = values[known].astype(np.int64)
-    months, days = digits // 100 % 100 - 1, digits % 100 - 1
-    if not known.any() or np.any(
-        (digits != values[known])
-        | (digits < 1.7e7)
-        | (digits > 2.2e7)
-        | (months < 0)
-        | (months > 11)
-        | (days < 0)
-        | (days > 30)
-    ):
-        return values
-    dates = np.full(len(values), "NaT", "M8[us]")
-    dates[known] = ((digits // 10_000 - 1970) * 12 + months).astype("M8[M]") + days.astype("m8[D]")
-    return dates

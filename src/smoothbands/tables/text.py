@@ -5,25 +5,26 @@ from pathlib import Path
 from typing import Any
 
 from smoothbands.base import InputError
-from smoothbands.tables.cells import Evidence, literal
+from smoothbands.tables.cells import Evidence, Spelling, literal
 from smoothbands.tables.layout import Layout, find_layout
 from smoothbands.tables.table import ReadingWarning
 
-_SPARE_COLUMNS = 2  # to see any row that is longer than the header
+_SPARE_COLUMNS = 4  # to see any row that is longer than the header
 
 
 def load_text(
-    connection: Any, text: str, scratch: Path, delimiter: str | None, plain: bool
+    connection: Any, text: str, scratch: Path, delimiter: str | None, spelling: Spelling
 ) -> tuple[list[str | None], Evidence]:
-    """Make the view `cells`. If `plain`, what looks like a decimal number may be read as one at once."""
+    """Make the view `cells`."""
     import duckdb
 
-    layout = find_layout(text, delimiter)
+    layout = find_layout(text, delimiter, spelling.decimal)
     for note in layout.notes:
         warnings.warn(note, ReadingWarning, stacklevel=4)
     scratch.write_text(layout.body, encoding="utf-8", newline="")
+    plain = spelling.decimal != "," and not spelling.date_format and not layout.decimals.comma
     try:
-        _parse(connection, layout, scratch, layout.decimal_columns if plain and not layout.decimals.comma else [])
+        _parse(connection, layout, scratch, layout.decimal_columns if plain else [])
     except duckdb.ConversionException:  # Some cell is not a plain number, so each column must be looked at as text.
         _parse(connection, layout, scratch, [])
 
@@ -49,9 +50,8 @@ def _parse(connection: Any, layout: Layout, path: Path, numeric: list[int]) -> N
     kept = " OR ".join("trim(f0) <> ''" if k == 0 and k not in numeric else f"f{k} IS NOT NULL" for k in fields)
     named = [f"trim(f{k}) = {literal(name)}" for k, name in enumerate(layout.names[:2]) if name]
     is_header = f"coalesce({' AND '.join(named)}, false)" if named and not numeric else "false"
-    parallel = '"' not in layout.body  # DuckDB cannot pad rows in parallel if a quoted cell holds a line break.
     connection.execute(
         f"CREATE TABLE fields AS SELECT * FROM read_csv({literal(str(path))}, auto_detect = false, header = false, "
         f"delim = {literal(layout.delimiter)}, quote = '\"', escape = '\"', null_padding = true, "
-        f"parallel = {parallel}, columns = {{{types}}}) WHERE ({kept}) AND NOT {is_header}"
+        f"columns = {{{types}}}) WHERE ({kept}) AND NOT {is_header}"
     )
