@@ -81,7 +81,8 @@ def density(
     values : array-like, or the name of a column in `data`
         Numbers, dates or durations. Missing values are dropped.
     bounds : (low, high), optional
-        Hard limits, such as ``(0, None)`` for a positive quantity. An open end is put a little beyond the data.
+        Hard limits, such as ``(0, None)`` for a positive quantity. An open end is put beyond the data, by more
+        if they thin out slowly.
     kernel, priors
         As for `fit`. `signal_sd` is on the scale of the log density.
     bins : int, optional

@@ -101,3 +101,11 @@ def test_a_sharp_edge_without_bounds(seed):
     values = np.random.default_rng(seed).lognormal(0, 1.2, 2000)
     band, truth = sb.density(values).amplitude_band(at=[1, 3], level=0.999), stats.lognorm.pdf([1, 3], 1.2)
     assert np.all((band.lower < truth) & (truth < band.upper) & (band.upper < 2 * truth))
+
+
+def test_sharp_edges_invent_no_modes():
+    rng = np.random.default_rng(0)
+    for values in (rng.random(2000), rng.random(20_000), rng.exponential(size=2000), np.repeat(np.arange(1, 6), 2000)):
+        assert sb.density(values).mode_count().median == 1
+    counts, at = rng.geometric(0.5, 2000), np.linspace(0.5, 1.5, 50)
+    assert_allclose(np.trapezoid(sb.density(counts).amplitude_band(at=at).mean, at), np.mean(counts == 1), rtol=0.04)

@@ -120,3 +120,8 @@ def test_questions_that_a_kernel_cannot_answer(wave):
         with pytest.raises(sb.InputError):
             ask()
     assert spline.signal_sd is None and spline.noise_sd is None and spline.bayes_factor("linear").log > 10
+
+
+def test_a_wiggle_cannot_hide_between_the_points(wave, wave_fit):
+    step = np.ptp(wave[0]) / 300
+    assert wave_fit.check_curve(lambda t: 3 + np.sin(t) + 0.02 * np.sin(2 * np.pi * t / step)).roughness_pvalue == 0

@@ -115,4 +115,20 @@ def test_extreme_counts_give_sound_answers(family, y):
     assert_allclose(band.mean.mean(), y.mean(), rtol=0.3)
     if y[:30].sum() == 0 and y[30:].all():
         assert band.mean[:25].max() < 0.1 * y.max() and band.mean[35:].min() > 0.9 * y.max()
+        assert band.upper[5:25].max() < 10
     assert "nan" not in str(fit)
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+@pytest.mark.parametrize("events", [[7, 20], [7, 9], [3, 31, 32, 55]])
+def test_a_spline_finds_nothing_in_a_few_events(family, events):
+    x = np.arange(60.0)
+    fit = sb.fit(x, np.isin(x, events), family=family, kernel="spline")
+    band = fit.amplitude_band(at=x)
+    assert fit.evidence.log < np.log(3) and np.median(band.upper) < 0.3 and band.upper.max() < 2
+
+
+def test_a_spline_stays_down_across_a_long_run_of_zeros():
+    x = np.arange(30.0)
+    band = sb.fit(x, 50 * (x == 7), family="poisson", kernel="spline").amplitude_band(at=[7, 25])
+    assert band.mean[0] > 10 * band.upper[1] and band.upper[1] < 5

@@ -183,3 +183,30 @@ def test_densities_and_modes_agree_with_quantiles(wave_fit):
         (mode,) = distribution.modes
         assert_allclose(mode, values[np.argmax(values * distribution.pdf(values))], rtol=0.01)
         assert distribution.pdf(-1.0) == 0
+
+
+@pytest.mark.parametrize("slope", [1 / 100, 1 / 300])
+def test_fine_structure_is_found_under_a_trend_that_reaches_the_cap(slope):
+    x = np.arange(100_000)
+    fit = sb.fit(x, slope * x + np.sin(x / 20) + np.random.default_rng(0).normal(0, 0.2, len(x)))
+    assert_allclose(fit.noise_sd.median, 0.2, rtol=0.02)
+
+
+def test_a_long_random_walk():
+    assert (
+        3 < sb.fit(np.arange(20_000), np.cumsum(np.random.default_rng(0).normal(size=20_000))).length_scale.median < 30
+    )
+
+
+@pytest.mark.parametrize(("n", "noise"), [(10_000, 1e-4), (100_000, 3e-4), (100_000, 3e-5)])
+def test_slight_noise_is_measured_and_the_cap_disclosed(n, noise):
+    x = (rng := np.random.default_rng(0)).uniform(0, 10, n)
+    fit = sb.fit(x, np.sin(x) + rng.normal(0, noise, n))
+    assert_allclose(fit.noise_sd.median, noise, rtol=0.03)
+    assert_allclose(fit.smoothness_bands(at=x[:50]).smooth, np.sin(x[:50]), atol=noise / 4)
+    assert "arithmetic limits the length-scale" in str(fit)
+
+
+def test_a_mean_hopelessly_far_from_the_data_is_refused(wave):
+    with pytest.raises(sb.InputError, match="double precision"):
+        sb.fit(wave[0], wave[1] + 1e9, mean=0)

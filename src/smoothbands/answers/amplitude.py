@@ -20,7 +20,10 @@ _INTERPOLATE_FROM = 20_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Band:
-    """The posterior `mean` and `sd` at the points `x`, with the band's `lower` and `upper` edges."""
+    """The posterior `mean` and `sd` at the points `x`, with the band's `lower` and `upper` edges.
+
+    Where a Poisson rate is uncertain by a factor of more than about 15, its mean is capped at its 91% quantile.
+    """
 
     x: Any
     mean: Floats

@@ -55,7 +55,7 @@ def check_curve(curves: Curves, g: Callable[[Any], Any], level: float, rng: Any)
     lower, upper = envelope.widened(reaches).quantiles
     inside = bool(np.all((lower <= values) & (values <= upper)))
     fit_pvalue = float(np.mean(misfits >= misfit.of_rows(series.repeat_ties(given(series.distinct_x)))))
-    roughness_pvalue = float(np.mean(roughnesses >= _roughness(values[on_grid, None])))
+    roughness_pvalue = float(np.mean(roughnesses >= _roughness_of(given, len(even))))
 
     faults = [
         f"{fault} (p {'' if pvalue < 0.005 else '= '}{probability_text(pvalue)})"
@@ -71,6 +71,12 @@ def check_curve(curves: Curves, g: Callable[[Any], Any], level: float, rng: Any)
         sentence = f"The curve is plausible: it stays inside {band}, fits the data well enough and is not too rough."
     error = max(standard_error(fit_pvalue), standard_error(roughness_pvalue))
     return CurveCheck(inside, fit_pvalue, roughness_pvalue, error, sentence=sentence)
+
+
+def _roughness_of(curve: GivenCurve, count: int) -> float:
+    """The largest on a few grids, in the units of the first: a wiggle could hide between the points of any one."""
+    counts = [round(count * share) for share in (1.0, 0.887, 0.763)]
+    return max(_roughness(curve(np.linspace(0, 1, k))[:, None])[0] * ((k - 1) / (count - 1)) ** 3 for k in counts)
 
 
 def _roughness(curves: Floats) -> Floats:

@@ -35,6 +35,10 @@ def summarise(
             f"The data have almost no noise, so a noise floor of {number_text(posterior.floor * curves.model.unit)} "
             f"({posterior.floor:.1%} of y's spread) was assumed. That floor sets the interval."
         )
+    if posterior.capped:
+        lines.append(
+            "The noise is so slight that arithmetic limits the length-scale, which may be longer. The curves hold."
+        )
     lines += _about_the_errors(curves, noise, bands.level, diagnostics)
     if not math.isinf(curves.model.family.df):
         lines.append(_about_the_outliers(curves.model.series.rows[downweighted]))

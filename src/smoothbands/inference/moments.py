@@ -133,7 +133,8 @@ def _count(
             offset, width = origin + scale * (growing - shrinking), growing + shrinking
         value, expected, _ = _cumulant(family, mean + offset)
         rise = y * offset - size * (value - base) - offset * (mean - centre + 0.5 * offset) * inverse
-        weight = exp(_clip(rise, -200.0, 200.0)) * width
+        # The least weight must still cancel the largest rate, exp(200).
+        weight = exp(_clip(rise, -300.0, 200.0)) * width
         total += weight
         first += weight * offset
         second += weight * offset * offset

@@ -9,7 +9,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.inference import inner
 from smoothbands.inference.cloud import Block, Cloud
-from smoothbands.inference.likelihood import Likelihood, Setting
+from smoothbands.inference.likelihood import LOG_RESIDUAL, Likelihood, Setting
 from smoothbands.inference.marginals import Atom, Interpolated, Marginal
 from smoothbands.inference.quadrature import integrate_lengths, noiseless, peak_setting
 from smoothbands.inference.slices import Slice, Slicer
@@ -17,6 +17,7 @@ from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
 
 _MASS_AT_CAP = 1e-3
+_FORCED_SHARE = 0.2  # of the residual sum of squares, that is there only because the ratio can go no higher
 
 
 class Posterior:
@@ -44,11 +45,20 @@ class Posterior:
         return peak_setting(self._slices[int(np.argmax(self._log_densities))])
 
     @property
-    def unresolved(self) -> bool:
-        """Whether the noise is too small, against y or against the signal, for doubles to hold."""
+    def capped(self) -> bool:
+        """Whether the posterior presses against the largest ratio that doubles can hold, which limits the length."""
         pairs = zip(self._weights, self._slices, strict=True)
         at_cap = sum(weight * math.exp(min(piece.at_cap - piece.log_density, 9)) for weight, piece in pairs if weight)
-        return bool(at_cap > _MASS_AT_CAP) or noiseless(self.model, self._slices[int(np.argmax(self._log_densities))])
+        return bool(at_cap > _MASS_AT_CAP)
+
+    @property
+    def unresolved(self) -> bool:
+        """Whether the noise is too small to resolve, or the cap distorts the curve and not only its length."""
+        best = self._slices[int(np.argmax(self._log_densities))]
+        if noiseless(self.model, best):
+            return True
+        before, last = best.table[best.last - 2 : best.last, LOG_RESIDUAL]
+        return self.capped and bool(before - last > _FORCED_SHARE * inner.SPACING)
 
     @cached_property
     def _cloud(self) -> Cloud:

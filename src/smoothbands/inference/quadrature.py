@@ -42,7 +42,7 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
     tested = None
     while not complete and scan.slices[0].log_length > scan.low:
         best, shortest = _best(scan.slices), scan.slices[0].log_length
-        if best.at_cap > best.log_density - care.tail / 2 or noiseless(model, best):
+        if noiseless(model, best):
             break
         if tested is None or abs(best.log_length - tested) > _OCTAVE:
             tested, structure = best.log_length, _residual_structure(model, likelihood, best)

@@ -20,7 +20,7 @@ from smoothbands.model.specification import Model
 
 _INFINITE_LENGTH = 45.0  # a log length at which every kernel is a constant
 _NO_SIGNAL = -80.0  # a log ratio at which the process has no effect on any likelihood
-_FLOORS = (1e-3, 1e-2)  # in sd(y); the second is for so many rows that even the first cannot be resolved
+_FLOOR = 1e-3  # of sd(y)
 
 # One expansion is tried from this many rows. It is kept if the curve's posterior variance is so small that the
 # likelihood is quadratic across it: for counts that variance is on the link's scale, and otherwise in the noise's.
@@ -36,7 +36,7 @@ _SETTLED = 0.2  # the curve's last move, in posterior sds
 def infer(model: Model, *, expand: bool = True) -> Posterior:
     """Integrate over the hyperparameters, with a floor under the noise if the data show too little to resolve."""
     estimated = model.noise in ("estimated", "scaled") and not model.noise_prior.is_fixed
-    for floor in (0.0, *_FLOORS) if estimated else (0.0,):
+    for floor in (0.0, _FLOOR) if estimated else (0.0,):
         if not (posterior := _integrate(model, floor, expand)).unresolved:
             return posterior
     raise too_little_noise()

@@ -66,6 +66,10 @@ class Poisson(Family):
         rate = np.exp(np.minimum(f, _LARGEST_LOG))
         return rate, rate, rate
 
+    def pinned(self, counts: Floats, totals: Floats) -> Any:
+        """Which pooled rows keep f from running off to infinity."""
+        return counts > 0
+
     def is_unbounded(self, counts: Floats, totals: Floats, powers: int) -> bool:
         """Whether a polynomial with a flat prior could run off to infinity and fit these pooled rows ever better."""
         inside = np.count_nonzero(counts[1:-1])
@@ -104,6 +108,9 @@ class Binomial(Poisson):
         odds = np.exp(-np.minimum(np.abs(f), _LARGEST_LOG))
         probability, slope = np.where(f > 0, 1.0, odds) / (1 + odds), odds / (1 + odds) ** 2
         return probability, slope, slope * (1 - 2 * probability)
+
+    def pinned(self, counts: Floats, totals: Floats) -> Any:
+        return ((counts > 0) & (counts < totals)) | np.diff(counts > 0, prepend=counts[0] > 0)
 
     def is_unbounded(self, counts: Floats, totals: Floats, powers: int) -> bool:
         # A polynomial needs a root at each mixed row, and another wherever the pure rows' signs still disagree.

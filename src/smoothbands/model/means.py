@@ -29,8 +29,15 @@ class GivenCurve:
 
     def __call__(self, at: Floats, derivative: int = 0) -> Floats:
         if derivative:
-            return _STENCILS[derivative - 1] @ np.array([self(at + k * _STEP) for k in range(-2, 3)])
-        result = self.function(self.axis.positions(at))
+            # The function may be undefined just outside the data.
+            inside = np.where(np.abs(at - 0.5) <= 0.5, np.clip(at, 2 * _STEP, 1 - 2 * _STEP), at)
+            return _STENCILS[derivative - 1] @ np.array([self(inside + k * _STEP) for k in range(-2, 3)])
+        try:
+            result = self.function(self.axis.positions(at))
+        except TypeError as error:
+            raise InputError(
+                f"{self.role} must take an array of x, as NumPy's functions do. It raised: {error}"
+            ) from error
         values = numeric_column(np.full(len(at), result) if np.ndim(result) == 0 else result, self.role).values
         if len(values) != len(at):
             raise InputError(f"{self.role} gave {len(values)} values for {len(at)} positions. It must give one each.")

@@ -12,7 +12,9 @@ from smoothbands.model.axis import Axis, WarpedAxis
 from smoothbands.model.series import Series, axis_of, complete_rows
 from smoothbands.tables.columns import read_column
 
-_MARGIN = 0.12  # of the range, added at an end that has no bound
+# An open end lies beyond the data by this many times the mean excess of the five outermost values. A tail that fades
+# gets room to fade, and a sharp edge gets almost none, so it need not be fitted as a cliff.
+_MARGIN, _OUTERMOST, _WIDEST_MARGIN = 1.5, 5, 0.25
 _LONG_TAILS = 4.0  # the range over that of the middle 90%; a million normal values give about 3
 _OFF_LATTICE = 0.12  # of a step, which allows for a rounded value that was converted to other units and rounded again
 
@@ -76,17 +78,13 @@ class Sample:
         ends = np.array([self.values[0] - half_step, self.values[-1] + half_step])
         scale = max(min((high - low) / 3, upper - lower), 4 * half_step, (high - low) / 30)
         extent = np.ptp(np.where(np.isfinite(self.bounds), self.bounds, ends))
+        outer = min(_OUTERMOST, n - 1)
+        tails, bounds = np.array([self.values[: outer + 1], self.values[: -outer - 2 : -1]]), np.array(self.bounds)
         if not (extent > _LONG_TAILS * (high - low) and scale > 0):
-            start, end = self._padded(ends, np.array(self.bounds))
+            start, end = _padded(ends, tails, bounds)
             return Axis(axis.label, start, end - start, axis.clock, axis.unit)
-        start, end = self._padded(
-            *(scale * np.arcsinh((limits - middle) / scale) for limits in (ends, np.array(self.bounds)))
-        )
+        start, end = _padded(*(scale * np.arcsinh((part - middle) / scale) for part in (ends, tails, bounds)))
         return WarpedAxis(axis.label, start, end - start, axis.clock, axis.unit, centre=middle, scale=scale)
-
-    @staticmethod
-    def _padded(ends: Floats, bounds: Floats) -> Floats:
-        return np.where(np.isfinite(bounds), bounds, ends + _MARGIN * np.ptp(ends) * np.array([-1, 1]))
 
     def edges(self, bins: int) -> Floats:
         """On the unit interval. For rounded values they fall midway between possible values, and may be fewer."""
@@ -111,6 +109,13 @@ class Sample:
         return Series(
             self.domain, "density", centres, self.counts(edges), widths, np.arange(len(widths)), None, self.missing
         )
+
+
+def _padded(ends: Floats, tails: Floats, bounds: Floats) -> Floats:
+    """Each row of `tails` runs inward from one end."""
+    widest = _WIDEST_MARGIN * np.ptp(ends)
+    margins = np.clip(_MARGIN * (tails[:, :-1].mean(axis=1) - tails[:, -1]), -widest, widest)
+    return np.where(np.isfinite(bounds), bounds, ends + margins)
 
 
 def read_sample(values: Any, data: Any, bounds: Any) -> Sample:

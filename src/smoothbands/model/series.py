@@ -154,7 +154,7 @@ def check_magnitude(spread: float, role: str) -> None:
 def check_varies(series: Series) -> None:
     low, high = float(series.y.min()), float(series.y.max())
     if low == high:
-        raise InputError(f"y is {low:g} in every row, so there is nothing to smooth. Check the choice of column.")
+        raise InputError(f"y is {low + 0:g} in every row, so there is nothing to smooth. Check the choice of column.")
     check_magnitude(high - low, "y")
 
 

@@ -116,6 +116,8 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
     if family.name != "gaussian" and chosen.stationary and priors.length_scale is None:
         # At shorter lengths the process is a second noise, with which the model would only reshape the first.
         length_prior = length_prior.above(median(np.diff(series.distinct_x)))
+    if isinstance(family, Poisson) and not chosen.stationary and priors.length_scale is None:
+        length_prior = length_prior.above(_least_bandwidth(series, family, math.exp(-2 * noise_prior.low) * series.n))
     if family.linked and chosen.stationary and priors.signal_sd is None:
         signal_prior = signal_prior.tapered(_LINK_TAPER)
     if noise == "jitter" and signal_prior.is_fixed and not noise_prior.is_fixed:
@@ -126,6 +128,16 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
         # The spline's penalty is n * bandwidth^4, of which the solver supplies the bandwidth.
         None if chosen.stationary else -math.log(series.n),
     )  # fmt: skip
+
+
+def _least_bandwidth(series: Series, family: Poisson, information: float) -> float:
+    """With counts, the evidence for a spline grows without limit as its bandwidth shrinks, and its curve with it.
+
+    Over a distance d the process has the variance d^3 / (3 information bandwidth^4).
+    """
+    pinned = family.pinned(series.sum_ties(series.y), series.sum_ties(sizes(series)))
+    longest = float(np.diff(series.distinct_x[pinned], prepend=0, append=1).max())
+    return max(1 / information, (longest**3 / (3 * information * _LINK_TAPER**2)) ** 0.25)
 
 
 def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Mean:

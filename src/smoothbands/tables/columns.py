@@ -81,6 +81,11 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
         return Column(name, clock.days(values), clock, times=values)
     if values.dtype.kind not in "biuf":
         raise InputError(f"{what} has type {values.dtype}. It must hold real numbers.")
+    huge = values.dtype.kind in "iu" and len(values) and abs(int(values[0])) > 2**53
+    if huge and 0 < int(values.max()) - int(values.min()) < 1e-10 * abs(int(values[0])):
+        raise InputError(
+            f"{what} holds integers too large and close together for a double. Subtract the first from all."
+        )
     return Column(name, np.asarray(values, dtype=float), unit=unit)
 
 
