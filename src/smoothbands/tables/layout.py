@@ -3,11 +3,13 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from smoothbands.base import InputError
 from smoothbands.tables.cells import MARKERS, Evidence, decimal_evidence
 
+_PIECE = 1 << 18
 _HEAD = 200_000  # characters, which must reach past any preamble
 _SAMPLE = 100  # rows
 _DELIMITERS = "\t;|,"  # in order of preference, because commas also occur inside numbers
@@ -34,7 +36,7 @@ _VALUE = re.compile(
 @dataclass(frozen=True)
 class Layout:
     names: list[str | None]  # None for a column with no name
-    body: str  # the data rows alone
+    body: Iterator[str]  # the data rows alone, in pieces, which spares a large file two whole copies
     delimiter: str  # a space means that the columns are aligned, so an empty cell shifts those after it
     row_names: bool  # the first column labels the rows, and has no place in the header
     decimals: Evidence
@@ -192,7 +194,7 @@ def _could_be_one_number(shape: _Shape) -> bool:
     return all(re.fullmatch(r"[-+]?\d+(,\d+)?", ",".join(row)) for row in shape.rows)
 
 
-def _body(text: str, start: int, shape: _Shape) -> tuple[str, list[str]]:
+def _body(text: str, start: int, shape: _Shape) -> tuple[Iterator[str], list[str]]:
     """The rows without comments or a footer, and a note on each line of the footer."""
     if any(text.find(mark, start) >= 0 for mark in "#%/"):
         trailing = r'|[ \t]+#[ \t][^"\n]*$' * shape.aligned
@@ -207,7 +209,9 @@ def _body(text: str, start: int, shape: _Shape) -> tuple[str, list[str]]:
                 break
             footer.insert(0, f"Left out a line after the table: {line.strip()[:60]!r}.")
         end = newline
-    return _single_spaced(text[start:end]) if shape.aligned else text[start:end], footer[:3]
+    if shape.aligned:
+        return iter([_single_spaced(text[start:end])]), footer[:3]
+    return (text[k : min(k + _PIECE, end)] for k in range(start, end, _PIECE)), footer[:3]
 
 
 def _delimiter(sample: list[str], decimal: str | None) -> str:

@@ -21,7 +21,8 @@ def load_text(
     layout = find_layout(text, delimiter, spelling.decimal)
     for note in layout.notes:
         warnings.warn(note, ReadingWarning, stacklevel=4)
-    scratch.write_text(layout.body, encoding="utf-8", newline="")
+    with scratch.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(layout.body)
     plain = spelling.decimal != "," and not spelling.date_format and not layout.decimals.comma
     try:
         _parse(connection, layout, scratch, layout.decimal_columns if plain else [])
