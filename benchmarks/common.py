@@ -61,10 +61,15 @@ def seconds(work, budget=0.5, warm=True):
 
 def measured(command, environment=None):
     """What a command prints, and the peak memory in bytes of its largest process."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, cwd=HERE.parent) as process:
-        output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
-    assert status == 0, output
-    return output, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # A process inherits its parent's peak, so a small one stands between.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    *output, peak = subprocess.check_output(
+        [sys.executable, "-c", launcher, *command], text=True, env=environment, cwd=HERE.parent
+    ).splitlines()
+    return "\n".join(output), int(peak) * (1 if sys.platform == "darwin" else 1024)
 
 
 def simulate(trial, count, *arguments):
