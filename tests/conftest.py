@@ -14,6 +14,11 @@ matplotlib.use("agg")
 SHARED = Path(os.environ.get("SMOOTHBANDS_DATA", Path(__file__).parents[2] / "shared" / "data")).parent
 
 
+def pytest_configure():
+    # Workers inherit this. With a BLAS pool each, they fight for the cores and the dense references crawl.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The path of a file among the real data, which are not part of the repository."""
