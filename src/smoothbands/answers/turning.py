@@ -5,19 +5,25 @@ from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
 from smoothbands.solvers.compiled import compiled
+from smoothbands.solvers.lanes import larger, smaller
 
 
-@compiled
 def turning_points(curves: Floats, prominence: float) -> NDArray[np.int8]:
     """Mark with 1 or -1 each interior maximum or minimum from which the curve moves by over `prominence` both ways."""
     marks = np.zeros(curves.shape, np.int8)
+    _mark(marks, curves, prominence)
+    return marks
+
+
+@compiled
+def _mark(marks: NDArray[np.int8], curves: Floats, prominence: float) -> None:
     for column in range(curves.shape[1]):
         heading = extreme = 0
         lowest = highest = curves[0, column]
         for i in range(1, len(curves)):
             value = curves[i, column]
             if heading == 0:
-                lowest, highest = min(lowest, value), max(highest, value)
+                lowest, highest = smaller(lowest, value), larger(highest, value)
                 if highest - lowest > prominence:
                     heading, extreme = (1 if value == highest else -1), i
             else:
@@ -27,24 +33,23 @@ def turning_points(curves: Floats, prominence: float) -> NDArray[np.int8]:
                 elif -gain > prominence:
                     marks[extreme, column] = heading
                     heading, extreme = -heading, i
-    return marks
 
 
 @compiled
 def deepest_dips(curves: Floats) -> tuple[Floats, Integers]:
-    """The largest min(f(s), f(u)) - f(t) over s <= t <= u, and that t."""
+    """The largest smaller(f(s), f(u)) - f(t) over s <= t <= u, and that t."""
     points, count = curves.shape
     left = curves.copy()
     for i in range(1, points):
         for column in range(count):
-            left[i, column] = max(left[i, column], left[i - 1, column])
+            left[i, column] = larger(left[i, column], left[i - 1, column])
     right, depths, places = curves[-1].copy(), np.zeros(count), np.zeros(count, np.int64)
     for i in range(points - 1, -1, -1):
         for column in range(count):
-            right[column] = max(right[column], curves[i, column])
-            depth = min(left[i, column], right[column]) - curves[i, column]
+            right[column] = larger(right[column], curves[i, column])
+            depth = smaller(left[i, column], right[column]) - curves[i, column]
             places[column] = i if depth > depths[column] else places[column]
-            depths[column] = max(depth, depths[column])
+            depths[column] = larger(depth, depths[column])
     return depths, places
 
 
@@ -56,9 +61,9 @@ def largest_moves(curves: Floats) -> tuple[Floats, Floats]:
     for i in range(points):
         for column in range(count):
             value = curves[i, column]
-            lowest[column], highest[column] = min(lowest[column], value), max(highest[column], value)
-            rises[column] = max(rises[column], value - lowest[column])
-            falls[column] = max(falls[column], highest[column] - value)
+            lowest[column], highest[column] = smaller(lowest[column], value), larger(highest[column], value)
+            rises[column] = larger(rises[column], value - lowest[column])
+            falls[column] = larger(falls[column], highest[column] - value)
     return rises, falls
 
 

@@ -13,6 +13,8 @@ from smoothbands.base import Floats
 from smoothbands.inference.likelihood import FIXED_EDF, LOG_DETERMINANT, LOG_RESIDUAL, OFFSET
 from smoothbands.model.priors import look_up
 from smoothbands.solvers.compiled import compiled, inlined, internal
+from smoothbands.solvers.lanes import clip, larger, smaller, whole
+from smoothbands.solvers.memory import allocate
 
 # The likelihood's terms are known at this spacing in u. They are analytic within pi of the real axis, so
 # interpolation through 10 nodes is accurate to about 2e-5 for each degree of freedom.
@@ -48,9 +50,9 @@ _look_up = inlined(look_up)
 @internal
 def _interpolate(table: Floats, first: int, last: int, position: float, weights: Floats, terms: Floats) -> None:
     """Fill `terms` from the rows of `table` around `position`, with the edf in place of its fixed part."""
-    fade = math.exp(min(position, 0.0) * SPACING)  # Below the first node, the edf is proportional to the ratio.
-    position = max(position, 0.0)
-    start = min(max(int(position) - STENCIL // 2 + 1, first), last - STENCIL)
+    fade = math.exp(smaller(position, 0.0) * SPACING)  # Below the first node, the edf is proportional to the ratio.
+    position = larger(position, 0.0)
+    start = clip(whole(position) - STENCIL // 2 + 1, first, last - STENCIL)
     # Lagrange weights and their derivatives, as running products from each side.
     value, slope = 1.0, 0.0
     for k in range(STENCIL):
@@ -78,11 +80,11 @@ def _interpolate(table: Floats, first: int, last: int, position: float, weights:
 def _stop_ringing(table: Floats, first: int, last: int, position: float, count: float, terms: Floats) -> None:
     """Approximate terms can jump between nodes. No true peak stands above both by more than its curvature allows."""
     ceiling = -np.inf
-    left = min(max(int(position), first), last - 2)
+    left = clip(whole(position), first, last - 2)
     for node in range(left, left + 2):
         height = table[node, OFFSET] - count / 2 * table[node, LOG_RESIDUAL]
-        ceiling = max(ceiling, height + 0.5 + SPACING**2 / 8 * min(table[node, FIXED_EDF], count))
-    terms[OFFSET] = min(terms[OFFSET], ceiling + count / 2 * terms[LOG_RESIDUAL])
+        ceiling = larger(ceiling, height + 0.5 + SPACING**2 / 8 * smaller(table[node, FIXED_EDF], count))
+    terms[OFFSET] = smaller(terms[OFFSET], ceiling + count / 2 * terms[LOG_RESIDUAL])
 
 
 @inlined
@@ -119,7 +121,7 @@ def _adapt(
         first += 1
     while values[last] < peak - DEPTH:
         last -= 1
-    new_low, new_high = low + max(first - 1, 0) * step, high - max(cells - 2 - last, 0) * step
+    new_low, new_high = low + larger(first - 1, 0) * step, high - larger(cells - 2 - last, 0) * step
     open_low, open_high = (
         low > floor and values[0] > peak - DEPTH + 2,
         high < ceiling and values[cells - 1] > peak - DEPTH + 2,
@@ -127,21 +129,23 @@ def _adapt(
     if open_low or open_high:
         # A peak at the edge may be far away, so that window grows much faster.
         if open_low:
-            new_low = max(floor, low - (high - low) * (4.0 if top == 0 else 0.5))
+            new_low = larger(floor, low - (high - low) * (4.0 if top == 0 else 0.5))
         if open_high:
-            new_high = min(ceiling, high + (high - low) * (4.0 if top == cells - 1 else 0.5))
-        return new_low, new_high, min(max(int((new_high - new_low) / step), 8), max(cells, 48)), False, top
+            new_high = smaller(ceiling, high + (high - low) * (4.0 if top == cells - 1 else 0.5))
+        return new_low, new_high, clip(whole((new_high - new_low) / step), 8, larger(cells, 48)), False, top
 
     bend = 1e-9
-    for i in range(max(first, 1), min(last, cells - 2) + 1):
+    for i in range(larger(first, 1), smaller(last, cells - 2) + 1):
         change = abs(values[i - 1] - 2 * values[i] + values[i + 1])
         if change > bend:
-            bend = max(bend, change * math.exp((values[i] - peak) / 4))
+            bend = larger(bend, change * math.exp((values[i] - peak) / 4))
     for side in range(2):  # At a hard edge the error is only of second order.
         edge, inner = side * (cells - 1), 1 + side * (cells - 3)
-        bend = max(bend, 100 * min(abs(values[edge] - values[inner]), 100.0) ** 2 * math.exp(values[edge] - peak))
-    new_step = min(step * min(max(0.9 * math.sqrt(bend_limit / bend), 0.125), 2.0), math.sqrt(bend_limit))
-    new_cells = min(max(int((new_high - new_low) / new_step) + 1, 8), MOST_CELLS)
+        bend = larger(
+            bend, 100 * smaller(abs(values[edge] - values[inner]), 100.0) ** 2 * math.exp(values[edge] - peak)
+        )
+    new_step = smaller(step * clip(0.9 * math.sqrt(bend_limit / bend), 0.125, 2.0), math.sqrt(bend_limit))
+    new_cells = clip(whole((new_high - new_low) / new_step) + 1, 8, MOST_CELLS)
     fine = bend <= bend_limit and step * step <= 1.01 * bend_limit
     return new_low, new_high, new_cells, fine or (cells == MOST_CELLS and 2 * (last - first) > cells), top
 
@@ -163,22 +167,22 @@ def integrate(
     their branches out, and the first fit compiles sooner.
     """
     count, signal_low, signal_high, noise_low, noise_high, ratio_low, ratio_high, origin = problem
-    floor = max(ratio_low, origin + first * SPACING if first else origin - _FAR_BELOW)
-    ceiling = min(ratio_high, origin + (last - 1) * SPACING)
-    low, high = min(max(low, floor), ceiling), max(min(high, ceiling), floor)
+    floor = larger(ratio_low, origin + first * SPACING if first else origin - _FAR_BELOW)
+    ceiling = smaller(ratio_high, origin + (last - 1) * SPACING)
+    low, high = clip(low, floor, ceiling), larger(smaller(high, ceiling), floor)
     typical = 0.0
     if shape is not None:
         typical = shape[1]
-    terms, weights = np.empty(table.shape[1]), np.empty(2 * STENCIL)
+    terms, weights = allocate(table.shape[1]), allocate(2 * STENCIL)
     profile, room = row_record[LOG_DENSITY], node_record.shape[1]
-    modes, values = np.empty(MOST_CELLS), np.empty(MOST_CELLS)
+    modes, values = allocate(MOST_CELLS), allocate(MOST_CELLS)
 
     # The window for v is kept relative to a guess at its mode, and carried from one row to the next.
     sd = 1 / math.sqrt(2 * count)
     below, above = -5.3 * sd, 5.3 * sd + 12 * sd * sd
     # A narrow peak needs fewer digits.
-    noise_bend = min(bend_limit * max(count / 5, 1.0) ** 0.25, max(bend_limit, 1.0))
-    cells = min(int((above - below) / (0.9 * sd * math.sqrt(noise_bend))) + 1, MOST_CELLS)
+    noise_bend = smaller(bend_limit * larger(count / 5, 1.0) ** 0.25, larger(bend_limit, 1.0))
+    cells = smaller(whole((above - below) / (0.9 * sd * math.sqrt(noise_bend))) + 1, MOST_CELLS)
     used = top = 0
     step = 0.0
     new_low, new_high, new_rows = low, high, rows
@@ -192,17 +196,19 @@ def integrate(
                 _stop_ringing(table, first, last, (u - origin) / SPACING, count, terms)
             v_floor, v_ceiling = noise_low, noise_high
             if noise_low < noise_high:
-                v_floor, v_ceiling = max(v_floor, signal_low - u / 2), min(v_ceiling, signal_high - u / 2)
+                v_floor, v_ceiling = larger(v_floor, signal_low - u / 2), smaller(v_ceiling, signal_high - u / 2)
                 if shape is not None:
-                    v_floor = max(noise_low, math.log(max(math.exp(2 * signal_low - u) - typical, 1e-300)) / 2)
-                    v_ceiling = min(noise_high, math.log(max(math.exp(2 * signal_high - u) - typical, 1e-300)) / 2)
+                    v_floor = larger(noise_low, math.log(larger(math.exp(2 * signal_low - u) - typical, 1e-300)) / 2)
+                    v_ceiling = smaller(
+                        noise_high, math.log(larger(math.exp(2 * signal_high - u) - typical, 1e-300)) / 2
+                    )
             profile[row], modes[row] = -np.inf, v_floor
             row_record[LOG_RATIO, row], row_record[SIZE, row] = u, 0
             if v_floor > v_ceiling:
                 continue
-            guess = math.log(max(math.exp(terms[LOG_RESIDUAL]) / count - typical, typical * sd)) / 2
-            v_low = max(min(guess + below, v_ceiling - (above - below)), v_floor)
-            v_high = min(v_low + (above - below), v_ceiling)
+            guess = math.log(larger(math.exp(terms[LOG_RESIDUAL]) / count - typical, typical * sd)) / 2
+            v_low = larger(smaller(guess + below, v_ceiling - (above - below)), v_floor)
+            v_high = smaller(v_low + (above - below), v_ceiling)
             size, v_step, best = 1, 0.0, 0
             for _ in range(_MOST_PASSES):
                 size = cells if v_high > v_low else 1
@@ -237,7 +243,7 @@ def integrate(
             for cell in range(size):
                 values[cell] = math.exp(values[cell] - peak)
                 total += values[cell]
-            for cell in range(min(size, room - used)):
+            for cell in range(smaller(size, room - used)):
                 node_record[SHARE, used + cell] = values[cell] / total
             profile[row], row_record[SIZE, row] = peak + math.log(total * (v_step if size > 1 else 1.0)), size
             modes[row] = v - (size - 1 - best) * v_step
@@ -250,7 +256,7 @@ def integrate(
     for row in range(rows):
         total += math.exp(profile[row] - profile[top]) if profile[row] > -np.inf else 0.0
     # The priors are densities of log(signal), which is u / 2 plus a function of v.
-    log_integral = profile[top] + math.log(max(total, 1.0) * (step / 2 if rows > 1 else 1.0))
+    log_integral = profile[top] + math.log(larger(total, 1.0) * (step / 2 if rows > 1 else 1.0))
     at_floor = profile[0] if low == floor else -np.inf
     at_ceiling = profile[rows - 1] if high == ceiling else -np.inf
     for row in range(rows):

@@ -8,6 +8,8 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled
+from smoothbands.solvers.lanes import larger, smaller, whole
+from smoothbands.solvers.memory import allocate
 
 _REACH = 7.0
 _TABLE_SIZE = 2801  # read linearly, the distribution function is accurate to 1e-6
@@ -49,7 +51,7 @@ def evaluate(
             if position >= _TABLE_SIZE - 1:
                 below += weights[k]
             elif position > 0:
-                index = int(position)
+                index = whole(position)
                 share = position - index
                 lower, upper = np.uint64(index), np.uint64(index + 1)
                 below += weights[k] * (table[lower, 0] + share * (table[upper, 0] - table[lower, 0]))
@@ -69,7 +71,7 @@ def _quantiles(
     table: Floats, weights: Floats, centres: Floats, widths: Floats, copies: Floats, level: float, score: float
 ) -> Floats:
     """Newton's method from the normal approximation, within the bracket that Chebyshev's inequality gives."""
-    result = np.empty(len(centres))
+    result = allocate(len(centres))
     for row in range(len(centres)):
         mean = square = 0.0
         for copy in range(len(copies)):
@@ -78,7 +80,7 @@ def _quantiles(
                 centre, width = shift + stretch * centres[row, k], stretch * widths[row, k]
                 mean += weight * weights[k] * centre
                 square += weight * weights[k] * (centre * centre + width * width)
-        sd = math.sqrt(max(square - mean * mean, 0.0))
+        sd = math.sqrt(larger(square - mean * mean, 0.0))
         mean += centres[row, 0]
         value, low, high = mean + score * sd, mean - sd / math.sqrt(level), mean + sd / math.sqrt(1 - level)
         for _ in range(60):
@@ -90,7 +92,7 @@ def _quantiles(
             newton = value + (level - distribution) / density
             if density > 0 and low <= newton <= high:
                 value = newton
-                if abs(level - distribution) < 5e-3 * min(level, 1 - level):  # The step squares this error.
+                if abs(level - distribution) < 5e-3 * smaller(level, 1 - level):  # The step squares this error.
                     break
             else:
                 value = (low + high) / 2

@@ -12,7 +12,8 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled, inlined
-from smoothbands.solvers.lanes import any_above, exp, larger, load, log, sqrt, store
+from smoothbands.solvers.lanes import any_above, clip, exp, larger, log, sqrt
+from smoothbands.solvers.memory import load, store
 
 STUDENT_T, POISSON, BINOMIAL = range(3)
 
@@ -34,11 +35,6 @@ _MOST_GAIN = 1.0
 
 
 @inlined
-def _clip(value: Any, low: Any, high: Any) -> Any:
-    return 0.0 - larger(0.0 - larger(value, low), 0.0 - high)
-
-
-@inlined
 def _student_t(
     y: Any, variance: Any, df: float, centre: Any, spread: Any, log_usual: Any, share: Any
 ) -> tuple[Any, ...]:
@@ -57,7 +53,7 @@ def _student_t(
     for k in range(_MIXTURE_NODES):
         noise_share = variance / (variance + spread * factor)
         inverse = noise_share * factor / variance
-        weight = exp(_clip(df / 2 * (low + k * step - factor) - 0.5 * square * inverse - anchor, -300.0, 300.0)) * sqrt(
+        weight = exp(clip(df / 2 * (low + k * step - factor) - 0.5 * square * inverse - anchor, -300.0, 300.0)) * sqrt(
             inverse
         )
         total += weight
@@ -79,7 +75,7 @@ def _student_t(
 def _cumulant(family: int, f: Any) -> tuple[Any, Any, Any]:
     """exp(f) or log(1 + exp(f)), with its first two derivatives."""
     if family == POISSON:
-        rate = exp(_clip(f, -200.0, 200.0))
+        rate = exp(clip(f, -200.0, 200.0))
         return rate, rate, rate
     size = larger(f, 0.0 - f)
     odds = exp(0.0 - size)
@@ -90,7 +86,7 @@ def _cumulant(family: int, f: Any) -> tuple[Any, Any, Any]:
     fourth = square * square
     series = 2.0 + fourth * (2 / 5 + fourth * (2 / 9 + fourth * (2 / 13)))
     series += square * (2 / 3 + fourth * (2 / 7 + fourth * (2 / 11 + fourth * (2 / 15))))
-    rarer, is_positive = odds * commoner, _clip(f * 1e100, 0.0, 1.0)
+    rarer, is_positive = odds * commoner, clip(f * 1e100, 0.0, 1.0)
     return larger(f, 0.0) + series * t, rarer + is_positive * (commoner - rarer), rarer * commoner
 
 
@@ -105,21 +101,21 @@ def _count(
     """
     inverse = 1.0 / spread
     if family == POISSON:  # From far above, Newton's method comes down by only 1 a step.
-        mean = _clip(mean, -1e300, knee + _HIGHEST_START)
+        mean = clip(mean, -1e300, knee + _HIGHEST_START)
     for newton in range(8):
         base, usual, information = _cumulant(family, mean)
         mode_variance = 1.0 / (inverse + size * information)
-        move = _clip((y - size * usual - (mean - centre) * inverse) * mode_variance, -1.5, 1.5)
+        move = clip((y - size * usual - (mean - centre) * inverse) * mode_variance, -1.5, 1.5)
         if newton == 7 or not any_above(move * move - 0.25 * mode_variance, 0.0):
             break
         mean += move
-    sd = sqrt(larger(mode_variance, _clip(variance, 0.0, 25.0 * mode_variance)))
+    sd = sqrt(larger(mode_variance, clip(variance, 0.0, 25.0 * mode_variance)))
     narrow = not any_above(sd, _NARROW[family - POISSON])
     origin, scale = move, sqrt(mode_variance)
     growing = shrinking = growth = shrink = step = sd * 0.0 + 1.0
     if not narrow:
         slack = 2.0 * larger(sd - 1.0, 0.0)
-        origin, scale = _clip(knee - mean, 0.0 - slack, slack), _clip(sd, 0.0, 1.0)
+        origin, scale = clip(knee - mean, 0.0 - slack, slack), clip(sd, 0.0, 1.0)
         low, high = (origin + _COUNT_REACH * sd) / (2.0 * scale), (_COUNT_REACH * sd - origin) / (2.0 * scale)
         shrinking = low + sqrt(low * low + 1.0)
         step = log((high + sqrt(high * high + 1.0)) * shrinking) * (1 / (_COUNT_NODES - 1))
@@ -134,7 +130,7 @@ def _count(
         value, expected, _ = _cumulant(family, mean + offset)
         rise = y * offset - size * (value - base) - offset * (mean - centre + 0.5 * offset) * inverse
         # The least weight must still cancel the largest rate, exp(200).
-        weight = exp(_clip(rise, -300.0, 200.0)) * width
+        weight = exp(clip(rise, -300.0, 200.0)) * width
         total += weight
         first += weight * offset
         second += weight * offset * offset
@@ -174,7 +170,7 @@ def propagate(
         offset, precision = load(offsets, i), load(precisions, i)
         mean, shift = load(means, i) + offset, load(shifts, i) + precision * offset
         misfit_to_site = (shift - precision * mean) * (shift - precision * mean) / precision
-        variance = _clip(load(variances, i), 1e-60, (1 - 1e-10) / precision)
+        variance = clip(load(variances, i), 1e-60, (1 - 1e-10) / precision)
         kept = 1.0 - precision * variance
         centre, spread = (mean - shift * variance) / kept, variance / kept
         if family == STUDENT_T:
@@ -201,13 +197,13 @@ def propagate(
         store(misfits, i, misfit_to_site)
         change = new_precision - precision
         pull, stiffening = new_shift - shift - change * mean, change * variance
-        divisor = 2.0 * (1.0 + stiffening) * _clip(1.0 + stiffening, 1e-10, 1.0)
+        divisor = 2.0 * (1.0 + stiffening) * clip(1.0 + stiffening, 1e-10, 1.0)
         store(mismatches, i, (pull * pull * variance + 0.5 * stiffening * stiffening) / divisor)
         # The site is scaled to peak at 1, as the solver's evidence takes it to be.
         gap = shift - precision * centre
         store(
             corrections,
             i,
-            _clip(exponent + 0.5 * gap * gap * kept / precision + log(factor / sqrt(kept)), -1e300, ceiling),
+            clip(exponent + 0.5 * gap * gap * kept / precision + log(factor / sqrt(kept)), -1e300, ceiling),
         )
     return result

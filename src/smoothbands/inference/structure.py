@@ -10,6 +10,8 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled
+from smoothbands.solvers.lanes import whole
+from smoothbands.solvers.memory import allocate
 from smoothbands.threads import together
 
 _OCTAVES = 44
@@ -36,15 +38,19 @@ def _pairs_by_octave(x: Floats, residuals: Floats) -> Floats:
     right-hand half, so one pass merges every bin.
     """
     totals = np.zeros((_OCTAVES + 1, 2))
-    octaves, sums, squares = np.empty(_OCTAVES + 3, np.int64), np.empty(_OCTAVES + 3), np.empty(_OCTAVES + 3)
+    octaves, sums, squares = (
+        allocate(_OCTAVES + 3, np.int64),
+        allocate(_OCTAVES + 3),
+        allocate(_OCTAVES + 3),
+    )
     octaves[0], height = -2, 0
     scale = 2.0**_OCTAVES * (1 - 1e-15)
-    key = int(x[0] * scale)
+    key = whole(x[0] * scale)
     for i in range(len(x)):
         octave = -1
         if i + 1 < len(x):
-            following = int(x[i + 1] * scale)
-            octave = _OCTAVES - (int(np.float64(2 * (key ^ following) + 1).view(np.int64) >> 52) - _BIAS)
+            following = whole(x[i + 1] * scale)
+            octave = _OCTAVES - (whole(np.float64(2 * (key ^ following) + 1).view(np.int64) >> 52) - _BIAS)
             key = following
         total, square = residuals[i], residuals[i] ** 2
         while octaves[height] >= octave:

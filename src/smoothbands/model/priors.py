@@ -108,7 +108,8 @@ def look_up(table: Floats, low: float, high: float, log_value: float) -> float:
     """Read a `LogPrior`. The quadrature compiles this function too."""
     if low == high:
         return 0.0
-    position = min(max((log_value - low) / (high - low), 0.0), 1 - 1e-12) * (len(table) - 1)
+    share = (log_value - low) / (high - low)
+    position = (0.0 if not share > 0 else share if share < 1 - 1e-12 else 1 - 1e-12) * (len(table) - 1)
     index = int(position)
     return table[index] + (position - index) * (table[index + 1] - table[index])
 

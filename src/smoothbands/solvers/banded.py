@@ -10,7 +10,8 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.solvers.compiled import compiled
-from smoothbands.solvers.lanes import PRODUCT_LIMIT, allocate, any_above, larger, load, log, packed, store
+from smoothbands.solvers.lanes import PRODUCT_LIMIT, any_above, larger, log, packed
+from smoothbands.solvers.memory import allocate, load, store, zeros
 
 # Every pivot of I + ratio * M is at least 1. Rounding can breach that at the very largest ratios.
 _SMALLEST_PIVOT = 0.5
@@ -71,17 +72,15 @@ def factorise(
     count = len(sides) // size
     widest = 1
     for i in range(size):
-        widest = max(widest, i - first[i] + 1)
+        widest = larger(widest, i - first[i] + 1)
     ring = 1
-    while ring < (widest + 1) * max(widest, count):
+    while ring < (widest + 1) * larger(widest, count):
         ring *= 2
     mask = -1 if keep else ring - 1
     lower = allocate(len(matrix) if keep else ring, ratios)
     forward = allocate(len(sides) if keep else ring, ratios)
     row = allocate(widest, ratios)
-    totals = allocate(count * count + 1, ratios)
-    for entry in range(count * count):
-        store(totals, entry, 0.0)
+    totals = zeros(count * count + 1, ratios)
 
     ratio = load(ratios, 0)
     log_determinant = ratio * 0.0
@@ -132,7 +131,7 @@ def _solve_transposed(first: Integers, origin: Integers, lower: Floats, values: 
 @compiled
 def _invert(first: Integers, origin: Integers, lower: Floats) -> Floats:
     """Takahashi's recurrence: Z[i, j] = [i = j] / D[j] - sum over k > j of Z[i, k] L[k, j]."""
-    inverse = np.empty(lower.shape)
+    inverse = allocate(len(lower), lower)
     last = len(first) - 1
     for j in range(len(first) - 1, -1, -1):
         while first[last] > j:

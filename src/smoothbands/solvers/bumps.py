@@ -8,13 +8,16 @@ bump is exp(-sharpness t^2) with sharpness = (h / l)^2.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smoothbands.base import Floats, Integers
-from smoothbands.solvers.compiled import compiled, inlined
-from smoothbands.solvers.lanes import allocate, load, store
+from smoothbands.solvers.compiled import compiled, inlined, internal
+from smoothbands.solvers.lanes import WIDTH, larger, powers, smaller, whole
+from smoothbands.solvers.memory import allocate, load, load_run, store, store_run, zeros
+
+_HALF = WIDTH // 2
 
 
 class Lattice(NamedTuple):
@@ -41,7 +44,7 @@ def place(x: Floats, at: Floats, step: float, reach: int, bandwidth: int) -> tup
 
     A gap that is too long to carry any correlation is shortened, so empty stretches cost nothing.
     """
-    x_positions, at_positions = np.empty(len(x)), np.empty(len(at))
+    x_positions, at_positions = allocate(len(x), x), allocate(len(at), x)
     i = j = 0
     anchor = previous = -np.inf
     base = position = float(reach - bandwidth)
@@ -50,20 +53,74 @@ def place(x: Floats, at: Floats, step: float, reach: int, bandwidth: int) -> tup
         point = x[i] if from_x else at[j]
         if point - previous > bandwidth * step:
             anchor, base = point, position + bandwidth
-        previous, position = point, base + (point - anchor) / step
+        previous, position = point, base + (point - anchor) * (1 / step)
         if from_x:
             x_positions[i] = position
             i += 1
         else:
             at_positions[j] = position
             j += 1
-    return x_positions, at_positions, int(position + 0.5) + reach + 1
+    return x_positions, at_positions, whole(position + 0.5) + reach + 1
+
+
+@internal
+def _gaussian(sharpness: float, reach: int, room: int) -> Floats:
+    """exp(-sharpness k^2) out to `reach`, and then zeros, for whole runs of k around 0 that reach at least `room`."""
+    middle = (room // _HALF + 1) * _HALF
+    table = allocate(2 * middle)
+    for k in range(-middle, middle):
+        store(table, middle + k, math.exp(-sharpness * k * k) if -reach <= k <= reach else 0.0)
+    return table
 
 
 @inlined
-def _fill_gaussian(table: Floats, sharpness: float) -> None:
-    for k in range(len(table)):
-        table[k] = math.exp(-sharpness * k * k)
+def _small_exp(z: Any) -> Any:
+    """Exact in doubles below 0.15, which is the most at the greatest depth, and to 1e-12 below 0.42."""
+    total = z * 0.0
+    for k in range(10):
+        total = (total + 1.0) * (z * (1 / (10 - k)))
+    return total + 1.0
+
+
+@internal
+def _shifts(shifts: Floats, positions: Floats, first: int, sharpness: float, width: int) -> None:
+    """A point's bumps are those of its nearest centre times peak * rise^k. Find these for 16 points at once.
+
+    `shifts` takes the peaks, the rises, and the factors at the lowest k of a table.
+    """
+    for k in range(WIDTH):
+        position = load(positions, smaller(first + k, len(positions) - 1))
+        store(shifts, k, position - whole(position + 0.5))
+    offset = load_run(shifts, 0)
+    lowest = peak = _small_exp(offset * offset * -sharpness)
+    rise = _small_exp(offset * (2 * sharpness))
+    fall = 1.0 / rise
+    for _ in range(3):
+        fall *= fall
+    for _ in range(width // WIDTH):
+        lowest *= fall
+    store_run(shifts, 0, peak)
+    store_run(shifts, WIDTH, rise)
+    store_run(shifts, 2 * WIDTH, lowest)
+
+
+@inlined
+def _spread(target: Floats, start: int, weight: float, table: Floats, shifts: Floats, point: int, add: bool) -> None:
+    """Write one point's bumps, times `weight`, or `add` them to what is there."""
+    rise = load(shifts, WIDTH + point % WIDTH)
+    run = powers(rise) * (load(shifts, 2 * WIDTH + point % WIDTH) * weight)
+    for _ in range(4):
+        rise *= rise
+    for k in range(0, len(table), WIDTH):
+        bumps = run * load_run(table, k)
+        store_run(target, start + k, bumps + load_run(target, start + k) if add else bumps)
+        run *= rise
+
+
+@inlined
+def _add_to_lanes(target: Floats, middle: int, weight: Any, values: Floats, reach: int) -> None:
+    for k in range(-reach, reach + 1):
+        store(target, middle + k, load(target, middle + k) + weight * load(values, len(values) // 2 + k))
 
 
 @compiled
@@ -73,54 +130,38 @@ def project(
     """The banded system Phi' W Phi and Phi' scores, where `scores` holds each weighted column in turn.
 
     A product of two bumps is a narrower bump at their midpoint, so one transform of the weights on the
-    half-step lattice gives the whole matrix. Each point's bumps follow from two exponentials by recurrence.
+    half-step lattice gives the whole matrix.
     """
     count = len(scores) // len(positions)
-    pad = bandwidth
-    transform = allocate(2 * size + 2 * pad, weights)
-    sides = allocate(count * size, weights)
-    for c in range(len(transform)):
-        store(transform, c, 0.0)
-    for c in range(len(sides)):
-        store(sides, c, 0.0)
-    overlap = np.empty(bandwidth + 1)
-    _fill_gaussian(overlap, sharpness / 2)
+    pad = bandwidth + _HALF
+    sums = zeros((2 + count) * size + 2 * pad, weights)  # the transform, and then each side
+    overlap, bump = _gaussian(sharpness / 2, bandwidth, bandwidth), _gaussian(sharpness, reach, bandwidth)
+    values, shifts, half = allocate(len(bump)), allocate(3 * WIDTH), len(bump) // 2
     height = (2 / math.pi * sharpness) ** 0.25
 
     for i in range(len(positions)):
-        home = int(positions[i] + 0.5)
-        offset = positions[i] - home
-        peak = height * math.exp(-sharpness * offset * offset)
-        rise = math.exp(2 * sharpness * offset)
-        fall = 1 / rise
-        weight = load(weights, i) * (peak * peak)
-        middle = 2 * home + pad
-        store(transform, middle, load(transform, middle) + weight)
-        up = down = 1.0
-        for k in range(1, bandwidth + 1):
-            up *= rise
-            down *= fall
-            store(transform, middle + k, load(transform, middle + k) + weight * (up * load(overlap, k)))
-            store(transform, middle - k, load(transform, middle - k) + weight * (down * load(overlap, k)))
-        for a in range(count):
-            score = load(scores, a * len(positions) + i) * peak
-            middle = a * size + home
-            store(sides, middle, load(sides, middle) + score)
-            up = down = 1.0
-            for k in range(1, reach + 1):
-                up *= rise
-                down *= fall
-                bump = load(overlap, k) * load(overlap, k)
-                store(sides, middle + k, load(sides, middle + k) + score * (up * bump))
-                store(sides, middle - k, load(sides, middle - k) + score * (down * bump))
+        if i % WIDTH == 0:
+            _shifts(shifts, positions, i, sharpness, len(values))
+        home, scale = whole(load(positions, i) + 0.5), load(shifts, i % WIDTH) * height * height
+        if weights.ndim == 1:
+            _spread(sums, pad + 2 * home - half, load(weights, i) * scale, overlap, shifts, i, True)
+            for a in range(count):
+                score = load(scores, a * len(positions) + i) * height
+                _spread(sums, pad + (2 + a) * size + home - half, score, bump, shifts, i, True)
+        else:
+            _spread(values, 0, scale, overlap, shifts, i, False)
+            _add_to_lanes(sums, pad + 2 * home, load(weights, i), values, bandwidth)
+            _spread(values, 0, height, bump, shifts, i, False)
+            for a in range(count):
+                _add_to_lanes(sums, pad + (2 + a) * size + home, load(scores, a * len(positions) + i), values, reach)
 
-    first, origin = np.empty(size, np.int64), np.empty(size, np.int64)
+    first, origin = allocate(size, np.int64), allocate(size, np.int64)
     matrix = allocate(size * (bandwidth + 1), weights)
     for i in range(size):
-        first[i], origin[i] = max(0, i - bandwidth), (i + 1) * bandwidth
+        first[i], origin[i] = larger(0, i - bandwidth), (i + 1) * bandwidth
         for j in range(first[i], i + 1):
-            store(matrix, origin[i] + j, load(transform, i + j + pad) * load(overlap, i - j))
-    return first, origin, matrix, sides
+            store(matrix, origin[i] + j, load(sums, pad + i + j) * load(overlap, half + i - j))
+    return first, origin, matrix, sums[pad + 2 * size : -pad]
 
 
 @compiled
@@ -130,31 +171,28 @@ def superpose(
     """sum_j coefficients[j, a] p(t) exp(-sharpness t^2), with t = position - j, for each position and column a."""
     count = len(coefficients) // size
     result = allocate(len(positions) * count, coefficients)
-    table, bumps = np.empty(reach + 1), np.empty(2 * reach + 1)
-    _fill_gaussian(table, sharpness)
+    table = _gaussian(sharpness, reach, reach)
+    values, shifts, half = allocate(len(table)), allocate(3 * WIDTH), len(table) // 2
     for i in range(len(positions)):
-        home = int(positions[i] + 0.5)
-        offset = positions[i] - home
-        up = down = math.exp(-sharpness * offset * offset) * polynomial[-1]
-        rise = math.exp(2 * sharpness * offset)
-        fall = 1 / rise
-        for k in range(reach + 1):
-            store(bumps, reach + k, up * load(table, k))
-            store(bumps, reach - k, down * load(table, k))
-            up *= rise
-            down *= fall
+        if i % WIDTH == 0:
+            _shifts(shifts, positions, i, sharpness, len(values))
+        home = whole(load(positions, i) + 0.5)
+        offset = load(positions, i) - home
+        _spread(values, 0, load(polynomial, len(polynomial) - 1), table, shifts, i, False)
         if len(polynomial) > 1:
-            for k in range(2 * reach + 1):
+            for k in range(len(values)):
                 factor = 1.0
                 for power in range(len(polynomial) - 2, -1, -1):
-                    factor = factor * (offset + reach - k) + polynomial[power] / polynomial[-1]
-                bumps[k] *= factor
+                    factor = factor * (offset + half - k) + polynomial[power] / polynomial[-1]
+                values[k] *= factor
         for a in range(count):
-            start = (home - reach) * count + a
-            total = load(coefficients, start) * bumps[0]
-            for k in range(1, 2 * reach + 1):
-                total += load(coefficients, start + k * count) * load(bumps, k)
-            store(result, i * count + a, total)
+            middle = home * count + a
+            left = load(coefficients, middle) * load(values, half)
+            right = left * 0.0
+            for k in range(1, reach + 1):
+                left += load(coefficients, middle - k * count) * load(values, half - k)
+                right += load(coefficients, middle + k * count) * load(values, half + k)
+            store(result, i * count + a, left + right)
     return result
 
 
@@ -164,15 +202,13 @@ def fold(inverse: Floats, size: int, sharpness: float, bandwidth: int, power: in
 
     The result is indexed by i + j, and turns the quadratic form phi' Z phi into one more superposition.
     """
-    folded = allocate(2 * size, inverse)
-    for c in range(2 * size):
-        store(folded, c, 0.0)
-    factors = np.empty(bandwidth + 1)
-    _fill_gaussian(factors, sharpness / 2)
+    folded = zeros(2 * size, inverse)
+    factors = _gaussian(sharpness / 2, bandwidth, bandwidth)
+    factors = factors[len(factors) // 2 :]
     for k in range(bandwidth + 1):
         factors[k] *= (2 if k else 1) * (k / 2) ** power
     for i in range(size):
-        for j in range(max(0, i - bandwidth), i + 1):
+        for j in range(larger(0, i - bandwidth), i + 1):
             term = load(inverse, (i + 1) * bandwidth + j) * load(factors, i - j)
             store(folded, i + j, load(folded, i + j) + term)
     return folded

@@ -10,7 +10,8 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled_sums
-from smoothbands.solvers.lanes import load, store
+from smoothbands.solvers.lanes import smaller
+from smoothbands.solvers.memory import allocate, load, store
 from smoothbands.threads import together
 
 NODES = 12
@@ -76,11 +77,15 @@ def _compress(
     new_rows: Floats,
 ) -> int:
     count = len(rows)
-    moments = np.empty(count * NODES)
-    doubled, current, previous = np.empty(_CHUNK), np.empty(_CHUNK), np.empty(_CHUNK)
+    moments = allocate(count * NODES)
+    doubled, current, previous = (
+        allocate(_CHUNK),
+        allocate(_CHUNK),
+        allocate(_CHUNK),
+    )
     used = 0
     while start < n:
-        edge = (min(np.floor(x[start] * bins), bins - 1) + 1) / bins
+        edge = (smaller(np.floor(x[start] * bins), bins - 1) + 1) / bins
         stop = start + 1
         while stop < n and (x[stop] < edge or edge == 1):
             stop += 1
@@ -108,7 +113,7 @@ def _compress(
             moments[k] = 0.0
         scale = 1 / radius
         for chunk in range(start, stop, _CHUNK):
-            size = min(_CHUNK, stop - chunk)
+            size = smaller(_CHUNK, stop - chunk)
             for i in range(size):
                 t = (load(x, chunk + i) - centre) * scale
                 store(doubled, i, 2 * t)

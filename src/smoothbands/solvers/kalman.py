@@ -11,11 +11,10 @@ Small matrices are flat, with entry (i, j) at i * order + j.
 import math
 from typing import Any
 
-import numpy as np
-
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled, inlined
-from smoothbands.solvers.lanes import PRODUCT_LIMIT, allocate, any_above, larger, load, log, registers, sqrt, store
+from smoothbands.solvers.lanes import PRODUCT_LIMIT, any_above, larger, log, sqrt
+from smoothbands.solvers.memory import allocate, load, registers, store, zeros
 
 _FORGOTTEN = 60.0  # after so long a step, exp(-t) t^2 is below 1e-22 and the state is a fresh stationary draw
 _SHORT = 0.01  # below this step, 7 terms of each series reach double precision; below 1, 24 terms do
@@ -94,12 +93,8 @@ def run_filter(
     if at is not None:
         outputs = len(at)
     records = allocate(outputs * (3 * square + 2 * vector), intensities)
-    totals = allocate(count * count + 1, intensities)
-    means = allocate(2 * vector + count, intensities)  # the anchor's, the current ones, then the innovations
-    for k in range(len(totals)):
-        store(totals, k, 0.0)
-    for k in range(len(means)):
-        store(means, k, 0.0)
+    totals = zeros(count * count + 1, intensities)
+    means = zeros(2 * vector + count, intensities)  # the anchor's, the current ones, then the innovations
 
     intensity = load(intensities, 0)
     zero = intensity * 0.0
@@ -256,9 +251,7 @@ def walk_back(records: Floats, outputs: int, readout: Floats, count: int, shocks
     order = len(readout)
     size, square = len(records) // outputs, order * order
     result = allocate(outputs * count, records)
-    states = allocate(2 * count * order, records)
-    for k in range(len(states)):
-        store(states, k, 0.0)
+    states = zeros(2 * count * order, records)
     for j in range(outputs - 1, -1, -1):
         start, new, old = j * size, (j & 1) * count * order, (~j & 1) * count * order
         for a in range(count):
@@ -283,10 +276,8 @@ def walk_back_variance(records: Floats, outputs: int, readout: Floats) -> Floats
     """The variance of readout' z at each output, from V_j = R R' + G V_(j + 1) G'."""
     order = len(readout)
     size, square = len(records) // outputs, order * order
-    result, variance, half = np.empty_like(records[:outputs]), allocate(square, records), allocate(square, records)
+    result, variance, half = allocate(outputs, records), zeros(square, records), allocate(square, records)
     zero = load(records, 0) * 0.0
-    for k in range(square):
-        store(variance, k, 0.0)
     for j in range(outputs - 1, -1, -1):
         root, gain = j * size, j * size + square
         for r in range(order):

@@ -1,7 +1,7 @@
 """A Numba number type that holds 16 doubles, so that one pass solves for 16 signal-to-noise ratios.
 
 LLVM does not reliably vectorise a short innermost loop, so the vector is made explicit. Code written with these
-functions runs on plain floats too: `load` reads a float from a 1-d array, and a `Lanes` from a row of an (n, 16) array.
+functions, and with those in `memory`, runs on plain floats too.
 """
 
 import math
@@ -9,7 +9,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -29,7 +28,7 @@ class Lanes(types.Type):
         super().__init__(name="Lanes")
 
 
-_LANES = Lanes()
+LANES = Lanes()
 
 
 @register_model(Lanes)
@@ -39,23 +38,18 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def packed(values: Floats) -> Floats:
-    """Flatten an array whose last axis has 1 or 16 lanes into the form that `load` reads."""
+    """Flatten an array whose last axis has 1 or 16 lanes into the form that `memory.load` reads."""
     lanes, values = values.shape[-1], values.ravel()
     return values.reshape(-1, WIDTH) if lanes == WIDTH else values
 
 
-@inlined
-def allocate(size: int, like: Floats) -> Floats:
-    """An uninitialised array of `size` numbers, with as many lanes as the packed array `like`."""
-    return np.empty((size, *like.shape[1:]))
-
-
-def _widen(context: Any, builder: Any, value: Any, kind: Any, target: Any = _LANES) -> Any:
-    if kind == _LANES:
+def widen(context: Any, builder: Any, value: Any, kind: Any, target: Any = LANES) -> Any:
+    """Convert a value of one `kind` to the `target`. A number fills every lane."""
+    if kind == LANES:
         return value
+    if target != LANES:
+        return context.cast(builder, value, kind, target)
     value = context.cast(builder, value, kind, types.float64)
-    if target != _LANES:
-        return value
     single = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
     return builder.shuffle_vector(single, single, ir.VectorType(_INDEX, WIDTH)(None))
 
@@ -63,10 +57,10 @@ def _widen(context: Any, builder: Any, value: Any, kind: Any, target: Any = _LAN
 def _define(operation: Callable[..., Any], emit: Callable[..., Any]) -> None:
     @type_callable(operation)
     def result_type(context: Any) -> Any:
-        return lambda left, right: _LANES if _LANES in (left, right) else None
+        return lambda left, right: LANES if LANES in (left, right) else None
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return emit(builder, *(_widen(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)))
+        return emit(builder, *(widen(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)))
 
     for operands in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
         lower_builtin(operation, *operands)(lower)
@@ -81,56 +75,54 @@ for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), (
     _define(getattr(operator, f"i{_name}"), _arithmetic(_instruction))
 
 
-def _element(array: Any) -> Any:
-    return _LANES if array.ndim == 2 else types.float64
+@intrinsic
+def powers(typing: Any, base: Any) -> Any:
+    """base^k in lane k."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result, factor = (ir.VectorType(ir.DoubleType(), 1)([1.0]) for _ in range(2))
+        factor = builder.insert_element(factor, arguments[0], _INDEX(0))
+        while (size := result.type.count) < WIDTH:
+            higher = builder.fmul(result, builder.shuffle_vector(factor, factor, ir.VectorType(_INDEX, size)(None)))
+            result = builder.shuffle_vector(result, higher, ir.VectorType(_INDEX, 2 * size)(list(range(2 * size))))
+            factor = builder.fmul(factor, factor)
+        return result
+
+    return LANES(types.float64), emit
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, context.get_value_type(_element(kind)).as_pointer()), [index])
+def _selector(*comparisons: str) -> Any:
+    """A function that compares its first argument with each of the others in turn, and keeps the winner."""
+
+    def select(typing: Any, value: Any, first: Any, second: Any = None) -> Any:
+        kinds = (value, first, second)[: 1 + len(comparisons)]
+        result = LANES if LANES in kinds else typing.unify_types(types.intp, *kinds)
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            kept, *others = (widen(context, builder, *pair, result) for pair in zip(arguments, kinds, strict=False))
+            compare = builder.icmp_signed if result == types.intp else builder.fcmp_ordered
+            for comparison, other in zip(comparisons, others, strict=True):
+                kept = builder.select(compare(comparison, kept, other), kept, other)
+            return kept
+
+        return result(value, first, second or types.none), emit
+
+    return intrinsic(select)
+
+
+# Lane by lane; a NaN in the first argument loses. These and `whole` serve plain numbers too, because Numba would spend
+# a tenth of a first run on compiling `max`, `min` and `int`.
+larger, smaller, clip = _selector(">"), _selector("<"), _selector(">", "<")
 
 
 @intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
-    """`array[index]`, without bounds checks or negative indices."""
+def whole(typing: Any, value: Any) -> Any:
+    """`int(value)`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=8)
+        return context.cast(builder, arguments[0], value, types.intp)
 
-    return (_element(array)(array, types.intp), emit) if array.layout == "C" else None
-
-
-@intrinsic
-def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """`array[index] = value`, without bounds checks or negative indices."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        item = _widen(context, builder, arguments[2], value, _element(array))
-        builder.store(item, _address(context, builder, array, *arguments[:2]), align=8)
-
-    return (types.none(array, types.intp, value), emit) if array.layout == "C" else None
-
-
-@intrinsic
-def registers(typing: Any, like: Any) -> Any:
-    """Room on the stack for a 3 x 3 matrix of numbers like `like`. LLVM keeps it in registers once loops unroll."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_value_type(like), size=9)
-
-    return types.CPointer(like)(like), emit
-
-
-@intrinsic
-def larger(typing: Any, left: Any, right: Any) -> Any:
-    """The larger of two numbers in each lane; `right` where `left` is NaN."""
-    result = _LANES if _LANES in (left, right) else types.float64
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        a, b = (_widen(context, builder, *pair, result) for pair in zip(arguments, (left, right), strict=True))
-        return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-    return result(left, right), emit
+    return types.intp(value), emit
 
 
 @intrinsic
@@ -138,9 +130,9 @@ def any_above(typing: Any, value: Any, limit: Any) -> Any:
     """Whether any lane exceeds `limit`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        above = builder.fcmp_ordered(">", arguments[0], _widen(context, builder, arguments[1], limit, value))
+        above = builder.fcmp_ordered(">", arguments[0], widen(context, builder, arguments[1], limit, value))
         bits = ir.IntType(WIDTH)
-        return builder.icmp_unsigned("!=", builder.bitcast(above, bits), bits(0)) if value == _LANES else above
+        return builder.icmp_unsigned("!=", builder.bitcast(above, bits), bits(0)) if value == LANES else above
 
     return types.boolean(value, limit), emit
 
@@ -149,7 +141,7 @@ def _elementwise(name: str) -> Any:
     @intrinsic
     def apply(typing: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            kind, suffix = arguments[0].type, f"v{WIDTH}f64" if value == _LANES else "f64"
+            kind, suffix = arguments[0].type, f"v{WIDTH}f64" if value == LANES else "f64"
             function = cgutils.get_or_insert_function(
                 builder.module, ir.FunctionType(kind, [kind]), f"llvm.{name}.{suffix}"
             )
@@ -170,7 +162,7 @@ def _shift_into_exponent(typing: Any, value: Any) -> Any:
         integers = ir.VectorType(ir.IntType(64), WIDTH)
         return builder.bitcast(builder.shl(builder.bitcast(arguments[0], integers), integers([52] * WIDTH)), _VECTOR)
 
-    return _LANES(_LANES), emit
+    return LANES(LANES), emit
 
 
 @inlined

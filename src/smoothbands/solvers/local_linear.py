@@ -10,6 +10,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.solvers.compiled import compiled
+from smoothbands.solvers.lanes import smaller, whole
 
 _REFINE = 3
 _ORDER = 8
@@ -124,7 +125,7 @@ def _moments(x: Floats, rows: Floats, cells: int) -> Floats:
     """For each cell and row, the sums of value * (distance from the cell's centre)^k."""
     moments = np.zeros((cells, len(rows), _ORDER))
     for i in range(len(x)):
-        cell = min(int(x[i] * cells), cells - 1)
+        cell = smaller(whole(x[i] * cells), cells - 1)
         distance = x[i] * cells - cell - 0.5
         for row in range(len(rows)):
             term = rows[row, i]

@@ -17,7 +17,8 @@ from smoothbands.solvers.bump_conditional import BumpConditional
 from smoothbands.solvers.compiled import compiled
 from smoothbands.solvers.compression import Masses, Pyramid
 from smoothbands.solvers.interface import Evidence, Moments, Points
-from smoothbands.solvers.lanes import WIDTH, allocate, load, store
+from smoothbands.solvers.lanes import WIDTH, smaller
+from smoothbands.solvers.memory import allocate, load, store
 
 # An error of exp(-depth) in the kernel moves the log-likelihood by about ratio * (weight within one length) *
 # exp(-depth). These margins put that near 3e-4 at the largest of the ratios, and curves within 1e-7 of their size.
@@ -215,7 +216,7 @@ def _bump_evidence(
 @compiled
 def _neighbours(x: Floats, radius: float, bump_bandwidth: float) -> tuple[Integers, Integers, bool]:
     """The band of points within `radius` of each other, and whether it costs less than the bumps' band."""
-    first, origin = np.empty(len(x), np.int64), np.empty(len(x), np.int64)
+    first, origin = allocate(len(x), np.int64), allocate(len(x), np.int64)
     start = stored = 0
     cost, centres = 0.0, 1.5 * bump_bandwidth
     for i in range(len(x)):
@@ -226,7 +227,7 @@ def _neighbours(x: Floats, radius: float, bump_bandwidth: float) -> tuple[Intege
         # In multiply-adds of 16 lanes: an exponential costs about 8, and spreading a point onto bumps about 40.
         cost += (i - start) * ((i - start) / 2 + 8) - 40
         if i:
-            centres += min((x[i] - x[i - 1]) / radius, 1.0) * bump_bandwidth
+            centres += smaller((x[i] - x[i - 1]) / radius, 1.0) * bump_bandwidth
     return first, origin, cost < centres * bump_bandwidth * (bump_bandwidth / 2 + 3)
 
 
