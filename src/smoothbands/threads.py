@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache, partial
 from typing import Any
+
+import numpy as np
 
 _WORTHWHILE = 100_000  # rows; with fewer, a step ends before a thread has started
 _MOST_THREADS = 4
+_PART = 1 << 16
 _alone = ContextVar("alone", default=False)
 
 
@@ -25,8 +29,39 @@ def together(tasks: Sequence[Callable[[], Any]], rows: int) -> list[Any]:
     """The tasks' results, in order."""
     if len(tasks) < 2 or (threads := available(rows)) == 1:
         return [task() for task in tasks]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda task: task(), tasks))
+    results, waiting = [None] * len(tasks), iter(range(len(tasks)))
+
+    def work() -> None:
+        for k in waiting:
+            results[k] = tasks[k]()
+
+    # The caller works too: waking a thread takes as long as a small task.
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(threads, len(tasks)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return results
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork leaves the threads behind."""
+    return ThreadPoolExecutor(_MOST_THREADS - 1, "smoothbands")
+
+
+def in_parts(work: Callable[[slice], Any], rows: int) -> list[Any]:
+    """The results of `work` on consecutive stretches of the rows, whose temporary arrays stay in the cache."""
+    return together([partial(work, slice(start, min(start + _PART, rows))) for start in range(0, rows, _PART)], rows)
+
+
+def filled(work: Callable[[slice], Any], rows: int) -> Any:
+    """One array, of which `work` gives each stretch."""
+    if rows <= _PART:
+        return work(slice(0, rows))
+    result = np.empty(rows, work(slice(0, 1)).dtype)
+    in_parts(lambda part: result.__setitem__(part, work(part)), rows)
+    return result
 
 
 @contextmanager

@@ -91,18 +91,17 @@ class Curves:
                 continue
             latent, setting, footprint = self._latent(block.setting, at, rng.permutation(len(block.setting.ratios)))
             scales, lanes = self.posterior.likelihood.shape.scale(setting.noises), len(setting.ratios)
-            means = {order: latent.mean(order)[:, None] for order in orders}
+            means = {order: self._in_units(np.array(latent.mean(order)), at, order)[:, None] for order in orders}
             batch = lanes * max(1, int(_VALUES_AT_ONCE / (lanes * (len(at) + footprint / 16))))
             for done in range(0, count, batch):
                 wanted, state, parts = min(batch, count - done), rng.bit_generator.state, []
                 for order, mean in means.items():
                     rng.bit_generator.state = state
-                    values = latent.deviations(order, -(-wanted // lanes), rng)
-                    values *= scales
+                    values = np.ascontiguousarray(latent.deviations(order, -(-wanted // lanes), rng))
+                    rows = values.reshape(len(at), -1)  # NumPy is slow to broadcast along a short last axis.
+                    rows *= np.tile(scales * self._unit(order), values.shape[1])
                     values += mean
-                    parts.append(
-                        self._in_units(np.ascontiguousarray(values.reshape(len(at), -1)[:, :wanted]), at, order)
-                    )
+                    parts.append(np.ascontiguousarray(rows[:, :wanted]))
                 yield parts
 
     def prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
@@ -136,33 +135,33 @@ class Curves:
         """
         parts = [slice(start, start + _POINTS_AT_ONCE) for start in range(0, len(at), _POINTS_AT_ONCE)]
         rows = np.concatenate([self._spread(at, part, derivative, levels, noise) for part in parts], axis=1)
-        sd = rows[1] * (self.model.unit / self.axis.span**derivative)
+        sd = rows[1] * self._unit(derivative)
         mean, *quantiles = self._in_units(np.delete(rows, 1, axis=0).T, at, derivative).T
         return Spread(mean, sd, np.array(quantiles))
 
     def _spread(self, at: Floats, part: slice, derivative: int, levels: tuple[float, ...], noise: Any) -> Floats:
-        weights, means, variances = [], [], []
-        for count, block in enumerate(self.posterior.blocks):
-            latent, setting, _ = self._latent(block.setting, at[part], np.roll(np.arange(WIDTH), 7 * count))
+        blocks, weights, used = self.posterior.blocks, [], 0
+        for count, block in enumerate(blocks):
+            latent, setting, _ = self._latent(block.setting, at[part], (np.arange(WIDTH) - 7 * count) % WIDTH)
             mean, lanes = latent.mean(derivative), len(setting.ratios)
             variance = latent.variance(derivative) * self.posterior.likelihood.shape.scale(setting.noises) ** 2
             shares = np.full(lanes, block.weight / lanes)
             if noise is not None:
                 added, rule = noise(part, setting.noises)
-                variance, mean = (
-                    (variance[..., None] + added).reshape(len(mean), -1),
-                    np.repeat(mean, len(rule), axis=1),
-                )
+                variance, mean = (variance[..., None] + added).reshape(len(mean), -1), np.repeat(mean, len(rule), 1)
                 shares = np.outer(shares, rule).ravel()
+            if not count:  # Joining the blocks afterwards would double the memory.
+                both = np.empty((2, len(mean), len(blocks) * len(shares) * WIDTH // lanes))
+            both[0, :, used : used + len(shares)], both[1, :, used : used + len(shares)] = mean, variance
             weights.append(shares)
-            means.append(mean)
-            variances.append(variance)
-        weight, centres, widths = np.concatenate(weights), np.hstack(means), np.hstack(variances)
+            used += len(shares)
+        weight, (centres, widths) = np.concatenate(weights), np.ascontiguousarray(both[..., :used])
         mean = centres @ weight
-        sd = np.sqrt(widths @ weight + (centres - mean[:, None]) ** 2 @ weight)
+        centres -= mean[:, None]
+        sd = np.sqrt(widths @ weight + np.einsum("ij,ij,j->i", centres, centres, weight))
         np.sqrt(np.maximum(widths, 1e-200, out=widths), out=widths)
         mixture = mixtures.kernel_table(False), weight, centres, widths, np.array([[0, len(weight), 1.0, 0.0, 1.0]])
-        return np.array([mean, sd, *(mixtures.quantiles(*mixture, level) for level in levels)])
+        return np.array([mean, sd, *(mean + mixtures.quantiles(*mixture, level) for level in levels)])
 
     def _latent(self, setting: Setting, at: Floats, lanes: Any) -> tuple[Latent, Setting, float]:
         footprint = self.posterior.likelihood.footprint(setting.length, at)
@@ -173,10 +172,12 @@ class Curves:
 
     def _in_units(self, values: Floats, at: Floats, derivative: int) -> Floats:
         """Convert, in place, an array with a row for each position."""
-        per_x = self.axis.span**-derivative
-        values *= self.model.unit * per_x
-        values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * per_x
+        values *= self._unit(derivative)
+        values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * self.axis.span**-derivative
         return values
+
+    def _unit(self, derivative: int) -> float:
+        return self.model.unit / self.axis.span**derivative
 
 
 def _variance_factors(df: float) -> tuple[Floats, Floats]:

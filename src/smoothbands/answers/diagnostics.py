@@ -14,6 +14,7 @@ from smoothbands.answers.residual_checks import Check
 from smoothbands.base import Floats, Integers
 from smoothbands.inference.posterior import Posterior
 from smoothbands.model.axis import number_text
+from smoothbands.model.ordering import median
 
 _PRIOR_FACTOR = 3.0
 _MOST_SENSITIVITY = 1.5
@@ -105,7 +106,7 @@ def _short_record(posterior: Posterior) -> Check:
 def _sparse_record(posterior: Posterior) -> Check:
     x = posterior.model.series.distinct_x
     shortest = math.exp(posterior.length.quantiles(np.array([0.025]))[0])
-    gaps = shortest / float(np.median(np.diff(x)))
+    gaps = shortest / median(np.diff(x))
     fewest = 2 if posterior.model.kernel.stationary else 0.5
     return Check(
         "sparse_record", "length_prior" in posterior.model.free and gaps < fewest, gaps,

@@ -12,6 +12,7 @@ from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.quadrature import curve_at_rows
 from smoothbands.inference.rows import StudentRows
 from smoothbands.model.axis import number_text
+from smoothbands.model.ordering import median
 
 # Each check fires by chance in about this share of well-specified fits, or fewer.
 _FALSE_ALARMS = 0.02
@@ -118,7 +119,7 @@ def dispersion(posterior: Posterior, residuals: Floats) -> Check:
 
 def outliers(posterior: Posterior, residuals: Floats) -> tuple[Check, Integers]:
     series, sizes = posterior.model.series, np.abs(residuals)
-    scale = max(_MEDIAN_TO_SD * float(np.median(sizes)), 0.25 * math.sqrt(np.mean(sizes**2)), 1e-100)
+    scale = max(_MEDIAN_TO_SD * median(sizes), 0.25 * math.sqrt(np.mean(sizes**2)), 1e-100)
     far = np.flatnonzero(sizes > scale * _largest_by_chance(series.n))
     # A wild point pushes its neighbours' residuals the other way.
     around = residuals[np.clip(far[:, None] + np.arange(-3, 4), 0, series.n - 1)] * np.sign(residuals[far, None])
@@ -148,7 +149,7 @@ def changing_smoothness(posterior: Posterior, edf: float) -> Check:
         return Check("changing_smoothness", False, 0.0, "")
     points, order = np.unique(x + step * np.array([[-1], [0], [1]]), return_inverse=True)
     bends = np.abs(np.diff(posterior.likelihood.condition(peak, points).mean(0)[order.reshape(3, -1), 0], 2, axis=0)[0])
-    ratio = bends.max() / max(_MEDIAN_TO_SD * float(np.median(bends)), 1e-100)
+    ratio = bends.max() / max(_MEDIAN_TO_SD * median(bends), 1e-100)
     return Check(
         "changing_smoothness", ratio > _largest_by_chance(edf), ratio,
         f"The curve bends far more sharply near {series.axis.position_text(x[np.argmax(bends)])} than elsewhere. One "

@@ -26,7 +26,7 @@ class Basis:
         self._mean, self.size = mean, mean.size
         self.at_data = mean.basis(x)
         self._mixing = np.eye(self.size)
-        shares = weights / weights.sum()
+        shares = weights / weights.sum() if self.size else weights
         for k, row in enumerate(self.at_data):
             before = np.sqrt(np.einsum("i,i,i", row, row, shares))
             for j in range(k):

@@ -42,7 +42,7 @@ class Cloud:
         self._slices = [slices[i] for i in self._kept]
         self._log_lengths = np.array([piece.log_length for piece in self._slices])
         row_parts, node_parts = zip(*map(slicer.rule, self._slices), strict=True)
-        self._nodes = [np.concatenate([part[field] for part in node_parts]) for field in range(4)]
+        self._nodes = np.concatenate(node_parts, axis=1)
 
         rows = np.concatenate(row_parts, axis=1)
         filled = rows[inner.SIZE] > 0
@@ -70,8 +70,8 @@ class Cloud:
         widths = _SMOOTHING * np.maximum(np.maximum(within, between), 1e-9)
 
         means = np.add.reduceat(self._row_shares * row_means, self._first_rows)
-        squares = np.add.reduceat(self._shares * (values - means.mean()) ** 2, starts[self._first_rows])
-        sds = np.sqrt(np.maximum(squares - (means - means.mean()) ** 2, 1e-12))
+        squares = np.add.reduceat(self._shares * (values - means[0]) ** 2, starts[self._first_rows])
+        sds = np.sqrt(np.maximum(squares - (means - means[0]) ** 2, 1e-12))
         copies, blur = self._copies(means, sds)
         widths = np.maximum(widths, blur[self._row_slices])
         return Smoothed(self._shares, values, np.repeat(widths, sizes), copies, limits)
@@ -89,7 +89,7 @@ class Cloud:
         lows, widths = self._length.edges[self._kept], np.diff(self._length.edges)[self._kept]
         trends = np.array([means, np.log(sds)])
         chords = (trends[:, 1:] - trends[:, :-1]) / (nodes[1:] - nodes[:-1])
-        centre = np.clip(np.arange(len(nodes)), 1, len(nodes) - 2)
+        centre = np.array([1, *range(1, len(nodes) - 1), len(nodes) - 2])
         bends = (chords[:, centre] - chords[:, centre - 1]) / (nodes[centre + 1] - nodes[centre - 1])
         slopes = chords[:, centre - 1] + bends * (2 * nodes - nodes[centre] - nodes[centre - 1])
 
@@ -102,7 +102,7 @@ class Cloud:
         weights *= (self._masses / np.bincount(owner, weights))[owner]
         offsets = positions - nodes[owner]
         shifts, log_stretches = offsets * (slopes[:, owner] + bends[:, owner] * offsets)
-        stretches = np.exp(np.clip(log_stretches, -0.5, 0.5))
+        stretches = np.exp(log_stretches.clip(-0.5, 0.5))
         copies = np.array(
             [bounds[owner], bounds[owner + 1], weights, shifts + means[owner] * (1 - stretches), stretches]
         )
@@ -183,7 +183,7 @@ def _gauss_legendre(count: int) -> Floats:
 
 
 def _starts(labels: Floats | Integers) -> Integers:
-    return np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
+    return np.concatenate([[True], labels[1:] != labels[:-1]]).nonzero()[0]
 
 
 def _through(rows: Floats, target: float) -> Floats:

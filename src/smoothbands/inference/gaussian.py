@@ -16,6 +16,8 @@ from smoothbands.inference.likelihood import (
     Setting,
 )
 from smoothbands.model.specification import Model
+from smoothbands.solvers.lanes import WIDTH
+from smoothbands.threads import filled
 
 
 class GaussianLikelihood:
@@ -33,12 +35,12 @@ class GaussianLikelihood:
         series = model.series
         self._model, self._response, self._weights = model, response, weights
         self.count = float(series.n - model.mean.size)
-        self._offset = -self.count * math.log(math.sqrt(2 * math.pi) * model.unit)
+        offset = -self.count * math.log(math.sqrt(2 * math.pi) * model.unit)
         self._unexplained = series.n * floor**2
         if weights is None:
             weights = np.ones(series.n)
         else:
-            self._offset += np.log(weights).sum() / 2
+            offset += np.log(weights).sum() / 2
 
         pooled_weights, pooled = series.sum_ties(weights), response
         if series.starts is not None:
@@ -46,6 +48,8 @@ class GaussianLikelihood:
             self._unexplained += np.dot(weights, (response - series.repeat_ties(pooled)) ** 2)
         self._basis = basis or Basis(model.mean, series.distinct_x, pooled_weights)
         self._regression = Regression(model.kernel, series.distinct_x, pooled_weights, pooled, self._basis)
+        self._constant_terms = np.empty((WIDTH, 1, 4))
+        self._constant_terms[..., OFFSET], self._constant_terms[..., FIXED_EDF] = offset, self._basis.size
 
     @property
     def likely_ratio(self) -> float:
@@ -53,11 +57,9 @@ class GaussianLikelihood:
 
     def terms(self, length: float, ratios: Floats) -> Floats:
         log_determinant, residual = self._regression.evidence(length, ratios)
-        terms = np.empty((len(ratios), 1, 4))
-        terms[:, 0, OFFSET] = self._offset
+        terms = self._constant_terms.copy()
         terms[:, 0, LOG_DETERMINANT] = log_determinant
-        terms[:, 0, LOG_RESIDUAL] = np.log(residual + self._unexplained)
-        terms[:, 0, FIXED_EDF] = self._basis.size
+        terms[:, 0, LOG_RESIDUAL] = np.log(residual + self._unexplained if self._unexplained else residual)
         return terms
 
     def condition(self, setting: Setting, at: Floats) -> Latent:
@@ -70,6 +72,8 @@ class GaussianLikelihood:
         return np.full(len(curve), noise**-2) if self._weights is None else self._weights / noise**2
 
     def residuals(self, curve: Floats, noise: float) -> Floats:
-        residuals = self._response - curve
-        residuals *= 1 / noise if self._weights is None else np.sqrt(self._weights) / noise
-        return residuals
+        def scaled(part: slice) -> Floats:
+            precision = 1 / noise if self._weights is None else np.sqrt(self._weights[part]) / noise
+            return (self._response[part] - curve[part]) * precision
+
+        return filled(scaled, len(curve))

@@ -47,14 +47,15 @@ class Interpolated:
         curved = np.flatnonzero((np.minimum(values[1:], values[:-1]) > -_USABLE) & (logs.max(axis=1) > -_TRUSTED))
         if len(curved):
             size = min(_STENCIL, len(usable))
-            starts = np.clip(np.searchsorted(usable, curved) - size // 2 + 1, 0, len(usable) - size)
+            starts = np.minimum(np.maximum(usable.searchsorted(curved) - size // 2 + 1, 0), len(usable) - size)
             stencils = usable[starts[:, None] + np.arange(size)]
-            curves = np.einsum("isp,is->ip", _lagrange_weights(nodes[stencils], points[curved]), values[stencils])
+            curves = np.einsum("isp,is->ip", lagrange_weights(nodes[stencils], points[curved]), values[stencils])
             logs[curved] = np.minimum(curves, logs[curved] + _MOST_BULGE)
 
         densities = np.exp(logs)
-        # Simpson's rule on a density whose logarithm is linear across each part.
-        ends, middles = densities[:, 1:] + densities[:, :-1], np.sqrt(densities[:, 1:] * densities[:, :-1])
+        # Simpson's rule, with the middle of each part on the parabola that its interval follows.
+        bulges = np.exp((logs[:, _PARTS // 2] - (logs[:, 0] + logs[:, -1]) / 2) / _PARTS**2)[:, None]
+        ends, middles = densities[:, 1:] + densities[:, :-1], np.sqrt(densities[:, 1:] * densities[:, :-1]) * bulges
         cumulative = np.append(0.0, np.cumsum((ends + 4 * middles) * (widths / (6 * _PARTS))[:, None]))
         self.log_total = float(peak + np.log(cumulative[-1]))
         self._points = np.append(points[:, :-1], nodes[-1])
@@ -72,7 +73,7 @@ class Interpolated:
         return np.exp(np.interp(values, self._points, self._logs, left=-np.inf, right=-np.inf))
 
 
-def _lagrange_weights(nodes: Floats, points: Floats) -> Floats:
+def lagrange_weights(nodes: Floats, points: Floats) -> Floats:
     """For each row, the weight of each node at each point. Shape (rows, nodes, points)."""
     offsets = points[:, None, :] - nodes[:, :, None]
     offsets[offsets == 0] = 1e-100
@@ -92,9 +93,8 @@ class Smoothed:
 
     def quantiles(self, levels: Floats) -> Floats:
         mixture = mixtures.kernel_table(True), self.weights, self.centres[None], self.widths[None], self.copies
-        return np.clip(
-            [mixtures.quantiles(*mixture, level)[0] for level in np.clip(levels, 1e-7, 1 - 1e-7)], *self.limits
-        )
+        found = [mixtures.quantiles(*mixture, min(max(level, 1e-7), 1 - 1e-7))[0] for level in levels.tolist()]
+        return np.array([min(max(value, self.limits[0]), self.limits[1]) for value in found])
 
     def density(self, values: Floats) -> Floats:
         mixture = mixtures.kernel_table(True), self.weights, self.centres, self.widths, self.copies

@@ -11,6 +11,7 @@ from smoothbands.inference.refinement import APPROXIMATE, EXACT, Care, new_nodes
 from smoothbands.inference.slices import Slice, Slicer
 from smoothbands.inference.structure import structure_by_octave
 from smoothbands.model.specification import Model
+from smoothbands.threads import filled
 
 _OCTAVE = math.log(2)
 _SHORTEST = math.log(1e-14)  # as a share of the span; x itself is known only to 1e-16
@@ -31,7 +32,7 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
         return [slicer.at(prior.low)]
     x, care = model.series.distinct_x, EXACT if likelihood.exact else APPROXIMATE
     complete = len(x) <= _FULL_SCAN
-    gaps = np.log(np.sort(np.diff(x))) if complete else [-math.inf]
+    gaps = np.log(np.sort(x[1:] - x[:-1])).tolist() if complete else [-math.inf]
     usual_gap = gaps[len(gaps) // 4] if likelihood.exact else math.inf
     scan = _Scan(slicer, care, max(prior.low, min(_SHORTEST, prior.high - _OCTAVE)), prior.high, usual_gap)
     scan.down_to(gaps[0] - _OCTAVE if complete else _ALWAYS_SCANNED, pause=not complete)
@@ -49,7 +50,7 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
         unseen = structure[max(0, math.floor(-shortest / _OCTAVE)) :]
         # Structure shows most strongly in bins a little wider than its length. Without any, only the tail remains.
         slicer.afresh = bool(unseen.max(initial=0) > _STRUCTURE)
-        scan.down_to(shortest - (np.argmax(unseen) + 1) * _OCTAVE if slicer.afresh else shortest)
+        scan.down_to(shortest - (int(unseen.argmax()) + 1) * _OCTAVE if slicer.afresh else shortest)
         scan.slices = _refine(scan.slices, slicer, care)
         if not slicer.afresh:
             break
@@ -104,10 +105,9 @@ class _Scan:
             idle = idle or (not self._slicer.afresh and last.log_density < self._slicer.best - tail / 2)
             step, remaining = self._step * (self._care.idle_octaves if idle else 1), abs(limit - last.log_length)
             following = last.log_length + direction * min(step, remaining / 2) if remaining > step else limit
-            ahead = accumulate([direction * step] * (self._slicer.threads - 1), initial=following)
-            self._slicer.prepare(
-                [(log_length, (last,)) for log_length in ahead if direction * (log_length - target) < 1e-9]
-            )
+            if self._slicer.threads > 1:
+                ahead = accumulate([direction * step] * (self._slicer.threads - 1), initial=following)
+                self._slicer.prepare([(node, (last,)) for node in ahead if direction * (node - target) < 1e-9])
             slices.append(self._slicer.at(following, (last,)))
 
 
@@ -134,7 +134,8 @@ def curve_at_rows(model: Model, likelihood: Likelihood, setting: Setting) -> Flo
     if 4 / step > len(series.distinct_x):
         return series.repeat_ties(likelihood.condition(setting, series.distinct_x).mean(0)[:, 0])
     grid = np.linspace(0, 1, math.ceil(1 / step))
-    return np.interp(series.x, grid, likelihood.condition(setting, grid).mean(0)[:, 0])
+    curve = likelihood.condition(setting, grid).mean(0)[:, 0]
+    return filled(lambda part: np.interp(series.x[part], grid, curve), series.n)
 
 
 def _residual_structure(model: Model, likelihood: Likelihood, piece: Slice) -> Floats:

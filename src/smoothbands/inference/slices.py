@@ -1,6 +1,7 @@
 """The posterior at one length: which ratios to ask the likelihood for, and what they integrate to."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,8 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.inference.inner import DEPTH, MOST_CELLS, SPACING, STENCIL, Problem, integrate
-from smoothbands.inference.likelihood import Likelihood
+from smoothbands.inference.likelihood import LOG_DETERMINANT, LOG_RESIDUAL, Likelihood
+from smoothbands.inference.marginals import lagrange_weights
 from smoothbands.model.specification import Model
 from smoothbands.solvers.lanes import WIDTH
 from smoothbands.threads import available, together
@@ -23,7 +25,22 @@ _COARSE, _FINE = 2.0, 0.5
 _CONTENDER = 50.0  # a slice this far below the best needs only to be shown to be negligible
 _ROUGH_DEPTH = 7.0  # for a likelihood that is itself approximate
 _TRACKED = 9.0  # ratios within this of the best density are covered by the neighbouring slices too
+_WORTH_A_THREAD = 1e-3  # seconds
+_HEADROOM = 4  # nodes above the highest ratio that matters
 _NO_NODES = np.empty((4, 0))
+
+_SERIES_TERMS = 6
+_SERIES_TOLERANCE = 1e-4  # in the log-likelihood, for the series without its last term
+
+
+def _series_weights(terms: int) -> Floats:
+    """The weights that take some consecutive nodes to the _NODES below them, by a polynomial in the ratio."""
+    ratios = np.exp(SPACING * np.arange(-_NODES, terms))[None]
+    return lagrange_weights(ratios[:, _NODES:], ratios[:, :_NODES])[0].T
+
+
+_SERIES = _series_weights(_SERIES_TERMS)
+_SERIES_ERROR = _SERIES[0] - np.append(_series_weights(_SERIES_TERMS - 1)[0], 0.0)
 
 
 @dataclass(slots=True)
@@ -61,15 +78,18 @@ class Slicer:
         self._arguments = tuple(self._problem), signal.table, noise.table, shape, None if likelihood.exact else True
         self._ratios = np.exp(origin + SPACING * np.arange(_NODES))
         self._guess = math.log(likelihood.likely_ratio) + 1
+        self._sensitivities = np.zeros(4)  # of the log-likelihood to each term
+        self._sensitivities[[LOG_DETERMINANT, LOG_RESIDUAL]] = 0.5, likelihood.count / 2
         self._rows = np.empty((3, MOST_CELLS))
         self.best, self.afresh = -math.inf, True
         self._size = len(model.series.distinct_x)
         self.threads = available(self._size) if likelihood.exact else 1
+        self._latest_cost = 0.0
         self._prepared: dict[tuple[float, int], Floats] = {}
 
     def prepare(self, requests: Sequence[tuple[float, tuple[Slice, ...]]]) -> None:
         """Compute side by side the terms that `at` will probably need for these arguments."""
-        if self.threads == 1 or not requests:
+        if self.threads == 1 or not requests or self._latest_cost < _WORTH_A_THREAD:
             return
         keys = [(log_length, self._start(near)[0]) for log_length, near in requests]
         if keys[0] not in self._prepared:
@@ -89,8 +109,10 @@ class Slicer:
             elif other.log_density > self.best - _CONTENDER:
                 wanted.append(other.log_ratio)
         wanted = wanted or [max(neighbours, key=lambda other: other.log_density).log_ratio]
-        low, high = (min(max(end, problem.ratio_low), problem.ratio_high) for end in (min(wanted), max(wanted)))
-        return min(max(self._node((low + high) / 2) - WIDTH // 2 + 1, 0), _NODES - WIDTH), low, high
+        low = min(max(min(wanted), problem.ratio_low), problem.ratio_high)
+        high = max(min(max(wanted), problem.ratio_high), low)
+        first = max(self._node((low + high) / 2) - WIDTH // 2 + 1, self._node(high) + _HEADROOM - WIDTH, 0)
+        return min(first, _NODES - WIDTH), low, high
 
     def at(self, log_length: float, neighbours: tuple[Slice, ...] = ()) -> Slice:
         """Compute a slice, given the one before it in a scan or the two around it."""
@@ -101,7 +123,7 @@ class Slicer:
         downward = self._node(low) < result.first
         upward = self._node(high) >= result.last
         while True:
-            if downward and result.first:
+            if downward and result.first and not self._extrapolate(result):
                 result.first = self._fill(result, max(result.first - WIDTH, 0))
             if upward and result.last < _NODES:
                 result.last = self._fill(result, min(result.last, _NODES - WIDTH)) + WIDTH
@@ -133,12 +155,26 @@ class Slicer:
         return int((log_ratio - self._problem.origin) // SPACING)
 
     def _terms(self, log_length: float, first: int) -> Floats:
-        return self._likelihood.terms(math.exp(log_length), self._ratios[first : first + WIDTH]).reshape(WIDTH, -1)
+        start = time.perf_counter()
+        terms = self._likelihood.terms(math.exp(log_length), self._ratios[first : first + WIDTH])
+        self._latest_cost = time.perf_counter() - start
+        return terms.reshape(WIDTH, -1)
 
     def _fill(self, piece: Slice, first: int) -> int:
         terms = self._prepared.pop((piece.log_length, first), None)
         piece.table[first : first + WIDTH] = self._terms(piece.log_length, first) if terms is None else terms
         return first
+
+    def _extrapolate(self, piece: Slice) -> bool:
+        """Fill the table down to its first node, if the signal is so faint there that a power series will do."""
+        if not self._likelihood.exact:
+            return False
+        known = piece.table[piece.first : piece.first + _SERIES_TERMS]
+        errors = np.abs(_SERIES_ERROR @ known).reshape(-1, 4) @ self._sensitivities
+        if not errors.sum() < _SERIES_TOLERANCE:
+            return False
+        piece.table[: piece.first], piece.first = _SERIES[_NODES - piece.first :] @ known, 0
+        return True
 
     def _integrate(self, piece: Slice) -> tuple[bool, bool]:
         """Integrate over the ratios known so far, and say whether lower and higher ones are needed."""

@@ -80,7 +80,7 @@ class LogPrior(NamedTuple):
 
     def at(self, log_value: float) -> float:
         """The log density at a value from `low` to `high`."""
-        return look_up(self.table, self.low, self.high, log_value)
+        return float(look_up(self.table, self.low, self.high, log_value))
 
     def tapered(self, size: float) -> "LogPrior":
         """This prior times exp(-(parameter / size)^2 / 2)."""

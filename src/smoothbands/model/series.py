@@ -1,15 +1,18 @@
 """The caller's rows, checked, cleared of missing values and put in order."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from smoothbands.base import Floats, InputError, Integers
 from smoothbands.model.axis import Axis
+from smoothbands.model.ordering import gather, median, order_ties, sort_order
 from smoothbands.tables.columns import Column, describe, numeric_column, read_column
-from smoothbands.threads import together
+from smoothbands.threads import filled, in_parts
 
 MOST_ROWS = 100_000_000
 _MAGNITUDES = (1e-140, 1e140)  # squares, summed over the most rows, stay within a double
@@ -39,7 +42,7 @@ class Series:
 
     @cached_property
     def sd(self) -> float:
-        return float(np.std(self.y, ddof=1))
+        return _sd(self.y.__getitem__, self.n)
 
     @cached_property
     def median(self) -> float:
@@ -48,12 +51,12 @@ class Series:
     @cached_property
     def roughness(self) -> float:
         """sd(abs(diff(y))), averaged over ties in ascending and in descending y, or sd(y) where that is rounding."""
-        steps = np.abs(np.diff(self.y))
-        spread = float(np.std(steps, ddof=1))
+        y = self.y
+        spread = _sd(lambda part: np.abs(y[1:][part] - y[part]), self.n - 1)
         if self.starts is not None:
-            lowest, highest = self.y[self.starts], self.y[np.append(self.starts[1:], self.n) - 1]
+            steps, lowest, highest = np.abs(np.diff(y)), y[self.starts], y[np.append(self.starts[1:], self.n) - 1]
             steps[self.starts[1:] - 1] = np.abs(highest[1:] - lowest[:-1])
-            spread = (spread + float(np.std(steps, ddof=1))) / 2
+            spread = (spread + _sd(steps.__getitem__, self.n - 1)) / 2
         return spread if spread >= 1e-8 * self.sd else self.sd
 
     def sum_ties(self, values: Floats) -> Floats:
@@ -90,15 +93,14 @@ def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None 
         columns[extra[0]] = extra_column(*extra, data, columns["y"])
     rows, values = complete_rows(columns)
     axis = axis_of(columns["x"], values[0])
-    scaled = axis.unit_interval(values[0])
-    order, scaled = sort_order(scaled)
+    order, scaled = sort_order(filled(lambda part: axis.unit_interval(values[0][part]), len(values[0])))
     new = scaled[1:] != scaled[:-1]
     starts = None if new.all() else np.flatnonzero(np.append(True, new))
     if (distinct := len(scaled if starts is None else starts)) < 3:
         raise _too_few_x(distinct)
     if starts is not None:
-        _order_ties(order, new, values[1:])
-    y_values, *others = (_gather(column, order) for column in values[1:])
+        order_ties(order, new, values[1:])
+    y_values, *others = (gather(column, order) for column in values[1:])
     return Series(
         axis, columns["y"].label, scaled, y_values, others[0] if others else None,
         order if rows is None else rows[order], starts, missing=len(columns["x"].values) - len(order),
@@ -158,57 +160,16 @@ def check_varies(series: Series) -> None:
     check_magnitude(high - low, "y")
 
 
-def median(values: Floats) -> float:
-    middle = len(values) // 2
-    parted = np.partition(values, middle)  # With one index NumPy vectorises this; np.median asks for three.
-    return float(parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2)
+def _sd(values: Callable[[slice], Floats], count: int) -> float:
+    """Of the values that a function gives for each stretch of `count` places."""
 
+    def moments(part: slice) -> tuple[float, ...]:
+        mean = (these := values(part)).sum() / len(these)
+        these = these - mean
+        return len(these), mean, np.einsum("i,i", these, these)
 
-def sort_order(scaled: Floats) -> tuple[Integers, Floats]:
-    """The order of values in [0, 1], and the values in that order.
-
-    NumPy sorts integers several times faster than it finds an order, so each index rides in the low bits of its key.
-    """
-    n = len(scaled)
-    if np.all(scaled[1:] >= scaled[:-1]):
-        return np.arange(n), scaled
-    bits = n.bit_length()
-    order = (scaled * 2.0 ** (62 - bits)).astype(np.int64)
-    order <<= bits
-    order |= np.arange(n)
-    order.sort()
-    order &= (1 << bits) - 1
-    scaled = _gather(scaled, order)
-    if np.any(scaled[1:] < scaled[:-1]):  # Some values differed only in the bits that were given up.
-        mend = np.argsort(scaled, kind="stable")
-        return order[mend], scaled[mend]
-    return order, scaled
-
-
-def _gather(values: Floats, order: Integers) -> Floats:
-    """values[order], which for a large shuffle waits on memory, and so gains from a second core."""
-    result, middle = np.empty(len(order)), len(order) // 2
-    together(
-        [
-            partial(values.take, order[half], out=result[half], mode="clip")
-            for half in (slice(middle), slice(middle, None))
-        ],
-        len(order),
-    )
-    return result
-
-
-def _order_ties(order: Integers, new: Any, keys: list[Floats]) -> None:
-    """Sort `order` within each tie by the keys, so that no result depends on the order of the rows."""
-    tied = np.flatnonzero(~(np.append(True, new) & np.append(new, True)))
-    rows, groups = order[tied], np.cumsum(np.append(0, new))[tied]
-    if len(keys) > 1:
-        order[tied] = rows[np.lexsort([*(key[rows] for key in keys[::-1]), groups])]
-        return
-    by_key = np.argsort(keys[0][rows])
-    bits = len(tied).bit_length()
-    ranks = np.sort(groups[by_key] << bits | np.arange(len(tied))) & ((1 << bits) - 1)
-    order[tied] = rows[by_key[ranks]]
+    sizes, means, squares = np.array(in_parts(moments, count)).T
+    return math.sqrt((squares.sum() + sizes @ (means - sizes @ means / count) ** 2) / (count - 1))
 
 
 def _too_few_x(distinct: int) -> InputError:

@@ -11,9 +11,9 @@ from smoothbands.base import Floats, InputError, check_choice
 from smoothbands.model.families import Family, Poisson, refuse_rows, sizes
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
+from smoothbands.model.ordering import median
 from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
-from smoothbands.model.series import Series, median
-from smoothbands.threads import together
+from smoothbands.model.series import Series
 
 NOISE_MODELS = ("scaled", "known", "jitter")
 _NOISE_PARAMETER = {"estimated": "noise_sd", "jitter": "noise_sd", "scaled": "noise_factor"}
@@ -190,7 +190,6 @@ def _read_priors(priors: Any, kernel: Kernel, noise: str) -> Priors:
 
 
 def _unit_and_noise_prior(series: Series, noise: str, priors: Priors) -> tuple[float, LogPrior]:
-    together([lambda: series.roughness, lambda: series.median], series.n)
     if series.extra is None or noise == "jitter":
         return series.sd, tabulate("noise_sd", priors.noise_sd, series.roughness, series.sd)
     factor = 1.0 if noise == "known" else priors.noise_factor

@@ -35,8 +35,7 @@ class Factor:
         self.size, self.lanes = len(system.first), len(ratios)
         self._count = len(system.sides) // self.size
         self._lower, self._forward, totals = factorise(*system, packed(ratios), keep)
-        totals = totals.reshape(-1, self.lanes)
-        self.log_determinant = totals[-1]
+        self.log_determinant = totals[-1] if totals.ndim > 1 else totals[-1:]
         self.products = totals[:-1].reshape(self._count, self._count, self.lanes)
 
     def solution(self) -> Floats:

@@ -125,16 +125,18 @@ def _add_to_lanes(target: Floats, middle: int, weight: Any, values: Floats, reac
 
 @compiled
 def project(
-    positions: Floats, weights: Floats, scores: Floats, size: int, sharpness: float, reach: int, bandwidth: int
-) -> tuple[Integers, Integers, Floats, Floats]:
-    """The banded system Phi' W Phi and Phi' scores, where `scores` holds each weighted column in turn.
+    x: Floats, rows: Floats, at: Floats, step: float, sharpness: float, reach: int, bandwidth: int
+) -> tuple[Integers, Integers, Floats, Floats, Floats]:
+    """The banded system Phi' W Phi and Phi' W columns, and the positions of `at` on the same lattice.
+
+    `rows` holds the weights, and then each weighted column in turn.
 
     A product of two bumps is a narrower bump at their midpoint, so one transform of the weights on the
     half-step lattice gives the whole matrix.
     """
-    count = len(scores) // len(positions)
-    pad = bandwidth + _HALF
-    sums = zeros((2 + count) * size + 2 * pad, weights)  # the transform, and then each side
+    positions, at_positions, size = place(x, at, step, reach, bandwidth)
+    count, pad = len(rows) // len(x) - 1, bandwidth + _HALF
+    sums = zeros((2 + count) * size + 2 * pad, rows)  # the transform, and then each side
     overlap, bump = _gaussian(sharpness / 2, bandwidth, bandwidth), _gaussian(sharpness, reach, bandwidth)
     values, shifts, half = allocate(len(bump)), allocate(3 * WIDTH), len(bump) // 2
     height = (2 / math.pi * sharpness) ** 0.25
@@ -143,25 +145,25 @@ def project(
         if i % WIDTH == 0:
             _shifts(shifts, positions, i, sharpness, len(values))
         home, scale = whole(load(positions, i) + 0.5), load(shifts, i % WIDTH) * height * height
-        if weights.ndim == 1:
-            _spread(sums, pad + 2 * home - half, load(weights, i) * scale, overlap, shifts, i, True)
+        if rows.ndim == 1:
+            _spread(sums, pad + 2 * home - half, load(rows, i) * scale, overlap, shifts, i, True)
             for a in range(count):
-                score = load(scores, a * len(positions) + i) * height
+                score = load(rows, (1 + a) * len(x) + i) * height
                 _spread(sums, pad + (2 + a) * size + home - half, score, bump, shifts, i, True)
         else:
             _spread(values, 0, scale, overlap, shifts, i, False)
-            _add_to_lanes(sums, pad + 2 * home, load(weights, i), values, bandwidth)
+            _add_to_lanes(sums, pad + 2 * home, load(rows, i), values, bandwidth)
             _spread(values, 0, height, bump, shifts, i, False)
             for a in range(count):
-                _add_to_lanes(sums, pad + (2 + a) * size + home, load(scores, a * len(positions) + i), values, reach)
+                _add_to_lanes(sums, pad + (2 + a) * size + home, load(rows, (1 + a) * len(x) + i), values, reach)
 
     first, origin = allocate(size, np.int64), allocate(size, np.int64)
-    matrix = allocate(size * (bandwidth + 1), weights)
+    matrix = allocate(size * (bandwidth + 1), rows)
     for i in range(size):
         first[i], origin[i] = larger(0, i - bandwidth), (i + 1) * bandwidth
         for j in range(first[i], i + 1):
             store(matrix, origin[i] + j, load(sums, pad + i + j) * load(overlap, half + i - j))
-    return first, origin, matrix, sums[pad + 2 * size : -pad]
+    return first, origin, matrix, sums[pad + 2 * size : -pad], at_positions
 
 
 @compiled

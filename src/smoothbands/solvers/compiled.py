@@ -21,9 +21,6 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 
 compiled = _compiler(fastmath={"contract"})
 
-# For loops whose sums may be taken in any order, which lets LLVM vectorise them.
-compiled_sums = _compiler(fastmath={"contract", "reassoc", "nsz"})
-
 # For helpers that only compiled code calls. Each wrapper left out shortens the first run.
 internal = _compiler(fastmath={"contract"}, no_cpython_wrapper=True)
 inlined = _compiler(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)

@@ -9,21 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.solvers.compiled import compiled_sums
-from smoothbands.solvers.lanes import smaller
-from smoothbands.solvers.memory import allocate, load, store
+from smoothbands.solvers.compiled import compiled
+from smoothbands.solvers.lanes import WIDTH, powers, smaller
+from smoothbands.solvers.memory import allocate, load, load_run, store, store_run
 from smoothbands.threads import together
 
 NODES = 12
 _ANGLES = np.pi * (np.arange(NODES, 0, -1) - 0.5) / NODES
 _POSITIONS = np.cos(_ANGLES)
-_MOMENTS_TO_WEIGHTS = np.cos(np.outer(_ANGLES, np.arange(NODES))) * np.where(np.arange(NODES), 2, 1) / NODES
+
+# From the moments of powers to those of Chebyshev polynomials, and from those to the nodes' weights. As one matrix,
+# whose entries reach a thousand, they would cost three digits. Each row is padded to a whole run of lanes.
+_TO_WEIGHTS = np.zeros((2, NODES, WIDTH))
+for _degree in range(NODES):
+    _TO_WEIGHTS[0, : _degree + 1, _degree] = np.polynomial.chebyshev.cheb2poly(np.eye(NODES)[_degree])
+    _TO_WEIGHTS[1, _degree, :NODES] = np.cos(_ANGLES * _degree) * (2 if _degree else 1) / NODES
 
 # The first pass over the data makes up to 2^11 bins of 64 points or more, from which most lengths are served.
 _FIRST_LEVEL = 11
 _FIRST_OCCUPANCY = 64
 _FEW = 128  # points, which are as quick to use as they are
-_CHUNK = 256  # points whose polynomials are held in the first-level cache
+_MANY = 1 << 16  # points, which are worth halving
 
 
 class Masses(NamedTuple):
@@ -50,12 +56,12 @@ class Pyramid:
 
 def _compressed(masses: Masses, level: int) -> Masses:
     """In two halves, which meet at the edge of a bin."""
-    middle = int(np.searchsorted(masses.x, 0.5)) if level and len(masses.x) > _CHUNK**2 else 0
+    middle = int(np.searchsorted(masses.x, 0.5)) if level and len(masses.x) > _MANY else 0
 
     def compress(start: int, stop: int) -> Masses:
-        room = min(stop - start, NODES << level)
+        room = min(stop - start, NODES << level) + WIDTH
         x, rows = np.empty(room), np.empty((len(masses.rows), room))
-        used = _compress(*masses, start, stop, 2.0**level, _POSITIONS, _MOMENTS_TO_WEIGHTS, x, rows)
+        used = _compress(*masses, start, stop, 2.0**level, _POSITIONS, _TO_WEIGHTS.ravel(), x, rows)
         return Masses(x[:used], rows[:, :used])
 
     halves = together([partial(compress, *ends) for ends in ((0, middle), (middle, len(masses.x)))], len(masses.x))
@@ -64,78 +70,40 @@ def _compressed(masses: Masses, level: int) -> Masses:
     return Masses(*(np.concatenate(parts, axis=-1) for parts in zip(*halves, strict=True)))
 
 
-@compiled_sums
+@compiled
 def _compress(
-    x: Floats,
-    rows: Floats,
-    start: int,
-    n: int,
-    bins: float,
-    nodes: Floats,
-    to_weights: Floats,
-    new_x: Floats,
-    new_rows: Floats,
-) -> int:
-    count = len(rows)
-    moments = allocate(count * NODES)
-    doubled, current, previous = (
-        allocate(_CHUNK),
-        allocate(_CHUNK),
-        allocate(_CHUNK),
-    )
-    used = 0
+    x: Floats, rows: Floats, start: int, n: int, bins: float, nodes: Floats, to_weights: Floats,
+    new_x: Floats, new_rows: Floats,
+) -> int:  # fmt: skip
+    count, used, moments = len(rows), 0, allocate(WIDTH)
     while start < n:
         edge = (smaller(np.floor(x[start] * bins), bins - 1) + 1) / bins
         stop = start + 1
-        while stop < n and (x[stop] < edge or edge == 1):
+        while stop < n and (load(x, stop) < edge or edge == 1):
             stop += 1
         # The nodes span the points rather than the bin: a tight cluster then keeps its fine detail.
         centre, radius = (x[stop - 1] + x[start]) / 2, (x[stop - 1] - x[start]) / 2
-        if stop - start <= NODES or radius < 1e-13:
-            if stop - start > NODES:  # Too close together to tell apart.
-                new_x[used] = centre
+        if stop - start <= NODES:
+            for i in range(start, stop):
+                store(new_x, used + i - start, load(x, i))
                 for a in range(count):
-                    total = 0.0
-                    for i in range(start, stop):
-                        total += rows[a, i]
-                    new_rows[a, used] = total
-                used += 1
-            else:
-                for i in range(start, stop):
-                    new_x[used] = x[i]
-                    for a in range(count):
-                        new_rows[a, used] = rows[a, i]
-                    used += 1
-            start = stop
+                    store(new_rows[a], used + i - start, load(rows[a], i))
+            start, used = stop, used + stop - start
             continue
 
-        for k in range(count * NODES):
-            moments[k] = 0.0
-        scale = 1 / radius
-        for chunk in range(start, stop, _CHUNK):
-            size = smaller(_CHUNK, stop - chunk)
-            for i in range(size):
-                t = (load(x, chunk + i) - centre) * scale
-                store(doubled, i, 2 * t)
-                store(current, i, 1.0)
-                store(previous, i, t)
-            for degree in range(NODES):
-                for a in range(count):
-                    row, total = rows[a], 0.0
-                    for i in range(size):
-                        total += load(row, chunk + i) * load(current, i)
-                    moments[a * NODES + degree] += total
-                for i in range(size):
-                    value = load(current, i)
-                    store(current, i, load(doubled, i) * value - load(previous, i))
-                    store(previous, i, value)
+        distinct = radius >= 1e-13  # If not, one node takes the whole mass.
+        scale = 1 / radius if distinct else 0.0
+        for a in range(count):
+            row, sums = rows[a], powers(0.0) * 0.0
+            for i in range(start, stop):
+                sums += powers((load(x, i) - centre) * scale) * load(row, i)
+            for stage in range(2 * distinct):
+                store_run(moments, 0, sums)
+                sums *= 0.0
+                for k in range(NODES):
+                    sums += load_run(to_weights, (stage * NODES + k) * WIDTH) * load(moments, k)
+            store_run(new_rows[a], used, sums)
         for node in range(NODES):
-            new_x[used] = centre + radius * nodes[node]
-            for a in range(count):
-                total = 0.0
-                for degree in range(NODES):
-                    total += to_weights[node, degree] * moments[a * NODES + degree]
-                new_rows[a, used] = total
-            used += 1
-        start = stop
+            store(new_x, used + node, centre + radius * load(nodes, node) * distinct)
+        start, used = stop, used + (NODES if distinct else 1)
     return used

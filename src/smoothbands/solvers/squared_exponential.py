@@ -12,12 +12,12 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.solvers import bumps
-from smoothbands.solvers.banded import Factor, System, factorise
+from smoothbands.solvers.banded import Factor, System
 from smoothbands.solvers.bump_conditional import BumpConditional
 from smoothbands.solvers.compiled import compiled
 from smoothbands.solvers.compression import Masses, Pyramid
 from smoothbands.solvers.interface import Evidence, Moments, Points
-from smoothbands.solvers.lanes import WIDTH, smaller
+from smoothbands.solvers.lanes import smaller
 from smoothbands.solvers.memory import allocate, load, store
 
 # An error of exp(-depth) in the kernel moves the log-likelihood by about ratio * (weight within one length) *
@@ -33,10 +33,11 @@ _HALVING_DEPTH = 12 * math.log(2)
 
 # y'Wy - ... loses about 1e-15 of y'Wy, which moves the log-likelihood by n * 1e-15 * y'Wy / Q.
 _CANCELLATION_LIMIT = 1e11
-_CANCELLING_DEPTH = 20.0  # at less, the ratio is too small for Q to fall so far
 _PILOT_RATIO = 1e13  # times the total weight: as close a fit as doubles allow
+_SHARED_PILOT = 7  # the level of the one that serves all long lengths, where there are many points
 _CHUNK = 8192
 _FEW_POINTS = 2000
+_NOWHERE = np.empty(0)
 
 
 class _Pilot(NamedTuple):
@@ -64,7 +65,7 @@ class _AtPoints(NamedTuple):
 
 def _level(length: float, depth: float) -> int:
     """That of the widest bins whose compression is accurate to exp(-depth)."""
-    return max(0, math.ceil(max(0.0, (depth - _BIN_DEPTH) / _HALVING_DEPTH) - math.log2(length)))
+    return max(0, math.ceil(max(-1.0, (depth - _BIN_DEPTH) / _HALVING_DEPTH) - math.log2(length)))
 
 
 def _masses(points: Points) -> Masses:
@@ -83,6 +84,8 @@ class SquaredExponentialSolver:
     def __init__(self, points: Points) -> None:
         self._points = points
         self._total_weight = float(points.weights.sum(axis=0).max())
+        # Q is at least y'Wy / (1 + ratio * weight), so at less depth than this it cannot cancel.
+        self._cancelling_depth = math.log(_CANCELLATION_LIMIT / max(self._total_weight, 1.0)) + _EVIDENCE_MARGIN - 2
         self._pilots: dict[int, _Pilot] = {}
 
     def evidence(self, length: float, ratios: Floats) -> Evidence:
@@ -90,17 +93,11 @@ class SquaredExponentialSolver:
         if (system := self._correlation_system(length, depth)) is not None:
             factor = Factor(system, ratios, keep=False)
             return Evidence(factor.log_determinant, factor.products)
-        x, rows = self._pyramid.level(_level(length, depth))
-        totals = _bump_evidence(
-            x, rows, ratios.reshape(1, WIDTH) if len(ratios) > 1 else ratios, *bumps.Lattice.of(length, depth)
-        )
-        totals = totals.reshape(-1, len(ratios))
-        gram = self._plain_gram - totals[:-1].reshape(len(rows) - 1, len(rows) - 1, -1)
-        if depth > _CANCELLING_DEPTH:
-            kept = [min(gram[k, k].tolist()) / max(self._plain_gram[k, k, 0], 1e-300) for k in range(len(gram))]
-            if kept[0] * _CANCELLATION_LIMIT < self._total_weight or min(kept) * _CANCELLATION_LIMIT < 1:
-                gram = self._gram_from_residuals(length, ratios)
-        return Evidence(totals[-1], gram)
+        factor = Factor(self._bump_system(length, depth, _NOWHERE)[0], ratios, keep=False)
+        gram = self._plain_gram - ratios * factor.products
+        if depth > self._cancelling_depth and (gram < self._least_gram).any():
+            gram = self._gram_from_residuals(length, ratios)
+        return Evidence(factor.log_determinant, gram)
 
     def condition(self, length: float, ratios: Floats, at: Floats) -> BumpConditional:
         system, lattice, positions = self._bump_system(length, self._depth(length, ratios, _CURVE_MARGIN), at)
@@ -118,9 +115,10 @@ class SquaredExponentialSolver:
 
     def footprint(self, length: float, at: Floats) -> float:
         lattice = bumps.Lattice.of(length, _DEPTHS[1])
-        size = bumps.place(
-            self._pyramid.level(_level(length, 0.0)).x, at, lattice.step, lattice.reach, lattice.bandwidth
-        )[2]
+        size = (max(at[-1], 1.0) - min(at[0], 0.0)) / lattice.step + 2 * lattice.reach
+        if size > _FEW_POINTS:  # Gaps may make it far smaller.
+            x = self._pyramid.level(_level(length, 0.0)).x
+            size = bumps.place(x, at, lattice.step, lattice.reach, lattice.bandwidth)[2]
         return 2.0 * size * lattice.bandwidth + len(at)
 
     def _depth(self, length: float, ratios: Floats, margin: float) -> float:
@@ -140,9 +138,10 @@ class SquaredExponentialSolver:
         """|y - f|^2 + |w|^2 / ratio, which does not cancel at low noise.
 
         One pass over the data takes residuals e from a pilot curve p. Then y - f = e + (p - f), and sums that involve
-        the smooth p - f need only the compressed points. Similar lengths share a pilot.
+        the smooth p - f need only the compressed points. A pilot serves any length longer than its own.
         """
-        level = _level(length, _DEPTHS[1])
+        shared = min(_SHARED_PILOT, (len(self._points.x) // _FEW_POINTS).bit_length())
+        level = max(_level(length, _DEPTHS[1]), shared)
         if level not in self._pilots:
             x, weights, columns = self._points
             setting = (
@@ -173,17 +172,22 @@ class SquaredExponentialSolver:
         return _gram(self._points)
 
     @cached_property
+    def _least_gram(self) -> Floats:
+        """Below these, the entries on the diagonal have lost too many digits."""
+        shares = np.ones(len(self._plain_gram))
+        shares[0] = max(self._total_weight, 1.0)
+        least = self._plain_gram * (shares / _CANCELLATION_LIMIT)[:, None]
+        return np.where(np.eye(len(shares), dtype=bool)[..., None], least, -np.inf)
+
+    @cached_property
     def _whitened(self) -> tuple[Floats, Floats]:
         roots = np.sqrt(self._points.weights)
         return roots, (self._points.columns * roots).reshape(-1, *roots.shape[1:])
 
     def _bump_system(self, length: float, depth: float, at: Floats) -> tuple[System, bumps.Lattice, Floats]:
-        step, sharpness, reach, bandwidth = lattice = bumps.Lattice.of(length, depth)
-        x, rows = self._pyramid.level(_level(length, depth))
-        positions, at_positions, size = bumps.place(x, at, step, reach, bandwidth)
-        scores = rows[1:].reshape(-1, *rows.shape[2:])
-        system = System(*bumps.project(positions, rows[0], scores, size, sharpness, reach, bandwidth))
-        return system, lattice, at_positions
+        lattice, (x, rows) = bumps.Lattice.of(length, depth), self._pyramid.level(_level(length, depth))
+        *system, positions = bumps.project(x, rows.reshape(-1, *rows.shape[2:]), at, *lattice)
+        return System(*system), lattice, positions
 
     def _correlation_system(self, length: float, depth: float) -> System | None:
         """W^(1/2) K W^(1/2), if it is cheaper to factor than the bumps."""
@@ -197,20 +201,6 @@ class SquaredExponentialSolver:
             return None
         roots, sides = self._whitened
         return System(first, origin, _correlations(x, roots, first, origin, length), sides)
-
-
-@compiled
-def _bump_evidence(
-    x: Floats, rows: Floats, ratios: Floats, step: float, sharpness: float, reach: int, bandwidth: int
-) -> Floats:
-    """ratio * b'A^-1 b, then log det A. As one call, since in a small fit the calls cost more than the sums."""
-    positions, _, size = bumps.place(x, x[:0], step, reach, bandwidth)
-    scores = rows.reshape((-1, *rows.shape[2:]))[len(x) :]
-    first, origin, matrix, sides = bumps.project(positions, rows[0], scores, size, sharpness, reach, bandwidth)
-    totals = factorise(first, origin, matrix, sides, ratios, size < 0)[2]
-    for k in range(len(totals) - 1):
-        store(totals, k, load(totals, k) * load(ratios, 0))
-    return totals
 
 
 @compiled
