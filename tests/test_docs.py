@@ -10,30 +10,49 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import stand_ins
 
 from smoothbands import densities, fitting
 from smoothbands.model import priors
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
+READS = re.compile(r'(?:read_table\("|smoothbands (?:fit|density|sizer) )([\w.]+)')
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(page.read_text("utf-8"))
 ]
 
 
+def files_read_by(page):
+    return set(READS.findall("".join(code for _, code, _ in BLOCK.findall(page.read_text("utf-8")))))
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, shared, command, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("page", "real"),
+    [
+        pytest.param(page, real, id=f"{page.name}{', real data' * real}")
+        for page in PAGES
+        for real in [False, True][: 1 + bool(files_read_by(page))]
+    ],
+)
+def test_page(page, real, shared, command, tmp_path, monkeypatch, capsys):
+    """A page that reads real data also runs on simulated files of the same form, so that it is never skipped."""
     monkeypatch.chdir(tmp_path)
-    names = {}
+    files, names = files_read_by(page), {}
+    for name in files:
+        if real:
+            Path(name).symlink_to(shared(f"data/{'asis' if name.startswith('ztf') else 'clean'}/{name}"))
+        else:
+            stand_ins.write(tmp_path / name)
     for language, code, output in BLOCK.findall(page.read_text("utf-8")):
-        for name in re.findall(r'(?:read_table\("|smoothbands (?:fit|density|sizer) )([\w.]+)', code):
-            if not Path(name).exists():
-                Path(name).symlink_to(shared(f"data/{'asis' if name.startswith('ztf') else 'clean'}/{name}"))
         if language == "python":
             capsys.readouterr()
             exec(code, names)
-            assert not output or capsys.readouterr().out == output
+            if output and (real or not files):
+                assert capsys.readouterr().out == output
+            elif "print(" in code:
+                assert capsys.readouterr().out.strip()
         for line in re.findall(r"(?m)^smoothbands (.*)", code):
             assert command(*shlex.split(line)).stdout
 
@@ -57,6 +76,13 @@ def test_nile(tmp_path):
 def test_paper_figures(shared, tmp_path):
     output = run_example("paper_figures", shared("data/clean"), folder=tmp_path)
     assert "too rough" in output and "fits the data too poorly" in output and "35 optima" in output
+    assert len(list(tmp_path.glob("figure?.png"))) == 4
+
+
+def test_paper_figures_on_simulated_files(tmp_path):
+    for name in ("agn_digitised.csv", "fossil.csv"):
+        stand_ins.write(tmp_path / name)
+    assert "Fossils: length-scale" in run_example("paper_figures", ".", folder=tmp_path)
     assert len(list(tmp_path.glob("figure?.png"))) == 4
 
 

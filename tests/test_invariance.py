@@ -76,3 +76,16 @@ def test_the_paper_priors_do_depend_on_units():
         sb.fit(x, 1e-6 * y, priors="paper").length_scale.median
         > 1.02 * sb.fit(x, 1e6 * y, priors="paper").length_scale.median
     )
+
+
+@pytest.mark.parametrize(
+    ("kernel", "cycles"), [("squared_exponential", 3), ("squared_exponential", 2000), ("matern32", 3)]
+)
+def test_the_number_of_threads_changes_not_one_digit(kernel, cycles, monkeypatch):
+    x = (rng := np.random.default_rng(0)).random(150_000)
+    y, results = np.sin(2 * np.pi * cycles * x) + rng.normal(0, 0.3, len(x)), []
+    for threads in "12":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        fit = sb.fit(x, y, kernel=kernel)
+        results.append([*fit.length_scale.interval(), *fit.smoothness_bands().rough])
+    assert results[0] == results[1]

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 from smoothbands.answers import density as answers
 from smoothbands.answers.checks import check_count
-from smoothbands.answers.distribution import counted
 from smoothbands.answers.shape import Counts
 from smoothbands.answers.smoothness import Optima, SmoothnessBands
+from smoothbands.answers.wording import counted
 from smoothbands.base import Floats
 from smoothbands.inference.binning import MOST_BINS, infer_density
 from smoothbands.model.sample import Sample, read_sample

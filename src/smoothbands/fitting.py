@@ -8,7 +8,7 @@ from smoothbands.answers.linked import curves_of
 from smoothbands.base import InputError
 from smoothbands.inference.strategy import infer
 from smoothbands.model.axis import Axis
-from smoothbands.model.families import read_family
+from smoothbands.model.families import COLUMN_OPTIONS, read_family
 from smoothbands.model.means import read_mean
 from smoothbands.model.series import read_series
 from smoothbands.model.specification import read_options, specify
@@ -94,9 +94,7 @@ def check_options(options: dict[str, Any]) -> None:
     if unknown := [name for name in options if name not in defaults or name == "data"]:
         raise InputError(f"There is no option {unknown[0]}. A fit takes: {', '.join(list(defaults)[1:])}.")
     given = defaults | options
-    family, extra = read_family(
-        given["family"], given["df"], {name: given[name] for name in ("yerr", "exposure", "trials")}
-    )
+    family, extra = read_family(given["family"], given["df"], {name: given[name] for name in COLUMN_OPTIONS})
     read_options(family, extra is not None, given["kernel"], given["noise"], given["priors"])
     read_mean(given["mean"], Axis("x", 0.0, 1.0), lambda: 0.0)
 

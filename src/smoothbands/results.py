@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary, sweep
+from smoothbands.answers.checks import tails
 from smoothbands.answers.curves import Curves
 from smoothbands.answers.diagnostics import Diagnostics, diagnose
-from smoothbands.answers.distribution import Distribution, LengthDistribution, counted, length_profile, tails
+from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile
 from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
 from smoothbands.answers.residual_checks import downweighted, robust_weights
+from smoothbands.answers.wording import counted
 from smoothbands.base import Floats, Integers
-from smoothbands.model.specification import typical_error
 from smoothbands.tables.writing import check_outputs, replacing
 
 if TYPE_CHECKING:
@@ -174,16 +175,12 @@ class Fit(CurvePosterior):
     @cached_property
     def noise_sd(self) -> Distribution | None:
         """The posterior of the noise sd, or of the jitter. None if the stated errors are known or scaled."""
-        estimated = self._model.noise in ("estimated", "jitter")
-        return Distribution(self._posterior.noise, self._model.unit) if estimated else None
+        return self._noise("noise_sd")
 
     @cached_property
     def noise_factor(self) -> Distribution | None:
         """The posterior of the factor that multiplies the stated errors. None unless they are scaled."""
-        errors = self._model.errors
-        if errors is None or self._model.noise != "scaled":
-            return None
-        return Distribution(self._posterior.noise, 1 / typical_error(errors))
+        return self._noise("noise_factor")
 
     @property
     def log_evidence(self) -> float:
@@ -259,6 +256,10 @@ class Fit(CurvePosterior):
         from smoothbands.plots.posterior import draw_diagnostics
 
         return draw_diagnostics(ax, self._model.series, self._diagnostics)
+
+    def _noise(self, name: str) -> Distribution | None:
+        unit = self._model.noise_units.get(name)
+        return None if unit is None else Distribution(self._posterior.noise, unit)
 
     @cached_property
     def _robust_weights(self) -> Floats | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from smoothbands.answers import significance
 from smoothbands.answers.checks import check_level
-from smoothbands.answers.distribution import counted, percent
+from smoothbands.answers.wording import counted, percent
 from smoothbands.base import InputError, check_choice
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.sample import Sample, read_sample

@@ -62,7 +62,7 @@ def test_bands_by_edf_have_that_edf_and_are_the_most_probable(kernel, wave):
     fit = sb.fit(x, y, kernel=kernel)
     assert fit.smoothness_bands().by == ("length_scale" if kernel == "squared_exponential" else "edf")
     for level in (0.025, 0.975):
-        setting = fit._posterior.setting_at_edf(level)
+        setting = fit._posterior.setting_at(1 - level, "edf")
         values = np.linalg.eigvalsh(dense.correlation(kernel, x, x, setting.length * np.ptp(x))) * setting.ratios
         assert_allclose(np.sum(values / (1 + values)), fit.edf.quantile(level), rtol=0.003)
         assert fit.length_scale.quantile(0.005) < setting.length * np.ptp(x) < fit.length_scale.quantile(0.995)
@@ -161,3 +161,12 @@ def test_tables_are_ready_for_a_data_frame(wave_fit):
     ):
         assert pl.DataFrame(result.to_dict()).columns == list(result.to_dict())
     assert_array_equal(bands.smooth_optima.kind, ["maximum", "minimum", "maximum"])
+
+
+@pytest.mark.parametrize("options", [{"mean": "linear"}, {"kernel": "spline"}, {"mean": np.cos, "kernel": "matern52"}])
+@pytest.mark.parametrize("derivative", [0, 1])
+def test_draws_have_the_mean_and_sd_of_the_band(wave, options, derivative):
+    fit, at = sb.fit(*wave, **options), np.linspace(-1, 11, 9)
+    band, draws = fit.amplitude_band(at=at, derivative=derivative), fit.sample(4000, at=at, derivative=derivative)
+    assert_allclose((draws.mean(axis=0) - band.mean) / band.sd, 0, atol=0.07)  # over four standard errors
+    assert_allclose(draws.std(axis=0), band.sd, rtol=0.06)

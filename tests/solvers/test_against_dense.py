@@ -85,10 +85,11 @@ def test_smoothing_with_weights_that_differ_by_lane(kernel, length):
     assert_allclose(evidence.gram[0, 0, 9], np.dot(weights[:, 9] * y[:, 9], y[:, 9] - mean), rtol=1e-6)
 
 
-def test_low_noise_keeps_its_residuals():
+@pytest.mark.parametrize("n", [5000, 70_000], ids=["its own pilot", "a shared pilot"])
+def test_low_noise_keeps_its_residuals(n):
     """y'y - ... would have no correct digits here. The reference is a least-squares fit in the same bumps."""
     rng = np.random.default_rng(0)
-    x, length, ratio = np.sort(rng.random(5000)), 0.3, 1e10
+    x, length, ratio = np.sort(rng.random(n)), 0.3, 5e13 / n
     y = np.sin(5 * x) + rng.normal(0, 1e-5, len(x))
     bumps = np.sqrt(np.sqrt(2 / np.pi) / 3) * np.exp(-(((x[:, None] - np.arange(-2.5, 3.5, length / 3)) / length) ** 2))
     stacked = np.vstack([bumps, np.eye(bumps.shape[1]) / np.sqrt(ratio)])

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.answers.checks import check_count, generator
+from smoothbands.answers.checks import check_count, generator, tails
 from smoothbands.answers.curves import DRAWS, Curves, Spread, sorted_positions
-from smoothbands.answers.distribution import counted, percent, tails
 from smoothbands.answers.grids import sampling_grid
+from smoothbands.answers.wording import counted, percent
 from smoothbands.base import Floats, InputError
 from smoothbands.model.families import read_family
 from smoothbands.tables.columns import numeric_column

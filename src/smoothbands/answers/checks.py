@@ -18,6 +18,11 @@ def check_level(level: Any) -> float:
     return float(level)
 
 
+def tails(level: float) -> tuple[float, float]:
+    level = check_level(level)
+    return (1 - level) / 2, (1 + level) / 2
+
+
 def check_prominence(prominence: Any) -> float:
     if not isinstance(prominence, numbers.Real) or not 0 <= float(prominence) < math.inf:
         raise InputError(

@@ -10,12 +10,13 @@ import numpy as np
 
 from smoothbands.answers.checks import check_prominence, generator
 from smoothbands.answers.curves import DRAWS, Curves, Spread
-from smoothbands.answers.distribution import Distribution, counted
+from smoothbands.answers.distribution import Distribution
 from smoothbands.answers.grids import sampling_grid
 from smoothbands.answers.linked import LinkedCurves
 from smoothbands.answers.shape import Counts, tally
 from smoothbands.answers.smoothness import SmoothnessBands
 from smoothbands.answers.turning import turning_points
+from smoothbands.answers.wording import counted
 from smoothbands.base import Floats
 from smoothbands.inference.cloud import Block
 from smoothbands.inference.likelihood import Setting
@@ -101,7 +102,7 @@ def mode_count(curves: DensityCurves, prominence: float | None, rng: Any) -> Cou
 
 
 def summarise_density(curves: DensityCurves, sample: Sample, length: Distribution, bands: SmoothnessBands) -> str:
-    axis, name = curves.axis, "Length-scale" if curves.model.kernel.stationary else "Bandwidth"
+    axis, name = curves.axis, curves.model.kernel.length_name
     rough, smooth = (count_modes(curve[:, None], bands.prominence)[0] for curve in (bands.rough, bands.smooth))
     lines = [str(mode_count(curves, None, None))] if curves.model.kernel.derivatives else []
     lines += [

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from smoothbands.answers import residual_checks
-from smoothbands.answers.distribution import listed
 from smoothbands.answers.residual_checks import Check
+from smoothbands.answers.wording import listed
 from smoothbands.base import Floats, Integers
+from smoothbands.inference.marginals import value_at
 from smoothbands.inference.posterior import Posterior
 from smoothbands.model.axis import number_text
 from smoothbands.model.ordering import median
@@ -63,7 +64,7 @@ class Diagnostics:
 
 def diagnose(posterior: Posterior) -> Diagnostics:
     series = posterior.model.series
-    edf = math.exp(posterior.edf.quantiles(np.array([0.5]))[0])
+    edf = value_at(posterior.edf, 0.5)
     residuals = residual_checks.left_out_residuals(posterior, edf)
     checks, outliers = [residual_checks.autocorrelation(posterior, residuals, edf)], series.rows[:0]
     if posterior.model.family.linked:
@@ -95,7 +96,7 @@ def _far_x(posterior: Posterior) -> Check:
 
 
 def _short_record(posterior: Posterior) -> Check:
-    longest = math.exp(posterior.length.quantiles(np.array([0.975]))[0])
+    longest = value_at(posterior.length, 0.975)
     return Check(
         "short_record", "length_prior" in posterior.model.free and longest > 2, longest,
         "The record is too short to put an upper limit on the length-scale, so the smooth end of its interval "
@@ -105,7 +106,7 @@ def _short_record(posterior: Posterior) -> Check:
 
 def _sparse_record(posterior: Posterior) -> Check:
     x = posterior.model.series.distinct_x
-    shortest = math.exp(posterior.length.quantiles(np.array([0.025]))[0])
+    shortest = value_at(posterior.length, 0.025)
     gaps = shortest / median(np.diff(x))
     fewest = 2 if posterior.model.kernel.stationary else 0.5
     return Check(

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smoothbands.answers.checks import check_level
+from smoothbands.answers.checks import tails
 from smoothbands.answers.turning import turning_points, vertices
+from smoothbands.answers.wording import listed, percent
 from smoothbands.base import Floats, InputError
 from smoothbands.inference.marginals import Marginal
 from smoothbands.inference.posterior import Posterior
@@ -187,18 +188,6 @@ def length_profile(posterior: Posterior, level: float) -> LengthProfile:
     )
 
 
-def tails(level: float) -> tuple[float, float]:
-    level = check_level(level)
-    return (1 - level) / 2, (1 + level) / 2
-
-
-def percent(level: float) -> str:
-    return f"{100 * level:.10g}%"
-
-
-def listed(words: list[str]) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def student_quantile(score: Any, freedom: Any) -> Any:
+    """The size of Student's t that is as rare as a normal `score`, by inverting its normal approximation."""
+    return np.sqrt(freedom * np.expm1(score**2 / (freedom - 0.5)))

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.answers.shape import Answer, probability_text
+from smoothbands.answers.wording import Answer, odds_text, probability_text
 from smoothbands.base import Floats, InputError, check_choice
 from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.strategy import infer, null_evidence
-from smoothbands.model.axis import number_text
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.means import POLYNOMIALS, GivenCurve, Mean, read_mean
 
@@ -121,7 +120,3 @@ def _described(log: float, mean: Mean) -> BayesFactor:
     else:
         sentence = f"There is no evidence {beyond}: the data favour {shape} by {odds_text(-log)}.{_CAVEAT}"
     return BayesFactor(log, shape, sentence=sentence)
-
-
-def odds_text(log: float) -> str:
-    return "over a million to 1" if log > math.log(1e6) else f"{number_text(math.exp(log), 2)} to 1"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.inference.marginals import value_at
 from smoothbands.inference.posterior import Posterior
 
 _REACH = 4.0  # lengths from the nearest datum, beyond which a conditional mean has returned to the prior's
@@ -24,7 +25,7 @@ def drawing_grid(posterior: Posterior, length: float) -> Floats:
 
 def sampling_grid(posterior: Posterior, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
     """For draws, which vary everywhere. At six points to a length, a peak's height is low by 0.2% of the signal sd."""
-    length = math.exp(posterior.length.quantiles(np.array([_ROUGH_TAIL]))[0])
+    length = value_at(posterior.length, _ROUGH_TAIL)
     most = min(max(4000, 3 * len(posterior.model.series.distinct_x)), 200_000)
     least = least or (401 if posterior.model.kernel.order == 1 else 121)
     return _grid(posterior, length, window, per_length=6, least=least, even_up_to=most, most=most)
@@ -40,7 +41,7 @@ def _grid(
     step, extra = length / per_length, x[:0]
     if posterior.model.kernel.order is not None:
         # These curves bend within their length, wherever the data are dense.
-        edf = math.exp(posterior.edf.quantiles(np.array([1 - _ROUGH_TAIL]))[0])
+        edf = value_at(posterior.edf, 1 - _ROUGH_TAIL)
         step = min(step, 1 / (per_length * edf))
         extra = x[:: max(1, int(len(posterior.model.series.distinct_x) // min(max(per_length * edf, least), most)))]
     needed = math.ceil((high - low) / step) + 1

@@ -9,9 +9,9 @@ import numpy as np
 from smoothbands.answers.amplitude import Envelope
 from smoothbands.answers.checks import check_level, generator
 from smoothbands.answers.curves import DRAWS, Curves
-from smoothbands.answers.distribution import listed, percent
 from smoothbands.answers.grids import sampling_grid
-from smoothbands.answers.shape import Answer, probability_text, standard_error
+from smoothbands.answers.shape import standard_error
+from smoothbands.answers.wording import Answer, listed, percent, probability_text
 from smoothbands.base import Floats, InputError
 from smoothbands.model.means import GivenCurve
 

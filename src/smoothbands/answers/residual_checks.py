@@ -6,7 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from smoothbands.answers.distribution import counted
+from smoothbands.answers.distribution import student_quantile
+from smoothbands.answers.wording import counted
 from smoothbands.base import Floats, Integers
 from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.quadrature import curve_at_rows
@@ -160,7 +161,6 @@ def changing_smoothness(posterior: Posterior, edf: float) -> Check:
 def _largest_by_chance(count: float) -> float:
     """Of this many normal values, in sds that are estimated from their median size.
 
-    That ratio is like Student's t on 0.37 count degrees of freedom, whose normal approximation this inverts.
+    That ratio is like Student's t on 0.37 count degrees of freedom.
     """
-    freedom, score = max(0.37 * count, 2.0), NormalDist().inv_cdf(_FALSE_ALARMS / 2 / count)
-    return math.sqrt(freedom * math.expm1(score**2 / (freedom - 0.5)))
+    return float(student_quantile(NormalDist().inv_cdf(_FALSE_ALARMS / 2 / count), max(0.37 * count, 2.0)))

@@ -2,42 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from smoothbands.answers.amplitude import simultaneous_spread
-from smoothbands.answers.checks import check_prominence, check_window, generator
+from smoothbands.answers.checks import check_prominence, check_window, generator, tails
 from smoothbands.answers.curves import DRAWS, Curves
-from smoothbands.answers.distribution import (
-    Distribution,
-    PositionDistribution,
-    SampledDistribution,
-    listed,
-    percent,
-    tails,
-)
+from smoothbands.answers.distribution import Distribution, PositionDistribution, SampledDistribution
 from smoothbands.answers.grids import Grid, sampling_grid
 from smoothbands.answers.turning import deepest_dips, largest_moves, turning_points
+from smoothbands.answers.wording import Answer, listed, percent, probability_text
 from smoothbands.base import Floats, Integers
 from smoothbands.model.axis import number_text
 
 _MOST_LISTED = 6
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Answer:
-    """A result that prints as a sentence."""
-
-    sentence: str = field(kw_only=True)
-
-    def __repr__(self) -> str:
-        return self.sentence
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result's fields, by name."""
-        return {name: value for name, value in vars(self).items() if name != "sentence"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -249,7 +229,3 @@ def standard_error(probability: float) -> float:
     """Of a share of the draws. Half a draw either way keeps it from claiming certainty."""
     share = (probability * DRAWS + 0.5) / (DRAWS + 1)
     return math.sqrt(share * (1 - share) / DRAWS)
-
-
-def probability_text(probability: float) -> str:
-    return "under 0.01" if probability < 0.005 else "over 0.99" if probability > 0.995 else f"{probability:.2f}"

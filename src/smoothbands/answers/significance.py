@@ -10,12 +10,13 @@ import numpy as np
 
 from smoothbands.answers.checks import check_count, generator
 from smoothbands.answers.curves import Curves
+from smoothbands.answers.distribution import student_quantile
 from smoothbands.answers.grids import sampling_grid
 from smoothbands.base import Floats, InputError
 from smoothbands.model.axis import Axis
 from smoothbands.model.sample import Sample
 from smoothbands.model.series import Series
-from smoothbands.model.specification import typical_error
+from smoothbands.model.specification import relative_weights
 from smoothbands.solvers.local_linear import (
     LEAST_SPREAD,
     KernelSums,
@@ -70,7 +71,7 @@ def scale_space(axis: Axis, points: Any, bandwidths: Any) -> tuple[int, Floats]:
 
 
 def regression_map(series: Series, points: int, bandwidths: Floats, rule: str, level: float) -> Cells:
-    weights = None if series.extra is None else (typical_error(series.extra) / series.extra) ** 2
+    weights = relative_weights(series.extra)
     centre, unit = series.y.mean(), series.sd
     fits, edf = regress(KernelSums(points, bandwidths), series.x, (series.y - centre) / unit, weights)
     sparse = (fits.mass < _LEAST_MASS) | (fits.spread < LEAST_SPREAD)
@@ -127,9 +128,7 @@ def _critical_values(fits: LocalFits, sparse: Any, n: int, bandwidths: Floats, r
     masses = np.maximum(np.sum(fits.mass * ~sparse, axis=1) / np.maximum(np.sum(~sparse, axis=1), 1), 1)
     tests = independent_tests(rule, masses, n, sparse.shape[1], bandwidths)
     scores = np.array([NormalDist().inv_cdf(-math.expm1(math.log(level) / count) / 2) for count in tests])[:, None]
-    # Student's t, by inverting its normal approximation. Few points carry a cell near the sparse ones.
-    freedom = np.clip(fits.freedom - 2, 2, n)
-    return np.sqrt(freedom * np.expm1(scores**2 / (freedom - 0.5)))
+    return student_quantile(scores, np.clip(fits.freedom - 2, 2, n))  # Few points carry a cell near the sparse ones.
 
 
 def posterior_map(curves: Curves, classic: Cells, rule: str, level: float, rng: Any) -> Cells:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.answers.checks import check_prominence
+from smoothbands.answers.checks import check_prominence, tails
 from smoothbands.answers.curves import Curves, sorted_positions
-from smoothbands.answers.distribution import counted, percent, tails
 from smoothbands.answers.grids import drawing_grid
 from smoothbands.answers.turning import turning_points, vertices
+from smoothbands.answers.wording import counted, percent
 from smoothbands.base import Floats, check_choice
 from smoothbands.threads import together
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from smoothbands.answers.curves import Curves
 from smoothbands.answers.diagnostics import Diagnostics
-from smoothbands.answers.distribution import Distribution, counted, listed
+from smoothbands.answers.distribution import Distribution
 from smoothbands.answers.evidence import CLEAR, BayesFactor
 from smoothbands.answers.smoothness import SmoothnessBands, supported_optima
+from smoothbands.answers.wording import counted, listed
 from smoothbands.base import Integers
 from smoothbands.inference.strategy import infer
 from smoothbands.model.axis import number_text
@@ -29,7 +30,7 @@ def summarise(
     bands: SmoothnessBands, diagnostics: Diagnostics, downweighted: Integers,
 ) -> str:  # fmt: skip
     posterior, curved = curves.posterior, evidence.log >= CLEAR
-    lines = [evidence.brief, *smoothness_lines(curves, length, bands, curved, f"{evidence.against} would do")]
+    lines = [evidence.brief, *_about_smoothness(curves, length, bands, curved, evidence.against)]
     if posterior.floor:
         lines.append(
             f"The data have almost no noise, so a noise floor of {number_text(posterior.floor * curves.model.unit)} "
@@ -42,20 +43,20 @@ def summarise(
     lines += _about_the_errors(curves, noise, bands.level, diagnostics)
     if not math.isinf(curves.model.family.df):
         lines.append(_about_the_outliers(curves.model.series.rows[downweighted]))
-    lines.append(rows_line(curves.model.series))
+    lines.append(_about_the_rows(curves.model.series))
     lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
     return "\n".join(lines)
 
 
-def smoothness_lines(
-    curves: Curves, length: Distribution, bands: SmoothnessBands, curved: bool, doubt: str
+def _about_smoothness(
+    curves: Curves, length: Distribution, bands: SmoothnessBands, curved: bool, simpler: str
 ) -> list[str]:
-    name = "Length-scale" if curves.model.kernel.stationary else "Bandwidth"
+    name = curves.model.kernel.length_name
     fixed = ", as fixed" if curves.model.length_prior.is_fixed else ""
     rough, smooth = len(bands.rough_optima), len(bands.smooth_optima)
     optima = f"Optima (peaks and troughs): {rough:,} on the roughest credible curve, {smooth:,} on the smoothest."
     if not curved:
-        optima += f" Treat them as noise: {doubt}." if rough or smooth else ""
+        optima += f" Treat them as noise: {simpler} would do." if rough or smooth else ""
     elif smooth:
         least = min(supported_optima(curves, bands), rough)
         optima += f" The data support at least {least:,}." if least else " None stands clear of the noise."
@@ -67,7 +68,7 @@ def smoothness_lines(
     return lines
 
 
-def rows_line(series: Series, used: int | None = None) -> str:
+def _about_the_rows(series: Series) -> str:
     dropped = [
         f"{counted(count, 'row')} {reason}"
         for count, reason in (
@@ -76,7 +77,7 @@ def rows_line(series: Series, used: int | None = None) -> str:
         )
         if count
     ]
-    return f"Used {counted(used or series.n, 'row')}{f', and dropped {listed(dropped)}' if dropped else ''}."
+    return f"Used {counted(series.n, 'row')}{f', and dropped {listed(dropped)}' if dropped else ''}."
 
 
 def _about_the_outliers(rows: Integers) -> str:

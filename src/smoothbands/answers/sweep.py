@@ -11,7 +11,6 @@ from smoothbands.answers.smoothness import DEFAULT_PROMINENCE, Optima, find_opti
 from smoothbands.base import Floats
 from smoothbands.inference.cloud import Block
 from smoothbands.inference.likelihood import Setting
-from smoothbands.model.specification import typical_error
 
 _QUANTILES = np.array([0.005, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.995])
 
@@ -41,10 +40,7 @@ def joint_sample(curves: Curves, size: int, at: Any, rng: Any) -> dict[str, Any]
     columns = {"length_scale": curves.axis.lengths(lengths)}
     if model.kernel.stationary:
         columns["signal_sd"] = model.unit * np.sqrt(ratios) * posterior.likelihood.shape.scale(noises)
-    if model.noise in ("estimated", "jitter"):
-        columns["noise_sd"] = model.unit * noises
-    if model.errors is not None and model.noise == "scaled":
-        columns["noise_factor"] = noises / typical_error(model.errors)
+    columns |= {name: unit * noises for name, unit in model.noise_units.items()}
     if at is not None:
         points, order = sorted_positions(curves, at)
         blocks = [Block(1 / size, Setting(lengths[k], ratios[k : k + 1], noises[k : k + 1])) for k in range(size)]

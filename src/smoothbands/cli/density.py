@@ -7,10 +7,6 @@ from smoothbands.cli.console import Progress, run
 
 Bounds = Annotated[tuple[str, str] | None, o.model("--bounds", "Hard limits. Write none for an open end.", "LOW HIGH")]
 Bins = Annotated[int | None, o.model("--bins", "How many bins to count in. The default is enough not to matter.", "N")]
-Figure = Annotated[
-    str,
-    o.output("--figure", "What --plot draws: bands, both (adds the amplitude band), length or slope.", "KIND", True),
-]
 
 
 def command(
@@ -18,7 +14,7 @@ def command(
     x: o.X = None,
     bounds: Bounds = None,
     plot: o.Plot = None,
-    figure: Figure = "bands",
+    figure: o.Figure = "bands",
     curves: o.Curves = None,
     json: o.Json = False,
     level: o.Level = 0.95,
@@ -56,7 +52,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     from smoothbands.base import check_choice
     from smoothbands.cli import shared
 
-    check_choice("--figure", given["figure"], ("bands", "both", "length", "slope"))
+    check_choice("--figure", given["figure"], o.FIGURES[:-1])
     table, columns = shared.open_table(given, progress, ("x",))
     bounds = given["bounds"] and [
         None if end.lower() == "none" else shared.number_or_text(end) for end in given["bounds"]
@@ -64,8 +60,9 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     density = sb.density(columns["x"], data=table, bounds=bounds, kernel=given["kernel"], bins=given["bins"])
     answers, band = shared.shape_answers(density, given), shared.band_of(density, given)
     summary = density.summary(level=given["level"], by=given["bands_by"])
-    facts = shared.write_results(density, given, progress, band, answers, ("length_scale", "signal_sd", "edf"))
+    shared.write_results(density, given, progress, band)
     if given["json"]:
+        facts = shared.facts_of(density, given, band, answers, ("length_scale", "signal_sd", "edf"))
         modes = (
             density.mode_count(prominence=given["prominence"], rng=given["seed"])
             if given["kernel"] != "matern12"

@@ -6,17 +6,6 @@ from typing import Annotated, Any
 from smoothbands.cli import options as o
 from smoothbands.cli.console import Progress, run
 
-FIGURES = ("bands", "both", "length", "slope", "diagnostics")
-
-Figure = Annotated[
-    str,
-    o.output(
-        "--figure",
-        "What --plot draws: bands, both (adds the amplitude band), length, slope or diagnostics.",
-        "KIND",
-        True,
-    ),
-]
 NewSize = Annotated[
     float | None, o.output("--new-size", "For --band prediction: the new yerr, exposure or trials.", "NUMBER")
 ]
@@ -38,7 +27,7 @@ def command(
     trials: o.Trials = None,
     by: o.By = None,
     plot: o.Plot = None,
-    figure: Figure = "bands",
+    figure: o.Figure = "bands",
     invert_y: o.InvertY = False,
     curves: o.Curves = None,
     report: Report = None,
@@ -92,7 +81,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     from smoothbands.base import check_choice
     from smoothbands.cli import shared
 
-    check_choice("--figure", given["figure"], FIGURES)
+    check_choice("--figure", given["figure"], o.FIGURES)
     table, columns = shared.open_table(given, progress, ("x", "y"))
     if given["by"]:
         text, facts = _in_groups(given, progress, table, columns)
@@ -123,12 +112,14 @@ def _describe(
         )
     band = shared.band_of(fit, given, **{FAMILIES[given["family"]].column: given["new_size"]})
     summary = fit.summary(level=given["level"], by=given["bands_by"])
+    shared.write_results(fit, given, progress, band)
 
-    facts = shared.write_results(
-        fit, given, progress, band, answers, ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf")
-    )
-    facts |= {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
-    facts |= {"downweighted_rows": fit.downweighted + 1, "summary": summary}
+    facts: dict[str, Any] = {}
+    if given["json"]:
+        names = ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf")
+        facts = shared.facts_of(fit, given, band, answers, names)
+        facts |= {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
+        facts |= {"downweighted_rows": fit.downweighted + 1, "summary": summary}
     lines = [summary, *map(str, answers.values())]
     if given["diagnostics"]:
         lines += [f"{'FIRED' if c.fired else 'ok':<6}{c.name:<19}{c.statistic:.3g}" for c in fit.diagnostics()]

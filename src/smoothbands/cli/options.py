@@ -60,6 +60,14 @@ NoiseSd = Annotated[float | None, model("--noise-sd", "Fix the noise sd.", "NUMB
 Level = Annotated[float, output("--level", "The credible level of intervals and bands.", "NUMBER", True)]
 Plot = Annotated[Path | None, output("--plot", "Write a picture.", "OUT.png|svg|pdf")]
 InvertY = Annotated[bool, output("--invert-y", "Draw larger y lower, as for magnitudes.")]
+FIGURES = ("bands", "both", "length", "slope", "diagnostics")
+Figure = Annotated[
+    str,
+    output(
+        "--figure", "What --plot draws: bands, both (adds the amplitude band), length, slope or (in fit) diagnostics.",
+        "KIND", True,
+    ),
+]  # fmt: skip
 Curves = Annotated[Path | None, output("--curves", "Write the rough and smooth curves.", "OUT.csv")]
 Json = Annotated[bool, output("--json", "Print one JSON object in place of the summary.")]
 BandsBy = Annotated[str | None, output("--bands-by", "length_scale or edf. The default suits the kernel.", "RULE")]

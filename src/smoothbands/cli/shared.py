@@ -9,6 +9,7 @@ from typing import Any
 import smoothbands as sb
 from smoothbands.base import InputError, check_choice
 from smoothbands.cli.console import Progress
+from smoothbands.model.families import COLUMN_OPTIONS
 from smoothbands.tables.table import ReadingWarning, Table
 from smoothbands.tables.writing import check_outputs, replacing, write_csv
 
@@ -19,7 +20,6 @@ _OUTPUTS = {
     "curves": _TABLES, "draws": _TABLES, "cells": _TABLES, "out": (".csv", ".parquet"),
 }  # fmt: skip
 MOST_PANELS = 24
-COLUMN_OPTIONS = ("yerr", "exposure", "trials")
 
 
 def reading_options(given: Given) -> Given:
@@ -121,11 +121,8 @@ def band_of(result: Any, given: Given, **prediction: Any) -> Any:
     return result.prediction_band(level=given["level"], **prediction)
 
 
-def write_results(
-    result: Any, given: Given, progress: Progress, band: Any, answers: dict[str, Any], names: tuple[str, ...]
-) -> dict[str, Any]:
-    """Write the files for any fitted curve, and return what --json says of it. `names` are its hyperparameters."""
-    bands = result.smoothness_bands(level=given["level"], by=given["bands_by"])
+def write_results(result: Any, given: Given, progress: Progress, band: Any) -> None:
+    """Write the files for any fitted curve."""
     if any(given.get(name) for name in _OUTPUTS):
         progress.stage("Writing")
     if given.get("report"):
@@ -138,6 +135,11 @@ def write_results(
         write_csv(given["draws"], [("x", at), *((f"draw_{k}", draw) for k, draw in enumerate(draws, 1))])
     if given["curves"]:
         write_csv(given["curves"], list(curve_table(result, given, band).items()))
+
+
+def facts_of(result: Any, given: Given, band: Any, answers: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """What --json says of any fitted curve. `names` are its hyperparameters."""
+    bands = result.smoothness_bands(level=given["level"], by=given["bands_by"])
     facts = {"n": result.n, "level": bands.level}
     facts |= {name: (posterior := getattr(result, name)) and posterior.to_dict(bands.level) for name in names}
     facts["length_scale"]["modes"] = result.length_scale.modes

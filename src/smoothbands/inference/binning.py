@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-import numpy as np
-
+from smoothbands.inference.marginals import value_at
 from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.strategy import infer
 from smoothbands.model.families import FAMILIES
@@ -24,9 +23,9 @@ def infer_density(sample: Sample, kernel: str, priors: Any, bins: int | None) ->
         # With a flat prior on the level, independent Poisson counts are equivalent to a multinomial sample.
         model = specify(series, FAMILIES["poisson"], kernel=kernel, mean="constant", priors=priors, noise=None)
         posterior = infer(model, expand=False)
-        shortest = math.exp(posterior.length.quantiles(np.array([0.025]))[0])
+        shortest = value_at(posterior.length, 0.025)
         if model.kernel.order is not None:
-            shortest = min(shortest, 1 / math.exp(posterior.edf.quantiles(np.array([0.975]))[0]))
+            shortest = min(shortest, 1 / value_at(posterior.edf, 0.975))
         finer = min(
             count * 2 ** math.ceil(math.log2(max(_BINS_PER_LENGTH / (shortest * count), 1))),
             MOST_BINS if sample.atom is None else _BINS_WITH_ATOM,

@@ -21,6 +21,10 @@ from smoothbands.solvers.memory import allocate
 SPACING = 0.75
 STENCIL = 10
 
+# The nodes run from ratio * n = 1e-4, where the signal is invisible, to 1e14, where doubles can no longer hold it.
+LOWEST = -9.0
+NODES = 56
+
 DEPTH = 12.5  # a log density this far below its peak is negligible
 MOST_CELLS = 400
 _MOST_PASSES = 40

@@ -1,5 +1,6 @@
 """One-dimensional posteriors of the logarithm of a parameter."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -19,6 +20,11 @@ class Marginal(Protocol):
     def quantiles(self, levels: Floats) -> Floats: ...
 
     def density(self, values: Floats) -> Floats: ...
+
+
+def value_at(marginal: Marginal, level: float) -> float:
+    """A quantile of the parameter itself."""
+    return math.exp(marginal.quantiles(np.array([level]))[0])
 
 
 @dataclass(frozen=True)

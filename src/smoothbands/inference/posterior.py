@@ -10,7 +10,7 @@ from smoothbands.base import Floats
 from smoothbands.inference import inner
 from smoothbands.inference.cloud import Block, Cloud
 from smoothbands.inference.likelihood import LOG_RESIDUAL, Likelihood, Setting
-from smoothbands.inference.marginals import Atom, Interpolated, Marginal
+from smoothbands.inference.marginals import Atom, Interpolated, Marginal, value_at
 from smoothbands.inference.quadrature import integrate_lengths, noiseless, peak_setting
 from smoothbands.inference.slices import Slice, Slicer
 from smoothbands.model.priors import LogPrior
@@ -81,21 +81,17 @@ class Posterior:
         return list(self._cloud.blocks())
 
     def setting_at(self, level: float, by: str) -> Setting:
-        """At a quantile of smoothness, counted from the rough end."""
-        return self.setting_at_edf(1 - level) if by == "edf" else self.setting_at_length(level)
+        """At a quantile of smoothness, counted from the rough end.
+
+        The length takes the posterior medians of signal and noise, and the edf the most probable hyperparameters.
+        """
+        if by == "edf":
+            return self._cloud.most_probable_at_edf(math.log(value_at(self.edf, 1 - level)))
+        return Setting(value_at(self.length, level), *self._median_ratio_and_noise)
 
     def random_settings(self, size: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
         """Independent draws of the length, the ratio and the noise."""
         return self._cloud.random(size, rng)
-
-    def setting_at_length(self, level: float) -> Setting:
-        """A quantile of the length, with the posterior medians of signal and noise."""
-        return Setting(math.exp(self.length.quantiles(np.array([level]))[0]), *self._median_ratio_and_noise)
-
-    def setting_at_edf(self, level: float) -> Setting:
-        """The most probable hyperparameters at a quantile of the edf."""
-        log_edf = self.edf.quantiles(np.array([level]))[0]
-        return self._cloud.most_probable_at_edf(log_edf)
 
     @cached_property
     def _median_ratio_and_noise(self) -> tuple[Floats, Floats]:

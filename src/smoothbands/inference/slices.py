@@ -9,16 +9,12 @@ from functools import partial
 import numpy as np
 
 from smoothbands.base import Floats, InputError
-from smoothbands.inference.inner import DEPTH, MOST_CELLS, SPACING, STENCIL, Problem, integrate
-from smoothbands.inference.likelihood import LOG_DETERMINANT, LOG_RESIDUAL, Likelihood
-from smoothbands.inference.marginals import lagrange_weights
+from smoothbands.inference.faint import extend_down
+from smoothbands.inference.inner import DEPTH, LOWEST, MOST_CELLS, NODES, SPACING, STENCIL, Problem, integrate
+from smoothbands.inference.likelihood import Likelihood
 from smoothbands.model.specification import Model
 from smoothbands.solvers.lanes import WIDTH
 from smoothbands.threads import available, together
-
-# The nodes run from ratio * n = 1e-4, where the signal is invisible, to 1e14, where doubles can no longer hold it.
-_LOWEST = -9.0
-_NODES = 56
 
 # The most that log density may bend over one step: about one sd for an integral, and half of one for quantiles.
 _COARSE, _FINE = 2.0, 0.5
@@ -27,20 +23,7 @@ _ROUGH_DEPTH = 7.0  # for a likelihood that is itself approximate
 _TRACKED = 9.0  # ratios within this of the best density are covered by the neighbouring slices too
 _WORTH_A_THREAD = 1e-3  # seconds
 _HEADROOM = 4  # nodes above the highest ratio that matters
-_NO_NODES = np.empty((4, 0))
-
-_SERIES_TERMS = 6
-_SERIES_TOLERANCE = 1e-4  # in the log-likelihood, for the series without its last term
-
-
-def _series_weights(terms: int) -> Floats:
-    """The weights that take some consecutive nodes to the _NODES below them, by a polynomial in the ratio."""
-    ratios = np.exp(SPACING * np.arange(-_NODES, terms))[None]
-    return lagrange_weights(ratios[:, _NODES:], ratios[:, :_NODES])[0].T
-
-
-_SERIES = _series_weights(_SERIES_TERMS)
-_SERIES_ERROR = _SERIES[0] - np.append(_series_weights(_SERIES_TERMS - 1)[0], 0.0)
+_UNRECORDED = np.empty((4, 0))
 
 
 @dataclass(slots=True)
@@ -66,8 +49,8 @@ class Slicer:
         low, high = 2 * (signal.low - log_scales[1]), 2 * (signal.high - log_scales[0])
         if model.log_ratio is not None:
             low = high = model.log_ratio
-        origin = _LOWEST - math.log(model.series.n)
-        if low >= origin + (_NODES - 1) * SPACING:
+        origin = LOWEST - math.log(model.series.n)
+        if low >= origin + (NODES - 1) * SPACING:
             raise too_little_noise()
         if high - low < 1e-12:  # A fixed ratio falls on a node, and is not interpolated.
             high, origin = low, low - WIDTH // 2 * SPACING
@@ -76,10 +59,8 @@ class Slicer:
         self._problem = Problem(*map(float, (likelihood.count, *signal[:2], *noise[:2], low, high, origin)))
         shape = likelihood.shape[1:] if likelihood.shape.typical else None
         self._arguments = tuple(self._problem), signal.table, noise.table, shape, None if likelihood.exact else True
-        self._ratios = np.exp(origin + SPACING * np.arange(_NODES))
+        self._ratios = np.exp(origin + SPACING * np.arange(NODES))
         self._guess = math.log(likelihood.likely_ratio) + 1
-        self._sensitivities = np.zeros(4)  # of the log-likelihood to each term
-        self._sensitivities[[LOG_DETERMINANT, LOG_RESIDUAL]] = 0.5, likelihood.count / 2
         self._rows = np.empty((3, MOST_CELLS))
         self.best, self.afresh = -math.inf, True
         self._size = len(model.series.distinct_x)
@@ -112,21 +93,23 @@ class Slicer:
         low = min(max(min(wanted), problem.ratio_low), problem.ratio_high)
         high = max(min(max(wanted), problem.ratio_high), low)
         first = max(self._node((low + high) / 2) - WIDTH // 2 + 1, self._node(high) + _HEADROOM - WIDTH, 0)
-        return min(first, _NODES - WIDTH), low, high
+        return min(first, NODES - WIDTH), low, high
 
     def at(self, log_length: float, neighbours: tuple[Slice, ...] = ()) -> Slice:
         """Compute a slice, given the one before it in a scan or the two around it."""
         first, low, high = self._start(neighbours)
-        table = np.empty((_NODES, 4 * self._likelihood.shape.size))
+        table = np.empty((NODES, 4 * self._likelihood.shape.size))
         result = Slice(log_length, self._length_prior.at(log_length), table, first, first + WIDTH)
         self._fill(result, first)
         downward = self._node(low) < result.first
         upward = self._node(high) >= result.last
         while True:
-            if downward and result.first and not self._extrapolate(result):
+            if downward and self._likelihood.exact and extend_down(table, result.first, self._problem.observations):
+                result.first = 0
+            if downward and result.first:
                 result.first = self._fill(result, max(result.first - WIDTH, 0))
-            if upward and result.last < _NODES:
-                result.last = self._fill(result, min(result.last, _NODES - WIDTH)) + WIDTH
+            if upward and result.last < NODES:
+                result.last = self._fill(result, min(result.last, NODES - WIDTH)) + WIDTH
             downward, upward = self._integrate(result)
             if not (downward or upward):
                 return result
@@ -165,24 +148,13 @@ class Slicer:
         piece.table[first : first + WIDTH] = self._terms(piece.log_length, first) if terms is None else terms
         return first
 
-    def _extrapolate(self, piece: Slice) -> bool:
-        """Fill the table down to its first node, if the signal is so faint there that a power series will do."""
-        if not self._likelihood.exact:
-            return False
-        known = piece.table[piece.first : piece.first + _SERIES_TERMS]
-        errors = np.abs(_SERIES_ERROR @ known).reshape(-1, 4) @ self._sensitivities
-        if not errors.sum() < _SERIES_TOLERANCE:
-            return False
-        piece.table[: piece.first], piece.first = _SERIES[_NODES - piece.first :] @ known, 0
-        return True
-
     def _integrate(self, piece: Slice) -> tuple[bool, bool]:
         """Integrate over the ratios known so far, and say whether lower and higher ones are needed."""
         problem = self._problem
         lowest, highest = problem.origin + piece.first * SPACING, problem.origin + (piece.last - 1) * SPACING
         log_integral, piece.log_ratio, piece.log_noise, at_floor, at_ceiling, low, high, rows, used, _ = integrate(
             piece.table, piece.first, piece.last, *self._arguments,
-            lowest, highest, (piece.last - piece.first) * 3 // 4, _COARSE, self._rows, _NO_NODES,
+            lowest, highest, (piece.last - piece.first) * 3 // 4, _COARSE, self._rows, _UNRECORDED,
         )  # fmt: skip
         piece.window = low, high, rows
         piece.log_density = log_integral + piece.log_prior
@@ -198,11 +170,11 @@ class Slicer:
         negligible = self.best - depth - piece.log_prior
         # Interpolation is far more accurate where the stencil is centred.
         margin = SPACING * (STENCIL // 2 - 1 if piece.log_density > self.best - contender else 1)
-        if piece.last == _NODES and highest < problem.ratio_high:
+        if piece.last == NODES and highest < problem.ratio_high:
             piece.at_cap = at_ceiling + piece.log_prior
         downward = (at_floor > negligible and lowest > problem.ratio_low) or piece.log_ratio < lowest + margin
         upward = (at_ceiling > negligible and highest < problem.ratio_high) or piece.log_ratio > highest - margin
-        return downward and piece.first > 0, upward and piece.last < _NODES
+        return downward and piece.first > 0, upward and piece.last < NODES
 
 
 def too_little_noise() -> InputError:

@@ -10,6 +10,7 @@ from smoothbands.inference.expansion import ExpandedLikelihood
 from smoothbands.inference.gaussian import GaussianLikelihood
 from smoothbands.inference.jitter import JitterLikelihood
 from smoothbands.inference.likelihood import Setting
+from smoothbands.inference.marginals import value_at
 from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.propagation import PropagatedLikelihood
 from smoothbands.inference.quadrature import LEAST_NOISE, curve_at_rows
@@ -85,7 +86,7 @@ def _expand(model: Model, rows: Rows, floor: float) -> tuple[Posterior, tuple[Fl
             break
         likelihood = moved
     f, noise = likelihood.f, likelihood.noise
-    most_edf = math.exp(posterior.edf.quantiles(np.array([0.975]))[0])
+    most_edf = value_at(posterior.edf, 0.975)
     variance = most_edf / np.sum(likelihood.information) / (1.0 if model.family.linked else noise**2)
     if model.family.linked:  # Where events are rare, the curve is less certain than on average.
         variance *= min(float(np.mean(likelihood.information) * np.mean(1 / likelihood.information)), 1e6)
@@ -95,7 +96,7 @@ def _expand(model: Model, rows: Rows, floor: float) -> tuple[Posterior, tuple[Fl
 def _recentred(posterior: Posterior, likelihood: ExpandedLikelihood, rows: Rows) -> ExpandedLikelihood:
     """Newton's method for the curve and the noise, at the peak's length and signal."""
     model, (length, ratios, noises) = posterior.model, posterior.peak
-    edf = math.exp(posterior.edf.quantiles(np.array([0.5]))[0])
+    edf = value_at(posterior.edf, 0.5)
     for _ in range(_MOST_STEPS):
         f, noise = likelihood.f, likelihood.noise
         move = curve_at_rows(model, likelihood, Setting(length, ratios * (noises / noise) ** 2, noises)) - f

@@ -123,6 +123,7 @@ FAMILIES = {
     family.name: family
     for family in (Family("gaussian"), Family("student_t", DEFAULT_DF), Poisson("poisson"), Binomial("binomial"))
 }
+COLUMN_OPTIONS = tuple(dict.fromkeys(family.column for family in FAMILIES.values()))
 
 
 def read_family(name: str, df: Any, columns: dict[str, Any]) -> tuple[Family, tuple[str, Any] | None]:

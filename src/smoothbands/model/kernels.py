@@ -21,6 +21,10 @@ class Kernel:
         return "length_scale" if self.order is None else "edf"
 
     @property
+    def length_name(self) -> str:
+        return "Length-scale" if self.stationary else "Bandwidth"
+
+    @property
     def prior_length(self) -> float:
         """The scale of the length's default prior, as a share of the span."""
         return 1 / 4 if self.stationary else 1 / 12

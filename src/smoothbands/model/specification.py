@@ -54,8 +54,14 @@ class Model:
 
     @cached_property
     def weights(self) -> Floats | None:
-        """In proportion to 1 / error^2, with a mean of 1."""
-        return None if self.errors is None else (typical_error(self.errors) / self.errors) ** 2
+        return relative_weights(self.errors)
+
+    @property
+    def noise_units(self) -> dict[str, float]:
+        """The noise parameter's public name, if the model has one, with the size of one working unit of it."""
+        if self.errors is not None and self.noise == "scaled":
+            return {"noise_factor": 1 / typical_error(self.errors)}
+        return {"noise_sd": self.unit} if self.noise in _NOISE_PARAMETER else {}
 
     @property
     def free(self) -> dict[str, LogPrior]:
@@ -79,6 +85,11 @@ class Model:
 def typical_error(errors: Floats) -> float:
     """The error of a row of average weight."""
     return float(np.mean((errors / errors[0]) ** -2.0)) ** -0.5 * errors[0]
+
+
+def relative_weights(errors: Floats | None) -> Floats | None:
+    """In proportion to 1 / error^2, with a mean of 1."""
+    return None if errors is None else (typical_error(errors) / errors) ** 2
 
 
 def read_options(

@@ -123,11 +123,12 @@ def draw_points(ax: Axes, x: Floats, y: Floats, errors: Floats | None = None, la
     ax.plot([], [], "s", color="#a8a8a8", label=label and f"{label} ({n:,} points, darker where denser)")
 
 
-def legend_above(ax: Axes, columns: int = 3) -> None:
+def legend_above(ax: Axes, columns: int = 3, handles: Any = None) -> None:
     """Above the frame, where it can never hide data."""
-    handles = ax.legend(
-        loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=columns, frameon=False, fontsize="small", columnspacing=1.4
-    ).legend_handles
-    for handle in handles:
+    legend = ax.legend(
+        handles=handles, loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=columns, frameon=False, fontsize="small",
+        columnspacing=1.2,
+    )  # fmt: skip
+    for handle in legend.legend_handles:
         if isinstance(handle, Line2D):
             handle.set_markersize(5)

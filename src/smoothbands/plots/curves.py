@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from smoothbands.answers.amplitude import Band
 from smoothbands.answers.curves import Curves
-from smoothbands.answers.distribution import percent
 from smoothbands.answers.shape import SlopeIntervals
 from smoothbands.answers.smoothness import SmoothnessBands
+from smoothbands.answers.wording import percent
 from smoothbands.base import Integers
 from smoothbands.model.axis import Axis, WarpedAxis
 from smoothbands.model.sample import Sample

@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from smoothbands.answers.diagnostics import Diagnostics
-from smoothbands.answers.distribution import LengthProfile, percent
+from smoothbands.answers.distribution import LengthProfile
+from smoothbands.answers.wording import percent
 from smoothbands.model.series import Series
 from smoothbands.plots import canvas
 

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from smoothbands.answers.checks import tails
 from smoothbands.answers.curves import Curves
 from smoothbands.answers.diagnostics import Diagnostics
-from smoothbands.answers.distribution import LengthProfile, counted, percent, tails
+from smoothbands.answers.distribution import LengthProfile
 from smoothbands.answers.sweep import Frame
+from smoothbands.answers.wording import counted, percent
 from smoothbands.base import Floats, optional_import
 from smoothbands.model.axis import Axis, number_text
 from smoothbands.plots import canvas

@@ -43,15 +43,7 @@ def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Flo
         style: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.2}
         handles += [ax.axhline(end * per_span, label="credible bandwidths", **style) for end in credible][:1]
         believed = (edges[1:] > credible[0] * per_span) & (edges[:-1] < credible[1] * per_span)
-    ax.legend(
-        handles=handles,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1.0),
-        ncols=5,
-        frameon=False,
-        fontsize="small",
-        columnspacing=1.2,
-    )
+    canvas.legend_above(ax, 5, handles)
 
     family = canvas.add_panel(ax, "above", 0.45)
     if isinstance(data, Series):

@@ -186,8 +186,8 @@ class SquaredExponentialSolver:
 
     def _bump_system(self, length: float, depth: float, at: Floats) -> tuple[System, bumps.Lattice, Floats]:
         lattice, (x, rows) = bumps.Lattice.of(length, depth), self._pyramid.level(_level(length, depth))
-        *system, positions = bumps.project(x, rows.reshape(-1, *rows.shape[2:]), at, *lattice)
-        return System(*system), lattice, positions
+        first, origin, matrix, sides, positions = bumps.project(x, rows.reshape(-1, *rows.shape[2:]), at, *lattice)
+        return System(first, origin, matrix, sides), lattice, positions
 
     def _correlation_system(self, length: float, depth: float) -> System | None:
         """W^(1/2) K W^(1/2), if it is cheaper to factor than the bumps."""

@@ -7,7 +7,8 @@ import narwhals as nw
 import numpy as np
 
 from smoothbands.base import InputError, Integers
-from smoothbands.surveys.features import COLUMN_OPTIONS, Recipe, Row
+from smoothbands.model.families import COLUMN_OPTIONS
+from smoothbands.surveys.features import Recipe, Row
 from smoothbands.surveys.workers import run_locally, with_progress
 from smoothbands.tables.columns import check_names, is_missing, numeric_column, read_column
 from smoothbands.tables.table import Table

@@ -25,7 +25,7 @@ _DATE_FORMS = {
 _TIME = r"(?i)[ T,]*([0-9]{1,2}:[0-9]{2}[0-9:.]*) ?([ap]m)? ?(z|utc|gmt|[-+][0-9]{2}:?[0-9]{0,2})?$"
 
 
-class Evidence(NamedTuple):
+class DecimalMarks(NamedTuple):
     """Whether a file shows, somewhere, that it uses each decimal mark."""
 
     point: bool = False
@@ -39,7 +39,7 @@ class Spelling(NamedTuple):
     decimal: str | None = None
     date_format: str | None = None
     drop_limits: bool = False
-    evidence: Evidence = Evidence()
+    marks: DecimalMarks = DecimalMarks()
 
 
 class Reading(NamedTuple):
@@ -53,7 +53,7 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "") + "'"
 
 
-def decimal_evidence(columns: list[list[str]], delimiter: str) -> Evidence:
+def decimal_marks(columns: list[list[str]], delimiter: str) -> DecimalMarks:
     cells = [cell for column in columns for cell in column]
     fits = {tuple(bool(re.fullmatch(pattern, cell)) for pattern in _PATTERNS.values()) for cell in cells}
     point, comma = (True, False) in fits, (False, True) in fits
@@ -62,7 +62,7 @@ def decimal_evidence(columns: list[list[str]], delimiter: str) -> Evidence:
         any(re.fullmatch(r"\d{3}", cell) for cell in column) and any("." in cell for cell in column)
         for column in columns
     )
-    return Evidence(
+    return DecimalMarks(
         point, comma or (not point and (mixed or (delimiter == ";" and bool(re.search(r"[.,]", "".join(cells))))))
     )
 
@@ -71,7 +71,7 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
     """`query(select, where)` returns the first row of a selection from the table, which has a `row` number."""
     plain = f"TRY_CAST({column} AS DOUBLE)"
     trusting = (
-        not spelling.evidence.comma and spelling.decimal != "," and not spelling.missing and not spelling.date_format
+        not spelling.marks.comma and spelling.decimal != "," and not spelling.missing and not spelling.date_format
     )
     if trusting and query("row", f"{column} IS NOT NULL AND {plain} IS NULL") is None:
         return Reading(plain, "number")
@@ -104,9 +104,9 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
         rival = {".": ",", "day first": "month first"}.get(name, "")
         fits_too = rival in readings and failure(readings[rival][0]) is None
         if fits_too and (differing := query(column, f"{expression} <> {readings[rival][0]}")):
-            if problem := _ambiguity(differing[0], kind, spelling.evidence):
+            if problem := _ambiguity(differing[0], kind, spelling.marks):
                 return Reading(trimmed, "text", problem)
-            expression = readings[rival][0] if spelling.evidence.comma else expression
+            expression = readings[rival][0] if spelling.marks.comma else expression
         return Reading(expression, kind, note=note)
 
     row, text = max(failures.values())  # The reading that got furthest is the one that was meant.
@@ -116,7 +116,7 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
     return Reading(trimmed, "text", f"has {text!r} in row {row:,}, which is not a number or a date. {remedy}")
 
 
-def _ambiguity(example: str, kind: str, evidence: Evidence) -> str | None:
+def _ambiguity(example: str, kind: str, marks: DecimalMarks) -> str | None:
     """For a column that has two readings: the question to ask, unless the rest of the file answers it."""
     if kind == "date":
         formats = " or ".join(_format_like(example, *order) for order in (("%d", "%m"), ("%m", "%d")))
@@ -124,7 +124,7 @@ def _ambiguity(example: str, kind: str, evidence: Evidence) -> str | None:
             f"has dates such as {example!r}, where either the day or the month could come first. "
             f"Say which with date_format, as in {formats}."
         )
-    if evidence.point != evidence.comma if "," in example else not evidence.comma:
+    if marks.point != marks.comma if "," in example else not marks.comma:
         return None
     return (
         f"has numbers such as {example!r}, whose mark could be decimal or thousands. "

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from smoothbands.base import InputError
-from smoothbands.tables.cells import MARKERS, Evidence, decimal_evidence
+from smoothbands.tables.cells import MARKERS, DecimalMarks, decimal_marks
 
 _PIECE = 1 << 18
 _HEAD = 200_000  # characters, which must reach past any preamble
@@ -39,7 +39,7 @@ class Layout:
     body: Iterator[str]  # the data rows alone, in pieces, which spares a large file two whole copies
     delimiter: str  # a space means that the columns are aligned, so an empty cell shifts those after it
     row_names: bool  # the first column labels the rows, and has no place in the header
-    decimals: Evidence
+    marks: DecimalMarks
     decimal_columns: list[int]  # those whose sampled cells are all plain numbers with a point
     notes: list[str]
 
@@ -103,7 +103,7 @@ def find_layout(text: str, delimiter: str | None, decimal: str | None) -> Layout
     columns = [[row[k] for row in shape.rows if k < len(row)] for k in shape.typed]
     plain = [k for k in shape.typed if all(k < len(row) and _DECIMAL.fullmatch(row[k]) for row in shape.rows)]
     return Layout(
-        names, body, shape.delimiter, row_names, decimal_evidence(columns, shape.delimiter), plain, notes + footer
+        names, body, shape.delimiter, row_names, decimal_marks(columns, shape.delimiter), plain, notes + footer
     )
 
 

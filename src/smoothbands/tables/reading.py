@@ -16,7 +16,7 @@ import numpy as np
 
 from smoothbands.base import InputError, check_choice
 from smoothbands.tables.archives import astropy_form, load_astropy, sheet_as_text
-from smoothbands.tables.cells import Evidence, Spelling, literal
+from smoothbands.tables.cells import DecimalMarks, Spelling, literal
 from smoothbands.tables.table import Table
 from smoothbands.tables.text import load_text
 
@@ -78,9 +78,9 @@ def read_table(
         if date_format is not None:
             connection.execute(f"SELECT try_strptime('', {literal(date_format)})")
         if isinstance(path, list):
-            names, evidence = _load_parquet(connection, _parquet_files(path), "VIEW"), Evidence()
+            names, marks = _load_parquet(connection, _parquet_files(path), "VIEW"), DecimalMarks()
         else:
-            names, evidence = _load(connection, Path(path), sheet, spelling)
+            names, marks = _load(connection, Path(path), sheet, spelling)
     except (InputError, csv.Error) as error:
         raise InputError(f"Cannot read {name}: {error}") from None
     except (OSError, EOFError, zlib.error) as error:
@@ -92,7 +92,7 @@ def read_table(
         raise InputError(
             f"Cannot read {name}. Check that it is whole, and that its rows and quotes match. {cause}"
         ) from None
-    table = Table(connection, names, spelling._replace(evidence=evidence), keep_fills)
+    table = Table(connection, names, spelling._replace(marks=marks), keep_fills)
     for condition in [where] if isinstance(where, str) else where:
         table.select(condition)
     return table
@@ -114,32 +114,32 @@ def _parquet_files(paths: list[Path]) -> list[Path]:
     return paths
 
 
-def _load(connection: Any, path: Path, sheet: str | None, spelling: Spelling) -> tuple[Names, Evidence]:
+def _load(connection: Any, path: Path, sheet: str | None, spelling: Spelling) -> tuple[Names, DecimalMarks]:
     if str(path) == "-":
         content = _unpacked(sys.stdin.buffer)
     elif path.is_dir():
         files = sorted(file for file in path.rglob("*.parquet") if file.is_file())
         if not files:
             raise InputError("it is a folder with no Parquet files. Name a file in it.")
-        return _load_parquet(connection, files, "VIEW"), Evidence()
+        return _load_parquet(connection, files, "VIEW"), DecimalMarks()
     else:
         with path.open("rb") as file:
             if file.peek(4)[:4] == b"PAR1":
-                return _load_parquet(connection, [path], "VIEW"), Evidence()
+                return _load_parquet(connection, [path], "VIEW"), DecimalMarks()
             content = _unpacked(file, path.stat().st_size)
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder, "table")
         if content.startswith(b"PAR1"):
             scratch.write_bytes(content)
-            return _load_parquet(connection, [scratch], "TABLE"), Evidence()
+            return _load_parquet(connection, [scratch], "TABLE"), DecimalMarks()
         if content.startswith(b"SIMPLE  ="):
-            return load_astropy(connection, io.BytesIO(content), "fits", sheet), Evidence()
+            return load_astropy(connection, io.BytesIO(content), "fits", sheet), DecimalMarks()
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return load_text(connection, sheet_as_text(content, sheet), scratch, "\t", spelling)
         text = _decoded(content)
         if form := astropy_form(text[:100_000]):
-            return load_astropy(connection, text.splitlines(), form, None), Evidence()
+            return load_astropy(connection, text.splitlines(), form, None), DecimalMarks()
         return load_text(connection, text, scratch, None, spelling)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from smoothbands.base import InputError
-from smoothbands.tables.cells import Evidence, Spelling, literal
+from smoothbands.tables.cells import DecimalMarks, Spelling, literal
 from smoothbands.tables.layout import Layout, find_layout
 from smoothbands.tables.table import ReadingWarning
 
@@ -14,7 +14,7 @@ _SPARE_COLUMNS = 4  # to see any row that is longer than the header
 
 def load_text(
     connection: Any, text: str, scratch: Path, delimiter: str | None, spelling: Spelling
-) -> tuple[list[str | None], Evidence]:
+) -> tuple[list[str | None], DecimalMarks]:
     """Make the view `cells`."""
     import duckdb
 
@@ -23,7 +23,7 @@ def load_text(
         warnings.warn(note, ReadingWarning, stacklevel=4)
     with scratch.open("w", encoding="utf-8", newline="") as file:
         file.writelines(layout.body)
-    plain = spelling.decimal != "," and not spelling.date_format and not layout.decimals.comma
+    plain = spelling.decimal != "," and not spelling.date_format and not layout.marks.comma
     try:
         _parse(connection, layout, scratch, layout.decimal_columns if plain else [])
     except duckdb.ConversionException:  # Some cell is not a plain number, so each column must be looked at as text.
@@ -41,7 +41,7 @@ def load_text(
         )
     columns = ", ".join(f"f{k} AS c{k - skip}" for k in range(skip, width))
     connection.execute(f"CREATE VIEW cells AS SELECT rowid + 1 AS row, {columns} FROM fields")
-    return layout.names[skip:], layout.decimals
+    return layout.names[skip:], layout.marks
 
 
 def _parse(connection: Any, layout: Layout, path: Path, numeric: list[int]) -> None:

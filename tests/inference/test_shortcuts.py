@@ -1,0 +1,54 @@
+"""What the quadrature skips on large or faint data, against the same solvers asked for everything."""
+
+import dense
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import smoothbands as sb
+from smoothbands.inference.faint import extend_down
+from smoothbands.inference.inner import LOWEST, NODES, SPACING
+from smoothbands.inference.posterior import Posterior
+from smoothbands.inference.slices import Slice, Slicer
+
+SIGNALS = {
+    "fine on a trend": lambda x: np.sin(3 * x) + 0.5 * np.sin(1500 * x),
+    "two close scales": lambda x: np.sin(300 * x) + 0.1 * np.sin(800 * x),
+    "two far scales": lambda x: np.sin(40 * x) + 0.06 * np.sin(2000 * x),
+    "a square wave": lambda x: np.sign(np.sin(200 * x)),
+}
+
+
+@pytest.mark.parametrize("signal", SIGNALS)
+def test_a_sharp_peak_is_where_a_fine_scan_puts_it(signal):
+    x = (rng := np.random.default_rng(0)).random(30_000)
+    found = sb.fit(x, SIGNALS[signal](x) + rng.normal(0, 0.3, len(x)))._posterior
+    low, high = found.length.quantiles(np.array([1e-6, 1 - 1e-6]))
+    coarse = np.arange(-10, 1, 0.1)
+    lengths = np.union1d(coarse[(coarse < low - 0.01) | (coarse > high + 0.01)], np.linspace(low, high, 40))
+    slicer, every_ratio = Slicer(found.model, found.likelihood), Slice(0, 0, None, 0, 0, 1e9, reach=(-99, 99))
+    scanned = Posterior(found.model, found.likelihood, slices=[slicer.at(t, (every_ratio,)) for t in lengths])
+    for name in ("length", "signal", "noise"):
+        ours, theirs = (getattr(posterior, name).quantiles(np.array(dense.LEVELS)) for posterior in (found, scanned))
+        assert_allclose(ours, theirs, atol=0.002)
+    assert_allclose(found.log_evidence, scanned.log_evidence, atol=0.01)
+
+
+@pytest.mark.parametrize("options", [{}, {"mean": "linear"}, {"kernel": "matern32"}, {"yerr": 1, "noise": "jitter"}])
+@pytest.mark.parametrize("length", [1e-4, 0.01, 3.0])
+def test_the_series_for_faint_signals_is_used_only_where_it_is_right(length, options):
+    x, y = np.random.default_rng(0).normal(size=(2, 3000))
+    if "yerr" in options:
+        options = options | {"yerr": 0.5 + np.abs(x)}
+    likelihood = sb.fit(x, y, **options)._posterior.likelihood
+    ratios = np.exp(LOWEST - np.log(len(x)) + SPACING * np.arange(48))
+    solved = np.concatenate([likelihood.terms(length, part).reshape(16, -1) for part in np.split(ratios, 3)])
+    used = []
+    for first in range(1, 40):
+        table = np.full((NODES, solved.shape[1]), np.nan)
+        table[first:48] = solved[first:]
+        if extend_down(table, first, likelihood.count):
+            used.append(first)
+            sensitivities = np.resize([1, 1 / 2, len(x) / 2, 1], solved.shape[1])
+            assert_allclose((table[:first] - solved[:first]) * sensitivities, 0, atol=5e-4)
+    assert 3 in used and 39 not in used
