@@ -6,10 +6,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import smoothbands as sb
+from smoothbands.inference import quadrature
 from smoothbands.inference.faint import extend_down
 from smoothbands.inference.inner import LOWEST, NODES, SPACING
+from smoothbands.inference.likelihood import solver_for
 from smoothbands.inference.posterior import Posterior
 from smoothbands.inference.slices import Slice, Slicer
+from smoothbands.model.kernels import KERNELS
+from smoothbands.solvers.interface import Points
 
 SIGNALS = {
     "fine on a trend": lambda x: np.sin(3 * x) + 0.5 * np.sin(1500 * x),
@@ -52,3 +56,57 @@ def test_the_series_for_faint_signals_is_used_only_where_it_is_right(length, opt
             sensitivities = np.resize([1, 1 / 2, len(x) / 2, 1], solved.shape[1])
             assert_allclose((table[:first] - solved[:first]) * sensitivities, 0, atol=5e-4)
     assert 3 in used and 39 not in used
+
+
+def hidden_mode(name):
+    """Data whose best length is far below a lesser mode, with a deep valley between."""
+    rng, n = np.random.default_rng(1), 9000
+    x, noise = rng.random(n), rng.normal(size=n)
+    if name == "each night has its own offset":
+        x = np.repeat(x[::3], 3)
+        return x, np.sin(8 * x) + np.repeat(rng.normal(0, 0.3, n // 3), 3) + 0.1 * noise, {}
+    if name == "known errors are too small":
+        return x, 0.3 * np.sin(8 * x) + 0.3 * noise, {"yerr": 0.2, "noise": "known"}
+    if name == "only the errors vary":
+        return x, 0.1 * np.sin(8 * x) + noise, {"yerr": np.exp(rng.normal(0, 0.3, n))}
+    x[:500], noise[:500] = x[500:1000] + 1e-10, noise[500:1000] + rng.normal(0, 1e-3, 500)
+    return x, 0.5 * np.sin(8 * x) + noise, {}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "each night has its own offset",
+        "known errors are too small",
+        "only the errors vary",
+        "near repeats",
+    ],
+)
+def test_a_short_scan_finds_the_mode_that_a_full_one_does(name, monkeypatch):
+    x, y, options = hidden_mode(name)
+    short = sb.fit(x, y, **options)
+    monkeypatch.setattr(quadrature, "_FULL_SCAN", 10**9)
+    full = sb.fit(x, y, **options)
+    assert full.length_scale.median < 1e-3
+    assert_allclose(short.length_scale.interval(), full.length_scale.interval(), rtol=0.005)
+    assert_allclose(short.log_evidence, full.log_evidence, atol=0.01)
+
+
+def test_faint_fine_structure_that_cannot_win_is_not_chased(monkeypatch):
+    x = (rng := np.random.default_rng(0)).random(60_000)
+    y = np.sin(5 * x) + 0.06 * np.sin(1500 * x) + rng.normal(0, 0.3, len(x))
+    short = sb.fit(x, y)
+    monkeypatch.setattr(quadrature, "_FULL_SCAN", 10**9)
+    assert_allclose(short.length_scale.interval(), sb.fit(x, y).length_scale.interval(), rtol=0.005)
+    assert -11 < short._posterior._log_lengths[0] < np.log(1 / 1500)
+
+
+def test_lengths_below_every_gap_have_the_dense_likelihood():
+    x, y = np.linspace(0, 1, 2500), np.random.default_rng(0).normal(size=2500)
+    ratios = np.geomspace(1e-3, 1e3, 16)
+    solver = solver_for(KERNELS["squared_exponential"], Points(x, np.full(len(x), 2.0), y[None]))
+    for length in (1e-6, 7e-5):  # The second is just too long for the closed form.
+        covariance = np.eye(len(x)) / 2 + ratios[9] * dense.correlation("squared_exponential", x, x, length)
+        evidence = solver.evidence(length, ratios)
+        assert_allclose(evidence.log_determinant[9], np.linalg.slogdet(2 * covariance)[1], atol=1e-4)
+        assert_allclose(evidence.gram[0, 0, 9], y @ np.linalg.solve(covariance, y), rtol=1e-6)

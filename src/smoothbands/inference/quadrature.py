@@ -9,7 +9,7 @@ from smoothbands.base import Floats
 from smoothbands.inference.likelihood import Likelihood, Setting
 from smoothbands.inference.refinement import APPROXIMATE, EXACT, Care, new_nodes
 from smoothbands.inference.slices import Slice, Slicer
-from smoothbands.inference.structure import structure_by_octave
+from smoothbands.inference.structure import Leftovers
 from smoothbands.model.specification import Model
 from smoothbands.threads import filled
 
@@ -20,7 +20,7 @@ _SHORTEST = math.log(1e-14)  # as a share of the span; x itself is known only to
 # octaves, and goes further if the density or the residuals call for it.
 _FULL_SCAN = 2000
 _ALWAYS_SCANNED = -7 * _OCTAVE
-_STRUCTURE = 3.0
+_FEW_GAPS = 3.0
 
 LEAST_NOISE = 1e-5  # of sd(y)
 
@@ -45,12 +45,19 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
         best, shortest = _best(scan.slices), scan.slices[0].log_length
         if noiseless(model, best):
             break
+        if math.exp(best.log_length) * len(x) < _FEW_GAPS:  # The residuals say little, and the rest is cheap.
+            slicer.afresh, scan.attainable = True, -math.inf
+            scan.down_to(math.log(np.diff(x).min() / 2))
+            return _refine(scan.slices, slicer, care)
         if tested is None or abs(best.log_length - tested) > _OCTAVE:
-            tested, structure = best.log_length, _residual_structure(model, likelihood, best)
-        unseen = structure[max(0, math.floor(-shortest / _OCTAVE)) :]
-        # Structure shows most strongly in bins a little wider than its length. Without any, only the tail remains.
-        slicer.afresh = bool(unseen.max(initial=0) > _STRUCTURE)
-        scan.down_to(shortest - (int(unseen.argmax()) + 1) * _OCTAVE if slicer.afresh else shortest)
+            tested, height, leftovers = best.log_length, best.log_density, _leftovers(model, likelihood, best)
+            scan.attainable = -math.inf
+        octaves = leftovers.octaves_to_structure(math.exp(shortest))
+        if octaves and likelihood.exact:
+            scan.attainable = height - leftovers.most_to_gain
+        # Without structure, only the tail remains.
+        slicer.afresh = octaves > 0 and not scan.hopeless(scan.slices[1], scan.slices[0])
+        scan.down_to(shortest - octaves * _OCTAVE)
         scan.slices = _refine(scan.slices, slicer, care)
         if not slicer.afresh:
             break
@@ -78,6 +85,12 @@ class _Scan:
         self._step = min(_OCTAVE, (high - low) / 8)
         start = min(max(-3 * _OCTAVE, low + 2 * self._step), high - 2 * self._step)
         self.slices = [slicer.at(start)]
+        self.attainable = -math.inf
+        """From below this log density, explaining all the structure in the residuals would not reach the best."""
+
+    def hopeless(self, before: Slice, last: Slice) -> bool:
+        """Whether no shorter length can matter, whatever the residuals show."""
+        return last.log_density < min(before.log_density, self.attainable - self._care.tail)
 
     def down_to(self, log_length: float, pause: bool = False) -> None:
         """Go on past `log_length` until the density is negligible, unless asked to `pause` there."""
@@ -93,6 +106,8 @@ class _Scan:
         while (last := slices[-1]).log_length != limit:
             falling = len(slices) > 1 and last.log_density <= slices[-2].log_density
             beyond = direction * (last.log_length - target)
+            if len(slices) > 1 and self.hopeless(slices[-2], last):
+                return
             if (
                 beyond > -1e-9
                 and len(slices) > 4
@@ -138,10 +153,10 @@ def curve_at_rows(model: Model, likelihood: Likelihood, setting: Setting) -> Flo
     return filled(lambda part: np.interp(series.x[part], grid, curve), series.n)
 
 
-def _residual_structure(model: Model, likelihood: Likelihood, piece: Slice) -> Floats:
+def _leftovers(model: Model, likelihood: Likelihood, piece: Slice) -> Leftovers:
     setting = peak_setting(piece)
-    residuals = likelihood.residuals(curve_at_rows(model, likelihood, setting), setting.noises[0])
-    series = model.series
-    # Residuals far below an assumed noise level can gain the likelihood little, however structured they are.
-    share = min(1.0, float(np.dot(residuals, residuals)) / series.n)
-    return share * structure_by_octave(series.distinct_x, series.sum_ties(residuals))
+    curve, noise = curve_at_rows(model, likelihood, setting), setting.noises[0]
+    even = model.errors is None and not model.family.linked
+    return Leftovers(
+        model.series, likelihood.residuals(curve, noise), None if even else likelihood.precisions(curve, noise)
+    )

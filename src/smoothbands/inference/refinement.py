@@ -13,64 +13,70 @@ class Care(NamedTuple):
     order: int  # of the difference that bounds the error of interpolation
     wiggle: float  # the most that this difference times the mass may be
     rough_below: float  # over shorter steps, that difference is only the likelihood's own error
+    sharp: float  # a bend from which halving would take many rounds to reach the peak, so parabolas are used
     most_slices: int
 
 
-EXACT = Care(11.5, 2, 1.5, 6, 0.05, 0.0, 600)  # for quantiles within about 0.05%
-APPROXIMATE = Care(7.0, 3, 4.0, 4, 1.0, 0.1, 80)  # within about 1%
+EXACT = Care(11.5, 2, 1.5, 6, 0.05, 0.0, 60.0, 600)  # for quantiles within about 0.05%
+APPROXIMATE = Care(7.0, 3, 4.0, 4, 1.0, 0.1, math.inf, 80)  # within about 1%
 
 # Within a mode narrower than this, the other hyperparameters hardly vary, so steps of up to three sds will do.
 _NARROW = 0.1
 _WIDEST_STEP = 3.0
-_SHARP = 60.0  # a bend from which halving would take many rounds to reach the peak
 _FLANK = 1000.0  # beside a peak that bends by more than this, its own parabola is believed
+_BELIEVED = 0.55  # of the bend, where it is; elsewhere all of it, which allows for a peak that is twice as sharp
 _FINEST_STEP = 1e-6
 _HOPELESS = 30.0
+_LIGHT = 1e-3  # of the mass
 
 
 def new_nodes(nodes: list[float], values: list[float], care: Care) -> list[tuple[int, float]]:
     """The intervals that may hold mass which their ends do not yet describe, and where to split each."""
-    steps, second, high = _derivatives(nodes, values, care.order)
+    steps, second, differences = _derivatives(nodes, values, care.order)
     widths, peak, least_mass = [math.inf, *steps, math.inf], max(values), 0.1 * math.exp(-care.tail)
     heights = [-math.inf, *(value - peak for value in values), -math.inf]
     total = sum(math.exp(max(heights[i + 1], heights[i + 2])) * width for i, width in enumerate(steps))
 
     splits = []
     for i, width in enumerate(steps):
-        left, right = heights[i + 1], heights[i + 2]
-        higher, summit = (left, left >= heights[i]) if left > right else (right, right >= heights[i + 3])
-        uphill, downhill = (second[i], second[i + 1]) if left > right else (second[i + 1], second[i])
-        bend = max(uphill, -uphill, downhill, -downhill) * width * width
-        if bend > _SHARP and not summit and care is EXACT:
-            bend = max(abs(uphill) * width * width, _SHARP)  # A cliff further down says nothing of a peak here.
-            if bend > _FLANK and uphill < 0:
-                bend *= 0.55
-        if higher + bend < -_HOPELESS or width < _FINEST_STEP:
+        # Everything is seen from the interval's higher end, beyond which lies a neighbouring interval.
+        up, down, beyond = (i, i + 1, i - 1) if heights[i + 1] > heights[i + 2] else (i + 1, i, i + 2)
+        high, drop = heights[up + 1], heights[up + 1] - heights[down + 1]
+        bend = max(abs(second[up]), abs(second[down])) * width * width
+        if high + bend < -_HOPELESS or width < _FINEST_STEP:
             continue
-        # The top of a parabola that bends twice as sharply as either end shows, which allows for other shapes.
-        excess = bend - abs(right - left)
-        top = higher + excess * excess / (4 * bend) if excess > 0 else higher
-        split = 0.5
-        if bend > _SHARP and care is EXACT and uphill < 0:
-            if width < 2 * _NARROW and downhill < 0:  # So close to a peak, the parabola itself is a good guide.
-                vertex, step = min(max(0.5 + (right - left) / bend, 0.0), 1.0), 0.9 * _WIDEST_STEP / math.sqrt(bend)
-                top = max(left + (right - left) * vertex + 0.55 * bend * vertex * (1 - vertex), higher)
-                split = min(max(vertex, step), 1 - step)
-            elif summit and higher == 0:
-                vertex = 0.5 - (right - left) / (uphill * width * width)
-                if 0 <= vertex <= 1:
-                    split = min(max(vertex, 0.1), 0.9)
-                elif width < 3 * widths[i if left > right else i + 2] < math.inf:
+        top, share = high + _bulge(bend, drop), 0.5
+        if bend > care.sharp:
+            own = -second[up] * width * width
+            if heights[beyond + 1] > high:  # A cliff further down says nothing of a peak here.
+                bend = max(abs(own), care.sharp)
+                top = high + _bulge(bend * (_BELIEVED if own > _FLANK else 1.0), drop)
+            near = width < 2 * _NARROW and max(second[up], second[down]) < 0
+            if near or (high == 0 and own > 0):
+                vertex = 0.5 - drop / (bend if near else own)
+                least = 0.9 * _WIDEST_STEP / math.sqrt(bend) if near else 0.1
+                if high == 0 and vertex < -least * near and width < 3 * widths[min(up, beyond) + 1] < math.inf:
                     continue  # The other side of the summit comes first, and may rule this one out.
+                top = high + _bulge(_BELIEVED * bend, drop) if near else top
+                share = max(vertex, least) if near or vertex >= 0 else 0.5
+
         mass = (math.exp(top) if top < 0 else 1.0) * width / total
         if mass > least_mass and (
-            bend > min(max(_NARROW / width, care.bend), _WIDEST_STEP**2) * (1 if mass > 1e-3 else 6)
+            bend > min(max(_NARROW / width, care.bend), _WIDEST_STEP**2) * (1 if mass > _LIGHT else 6)
             or (mass > 1e-2 and width > 0.5 * care.bend**0.5)
             or (width > 0.02 and (width > 4.5 * widths[i] or width > 4.5 * widths[i + 2]))
-            or (width > care.rough_below and mass * high[i] * max(1.0, 10 * width) > care.wiggle)
+            or (
+                width > care.rough_below
+                and mass * differences[i] * (10 * width if width > 0.1 and mass > _LIGHT else 1.0) > care.wiggle
+            )
         ):
-            splits.append((i, nodes[i] + width * split))
+            splits.append((i, nodes[up] + (nodes[down] - nodes[up]) * share))
     return splits
+
+
+def _bulge(bend: float, drop: float) -> float:
+    """How far -drop t + bend t (1 - t) rises above 0, for t from 0 to 1."""
+    return (bend - drop) ** 2 / (4 * bend) if bend > drop else 0.0
 
 
 def _derivatives(nodes: list[float], values: list[float], order: int) -> tuple[list[float], list[float], list[float]]:

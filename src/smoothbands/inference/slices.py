@@ -22,7 +22,7 @@ _CONTENDER = 50.0  # a slice this far below the best needs only to be shown to b
 _ROUGH_DEPTH = 7.0  # for a likelihood that is itself approximate
 _TRACKED = 9.0  # ratios within this of the best density are covered by the neighbouring slices too
 _WORTH_A_THREAD = 1e-3  # seconds
-_HEADROOM = 4  # nodes above the highest ratio that matters
+_HEADROOM = 6  # nodes above the highest ratio that matters
 _UNRECORDED = np.empty((4, 0))
 
 

@@ -1,7 +1,7 @@
 """Factor, solve and invert A = I + ratio * M, where M is symmetric and banded.
 
 Row i of the lower triangle runs from column first[i], which never decreases, to the diagonal.
-Entry (i, j) is stored at origin[i] + j.
+Entry (i, j) is stored at origin[i] + j. Or M may be given in far less memory, as matrix[i + j] * taper[i - j].
 """
 
 from typing import NamedTuple
@@ -22,6 +22,7 @@ class System(NamedTuple):
     origin: Integers
     matrix: Floats
     sides: Floats  # k right-hand sides, one after another
+    taper: Floats = np.empty(0)
 
 
 class Factor:
@@ -47,11 +48,11 @@ class Factor:
         return self._back_substitute(packed(rng.standard_normal((self.size * repeats, self.lanes))), 0.5)
 
     def inverse_band(self) -> Floats:
-        """The entries of A^-1 within the band, stored like M."""
+        """The entries of A^-1 within the band, stored by `origin`."""
         return _invert(self._first, self._origin, self._lower)
 
     def diagonal(self, band: Floats) -> Floats:
-        """Of a matrix stored like M, shape (size, lanes)."""
+        """Of a matrix stored by `origin`, shape (size, lanes)."""
         return band[self._origin + np.arange(self.size)].reshape(self.size, self.lanes)
 
     def _back_substitute(self, values: Floats, power: float) -> Floats:
@@ -64,7 +65,7 @@ class Factor:
 
 @compiled
 def factorise(
-    first: Integers, origin: Integers, matrix: Floats, sides: Floats, ratios: Floats, keep: bool
+    first: Integers, origin: Integers, matrix: Floats, sides: Floats, taper: Floats, ratios: Floats, keep: bool
 ) -> tuple[Floats, Floats, Floats]:
     """Return L with 1 / D on its diagonal, L^-1 sides, and the k * k products followed by log det A."""
     size = len(first)
@@ -76,7 +77,7 @@ def factorise(
     while ring < (widest + 1) * larger(widest, count):
         ring *= 2
     mask = -1 if keep else ring - 1
-    lower = allocate(len(matrix) if keep else ring, ratios)
+    lower = allocate(origin[size - 1] + size if keep else ring, ratios)
     forward = allocate(len(sides) if keep else ring, ratios)
     row = allocate(widest, ratios)
     totals = zeros(count * count + 1, ratios)
@@ -86,10 +87,11 @@ def factorise(
     product = log_determinant + 1.0
     for i in range(size):
         start, here = first[i], origin[i]
-        pivot = 1.0 + ratio * load(matrix, here + i)
+        source = i if len(taper) else here
+        pivot = 1.0 + ratio * load(matrix, source + i)
         for j in range(start, i):
             there = origin[j]
-            value = ratio * load(matrix, here + j)
+            value = ratio * (load(matrix, source + j) * (load(taper, i - j) if len(taper) else 1.0))
             for k in range(start, j):
                 value -= load(row, k - start) * load(lower, (there + k) & mask)
             store(row, j - start, value)

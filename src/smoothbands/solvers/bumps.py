@@ -75,7 +75,7 @@ def _gaussian(sharpness: float, reach: int, room: int) -> Floats:
 
 @inlined
 def _small_exp(z: Any) -> Any:
-    """Exact in doubles below 0.15, which is the most at the greatest depth, and to 1e-12 below 0.42."""
+    """Exact in doubles below 0.15, which is the most at the greatest depth, and to 1e-10 at the least."""
     total = z * 0.0
     for k in range(10):
         total = (total + 1.0) * (z * (1 / (10 - k)))
@@ -126,7 +126,7 @@ def _add_to_lanes(target: Floats, middle: int, weight: Any, values: Floats, reac
 @compiled
 def project(
     x: Floats, rows: Floats, at: Floats, step: float, sharpness: float, reach: int, bandwidth: int
-) -> tuple[Integers, Integers, Floats, Floats, Floats]:
+) -> tuple[Integers, Integers, Floats, Floats, Floats, Floats]:
     """The banded system Phi' W Phi and Phi' W columns, and the positions of `at` on the same lattice.
 
     `rows` holds the weights, and then each weighted column in turn.
@@ -158,12 +158,9 @@ def project(
                 _add_to_lanes(sums, pad + (2 + a) * size + home, load(rows, (1 + a) * len(x) + i), values, reach)
 
     first, origin = allocate(size, np.int64), allocate(size, np.int64)
-    matrix = allocate(size * (bandwidth + 1), rows)
     for i in range(size):
         first[i], origin[i] = larger(0, i - bandwidth), (i + 1) * bandwidth
-        for j in range(first[i], i + 1):
-            store(matrix, origin[i] + j, load(sums, pad + i + j) * load(overlap, half + i - j))
-    return first, origin, matrix, sums[pad + 2 * size : -pad], at_positions
+    return first, origin, sums[pad:], sums[pad + 2 * size : -pad], overlap[half:], at_positions
 
 
 @compiled

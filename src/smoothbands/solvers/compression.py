@@ -56,6 +56,8 @@ class Pyramid:
 
 def _compressed(masses: Masses, level: int) -> Masses:
     """In two halves, which meet at the edge of a bin."""
+    if NODES << level > len(masses.x) // 2 > _MANY and np.mean(np.diff(masses.x[:: 2 * NODES]) < 2.0**-level) < 0.25:
+        return masses  # Few bins hold enough points to repay the pass.
     middle = int(np.searchsorted(masses.x, 0.5)) if level and len(masses.x) > _MANY else 0
 
     def compress(start: int, stop: int) -> Masses:

@@ -25,7 +25,7 @@ from smoothbands.solvers.memory import allocate, load, store
 _EVIDENCE_MARGIN = 8.0
 _SMOOTHING_MARGIN = 9.0
 _CURVE_MARGIN = 16.0
-_DEPTHS = (12.0, 36.0)  # 36 is the precision of a double
+_DEPTHS = (9.4, 36.0)  # the least keeps a faint signal's errors, which add up along x, near 1e-3; 36 exhausts a double
 
 # Twelve nodes in a bin one length wide are accurate to about exp(-22), and each halving gains a factor of 2^12.
 _BIN_DEPTH = 22.0
@@ -90,6 +90,10 @@ class SquaredExponentialSolver:
 
     def evidence(self, length: float, ratios: Floats) -> Evidence:
         depth = self._depth(length, ratios, _EVIDENCE_MARGIN)
+        radius = length * math.sqrt(2 * depth)
+        if _FEW_POINTS < len(self._points.x) < 1 / radius and radius < self._independent_below:
+            pivots = 1 + ratios * self._points.weights[0]
+            return Evidence(len(self._points.x) * np.log(pivots), self._plain_gram / pivots)
         if (system := self._correlation_system(length, depth)) is not None:
             factor = Factor(system, ratios, keep=False)
             return Evidence(factor.log_determinant, factor.products)
@@ -126,6 +130,14 @@ class SquaredExponentialSolver:
         if len(self._points.x) > _FEW_POINTS and self._points.weights.ndim == 1:
             weight = min([weight, *(bound for width, bound in self._crowding if width > length)])
         return min(max(math.log(max(ratios.tolist()) * weight) + margin, _DEPTHS[0]), _DEPTHS[1])
+
+    @cached_property
+    def _independent_below(self) -> float:
+        """With equal weights and no two points this close, the likelihood has a closed form."""
+        x, weights, _ = self._points
+        if weights.ndim > 1 or np.any(weights != weights[0]):
+            return 0.0
+        return float(np.diff(x).min())
 
     @cached_property
     def _crowding(self) -> list[tuple[float, float]]:
@@ -186,8 +198,8 @@ class SquaredExponentialSolver:
 
     def _bump_system(self, length: float, depth: float, at: Floats) -> tuple[System, bumps.Lattice, Floats]:
         lattice, (x, rows) = bumps.Lattice.of(length, depth), self._pyramid.level(_level(length, depth))
-        first, origin, matrix, sides, positions = bumps.project(x, rows.reshape(-1, *rows.shape[2:]), at, *lattice)
-        return System(first, origin, matrix, sides), lattice, positions
+        projection = bumps.project(x, rows.reshape(-1, *rows.shape[2:]), at, *lattice)
+        return System(*projection[:5]), lattice, projection[5]
 
     def _correlation_system(self, length: float, depth: float) -> System | None:
         """W^(1/2) K W^(1/2), if it is cheaper to factor than the bumps."""
