@@ -4,7 +4,7 @@ The default priors take their scales from the data, so data cannot be drawn from
 """
 
 import numpy as np
-from scipy import special, stats
+from scipy import interpolate, special, stats
 
 import smoothbands as sb
 from benchmarks.common import simulate, table
@@ -19,37 +19,41 @@ CORRELATIONS = {
     "matern52": lambda t: (1 + 5**0.5 * t + 5 * t**2 / 3) * np.exp(-(5**0.5) * t),
 }
 CASES = [
-    *((kernel, "gaussian") for kernel in (*CORRELATIONS, "spline")),
-    *(("squared_exponential", noise) for noise in ("jitter", "student_t", "poisson", "binomial")),
-    *(("matern32", family) for family in ("student_t", "poisson", "binomial")),
+    *((kernel, noise, ROWS) for noise in ("gaussian", "student_t") for kernel in (*CORRELATIONS, "spline")),
+    # With counts the spline's line matters, and its flat prior cannot be drawn from.
+    *((kernel, noise, ROWS) for noise in ("poisson", "binomial") for kernel in CORRELATIONS),
+    ("squared_exponential", "jitter", ROWS),
+    *(("squared_exponential", noise, 20_000) for noise in ("gaussian", "poisson")),
 ]
 
 
-def rank(rng, kernel, family):
-    x = np.append(rng.random(ROWS - 2), [0, 1])
+def rank(rng, kernel, family, n):
+    x = np.append(rng.random(n - 2), [0, 1])
+    knots = x if n == ROWS else np.linspace(0, 1, 400)
     priors = {"length_scale": BANDWIDTH} if kernel == "spline" else {"length_scale": LENGTH, "signal_sd": SIGNAL}
     length, signal, noise = (prior.rvs(random_state=rng) for prior in (priors["length_scale"], SIGNAL, NOISE))
     if kernel == "spline":
         low, high = np.minimum.outer(x, x), np.maximum.outer(x, x)
         covariance = noise**2 / (ROWS * length**4) * low**2 * (3 * high - low) / 6
     else:
-        covariance = signal**2 * CORRELATIONS[kernel](np.abs(x[:, None] - x) / length)
-    f = rng.multivariate_normal(np.zeros(ROWS), covariance, method="eigh", check_valid="ignore")
+        covariance = signal**2 * CORRELATIONS[kernel](np.abs(knots[:, None] - knots) / length)
+    f = rng.multivariate_normal(np.zeros(len(knots)), covariance, method="eigh", check_valid="ignore")
+    f = f if knots is x else interpolate.make_interp_spline(knots, f, k=5)(x)
 
     options = {"family": family}
     if family == "poisson":
         y, options["exposure"] = rng.poisson(3 * np.exp(f)), 3
     elif family == "binomial":
-        y = rng.random(ROWS) < special.expit(f)
+        y = rng.random(n) < special.expit(f)
     elif family == "jitter":
-        options = {"yerr": rng.uniform(0.1, 0.5, ROWS), "noise": "jitter"}
+        options = {"yerr": rng.uniform(0.1, 0.5, n), "noise": "jitter"}
         y = rng.normal(f, np.hypot(options["yerr"], noise))
     else:
-        y = f + noise * (rng.standard_t(4, ROWS) if family == "student_t" else rng.normal(size=ROWS))
+        y = f + noise * (rng.standard_t(4, n) if family == "student_t" else rng.normal(size=n))
     if family not in ("poisson", "binomial"):
         priors["noise_sd"] = NOISE
     if np.ptp(y.astype(float)) == 0:  # Leaving out sets by their data alone keeps the ranks uniform.
-        return rank(rng, kernel, family)
+        return rank(rng, kernel, family, n)
     levels = np.linspace(0, 1, 2001)
     return np.interp(
         length,
@@ -59,12 +63,12 @@ def rank(rng, kernel, family):
 
 
 def rows():
-    for kernel, family in CASES:
-        ranks = simulate(rank, SETS, kernel, family)
+    for kernel, family, n in CASES:
+        ranks = simulate(rank, SETS, kernel, family, n)
         covered = (f"{np.mean(np.abs(ranks - 0.5) < level / 2):.1%}" for level in (0.5, 0.95))
-        yield kernel, family, *covered, f"{stats.kstest(ranks, 'uniform').pvalue:.2f}"
+        yield kernel, family, f"{n:,}", *covered, f"{stats.kstest(ranks, 'uniform').pvalue:.2f}"
 
 
 def run():
-    header = ("kernel", "noise", "50% interval covers", "95% interval covers", "p for uniform ranks")
-    table(f"Calibration of the length-scale, over {SETS:,} sets of {ROWS} points", header, rows())
+    header = ("kernel", "noise", "n", "50% interval covers", "95% interval covers", "p for uniform ranks")
+    table(f"Calibration of the length-scale, over {SETS:,} sets", header, rows())

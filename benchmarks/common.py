@@ -16,6 +16,9 @@ import smoothbands as sb
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("SMOOTHBANDS_DATA", HERE.parent.parent / "shared" / "data"))
 
+# A wave on a slow trend: its amplitude, and the number of points to a radian.
+CYCLES = {"fine": (0.5, 15), "finest": (0.5, 5), "faint and fine": (0.05, 80)}
+
 
 class Unavailable(Exception):
     """A peer or a data file is missing, so a section is skipped."""
@@ -32,7 +35,10 @@ def synthetic(n, kind="smooth", seed=0):
         x = x.round(2)
     if kind == "clustered":
         x = (rng.integers(0, 30, n) ** 1.3 + rng.normal(0, 0.05, n)) / 80
-    curve = {"noise": 0 * x, "fine": np.sin(3 * x) + 0.5 * np.sin(x * n / 15)}.get(kind, signal(x))
+    curve = 0 * x if kind == "noise" else signal(x)
+    if kind in CYCLES:
+        amplitude, points = CYCLES[kind]
+        curve = np.sin(3 * x) + amplitude * np.sin(x * n / points)
     if kind == "rough":
         curve = np.interp(x, np.linspace(0, 1, 500), np.cumsum(rng.normal(0, 0.1, 500)))
     return x, curve + rng.normal(0, 0.3, n)

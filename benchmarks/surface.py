@@ -11,7 +11,7 @@ import smoothbands as sb
 from benchmarks.common import DATA, data_file, duration, seconds, signal, synthetic, table
 
 SIZES = (100, 1000, 10_000, 1_000_000)
-KINDS = ("smooth", "rough", "noise", "fine", "clustered", "tied")
+KINDS = ("smooth", "rough", "noise", "fine", "finest", "faint and fine", "clustered", "tied")
 
 
 def _picture(draw):
