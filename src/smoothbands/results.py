@@ -111,20 +111,30 @@ class CurvePosterior(ABC):
         return shape.slope_intervals(self._curves, level, rng)
 
     def plot(
-        self, ax: "Axes | None" = None, *, level: float = 0.95, by: str | None = None, amplitude: bool = False
+        self,
+        ax: "Axes | None" = None,
+        *,
+        level: float = 0.95,
+        by: str | None = None,
+        amplitude: bool = False,
+        invert_y: bool = False,
     ) -> "Axes":
         """Draw the data, the rough curve (solid) and the smooth curve (dashed), and return the Axes.
 
         With `amplitude`, also shade the pointwise band and mark the stretches of credible rise and fall.
+        `invert_y` draws larger y lower, as for magnitudes.
         """
         from smoothbands.plots.curves import draw_bands
 
         bands = self.smoothness_bands(level=level, by=by)
         band = self.amplitude_band(level=level) if amplitude else None
         slopes = self.slope_intervals(level=level) if amplitude and self._model.kernel.derivatives else None
-        return draw_bands(
+        ax = draw_bands(
             ax, self._curves.axis, self._draw_data, partial(self._describe_curve, bands), bands, band, slopes
         )
+        if invert_y:
+            ax.yaxis.set_inverted(True)
+        return ax
 
     def plot_length_scale(self, ax: "Axes | None" = None, *, level: float = 0.95) -> "Axes":
         """Draw the length-scale's posterior over its prior, and return the Axes."""

@@ -66,3 +66,9 @@ def test_ripples_along_a_flat_stretch_are_not_claimed_as_optima():
     fits = [sb.fit(x, np.tanh(10 * (x - 0.5)) + rng.normal(0, 0.2, 300)) for _ in range(20)]
     assert sum(len(fit.smoothness_bands().smooth_optima) > 0 for fit in fits) > 15
     assert sum("support at least" in str(fit) for fit in fits) <= 2
+
+
+def test_whole_number_responses_do_not_look_like_uneven_scatter():
+    dose = np.repeat([0, 1, 2, 4, 8, 16], 20)
+    responses = (np.round(np.log1p(dose) + np.random.default_rng(seed).normal(0, 0.7, 120)) for seed in range(40))
+    assert sum(sb.fit(dose, y).diagnostics()["changing_spread"].fired for y in responses) <= 3

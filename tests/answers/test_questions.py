@@ -125,3 +125,13 @@ def test_questions_that_a_kernel_cannot_answer(wave):
 def test_a_wiggle_cannot_hide_between_the_points(wave, wave_fit):
     step = np.ptp(wave[0]) / 300
     assert wave_fit.check_curve(lambda t: 3 + np.sin(t) + 0.02 * np.sin(2 * np.pi * t / step)).roughness_pvalue == 0
+
+
+def test_an_answer_that_rests_on_a_gap_says_so():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.uniform(0, 10, 150), rng.uniform(20, 30, 150))
+    fit = sb.fit(x, np.sin(3 * x) + rng.normal(0, 0.2, 300))
+    for between in ((12, 18), (9.5, 20.5)):
+        assert "no data from 10.0 to 20." in str(fit.dip(between=between, prominence=0.5))
+    assert "no data from" in str(fit.monotone(between=(12, 18), prominence=0.5))
+    assert "no data" not in f"{fit.dip(between=(2, 8), prominence=0.5)}{fit.optima_count(prominence=0.5)}"

@@ -181,3 +181,33 @@ def test_help_loads_nothing_heavy(arguments):
     )
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "Usage" in result.stdout and not loaded & {"numpy", "scipy", "numba", "matplotlib", "duckdb", "narwhals"}
+
+
+@pytest.mark.parametrize(
+    ("options", "remark"),
+    [
+        (["--figure", "slope"], "Add --plot"),
+        (["--band", "pointwise"], "--curves or --json"),
+        (["--invert-y", "--slopes"], "only the picture"),
+    ],
+)
+def test_options_that_would_surprise_get_a_note(command, wave_file, options, remark):
+    assert remark in command("fit", wave_file, *options).stderr
+
+
+@pytest.mark.parametrize(("rows_each", "noted"), [(40, True), (1, False)])
+def test_pooling_several_objects_gets_a_note(command, wave, tmp_path, rows_each, noted):
+    rows = np.transpose([*wave, np.arange(80) // rows_each])
+    np.savetxt(path := tmp_path / "stars.csv", rows, delimiter=",", header="day,mag,ID", comments="")
+    assert ("smoothbands survey" in command("fit", path).stderr) == noted
+
+
+def test_quarters_are_dates(command, tmp_path):
+    lines = [f"{2015 + k // 4}{['Q', '-Q', ' q'][k % 3]}{k % 4 + 1},{np.sin(k / 3) + k % 2 / 9}" for k in range(24)]
+    (path := tmp_path / "sales.csv").write_text("\n".join(["quarter,sales", *lines]))
+    assert list(sb.read_table(path)["quarter"][:3].astype("M8[D]").astype(str)) == [
+        "2015-01-01",
+        "2015-04-01",
+        "2015-07-01",
+    ]
+    assert command("fit", path, "--json").facts["n"] == 24

@@ -93,7 +93,10 @@ def changing_spread(posterior: Posterior, residuals: Floats) -> Check:
     starts = np.unique(np.searchsorted(series.x, series.x[np.arange(parts) * series.n // parts]))
     sizes, roots = np.diff(starts, append=series.n), np.sqrt(np.abs(residuals))
     means = np.maximum(np.add.reduceat(roots, starts) / sizes, 1e-100)
-    ratio, freedom = (means.max() / means.min()) ** 2, max(len(starts) - 1, 1)
+    # Rounded y can mislead the first of these ratios, and one wild row the second.
+    variances = np.maximum(np.add.reduceat(residuals**2, starts) / sizes, 1e-200)
+    ratio = min((means.max() / means.min()) ** 2, math.sqrt(variances.max() / variances.min()))
+    freedom = max(len(starts) - 1, 1)
     mean_square = np.dot(sizes, (means - roots.mean()) ** 2) / max(roots.var(), 1e-300) / freedom
     score = (mean_square ** (1 / 3) - 1 + 2 / (9 * freedom)) / math.sqrt(2 / (9 * freedom))  # Wilson and Hilferty
     widest = int(np.argmax(means))

@@ -15,6 +15,7 @@ from smoothbands.answers.grids import Grid, sampling_grid
 from smoothbands.answers.turning import deepest_dips, largest_moves, turning_points
 from smoothbands.answers.wording import Answer, listed, percent, probability_text
 from smoothbands.base import Floats, Integers
+from smoothbands.inference.marginals import value_at
 from smoothbands.model.axis import number_text
 
 _MOST_LISTED = 6
@@ -123,7 +124,7 @@ class SlopeIntervals(Answer):
 def feature(curves: Curves, kind: str, between: Any, prominence: float, rng: Any) -> Feature:
     """`kind` is "dip" or "peak"."""
     prominence = check_prominence(prominence)
-    grid, draws, where = _window_draws(curves, between, rng)
+    grid, draws, where, caveat = _window_draws(curves, between, rng)
     results = [deepest_dips(part if kind == "dip" else np.negative(part, out=part)) for part in draws]
     depths, places = (np.concatenate(column) for column in zip(*results, strict=True))
     found = (depths >= prominence) & (depths > 0)
@@ -134,19 +135,21 @@ def feature(curves: Curves, kind: str, between: Any, prominence: float, rng: Any
     )
     if location is not None and probability >= 0.05:
         sentence = f"{sentence[:-1]}; if there is one, it is near {location.describe()}."
+        caveat = caveat or _gap_caveat(curves, float(np.median(grid.points[places[found]])))
+    sentence += caveat
     return Feature(probability, standard_error(probability), SampledDistribution(depths), location, sentence=sentence)
 
 
 def monotone(curves: Curves, prominence: float, between: Any, rng: Any) -> Monotone:
     prominence = check_prominence(prominence)
-    _, draws, where = _window_draws(curves, between, rng)
+    _, draws, where, caveat = _window_draws(curves, between, rng)
     moves = np.concatenate([largest_moves(part) for part in draws], axis=1)
     rises, falls = (moves >= prominence) & (moves > 0)
     flat, increasing, decreasing, mixed = shares = (np.bincount(rises + 2 * falls, minlength=4) / DRAWS).tolist()
     sentence = (
         f"Counting changes of at least {number_text(prominence)}{where}, the curve only rises with probability "
         f"{probability_text(increasing)}, only falls with {probability_text(decreasing)}, does neither with "
-        f"{probability_text(flat)} and does both with {probability_text(mixed)}."
+        f"{probability_text(flat)} and does both with {probability_text(mixed)}.{caveat}"
     )
     return Monotone(increasing, decreasing, flat, mixed, max(map(standard_error, shares)), sentence=sentence)
 
@@ -154,17 +157,17 @@ def monotone(curves: Curves, prominence: float, between: Any, rng: Any) -> Monot
 def optima_count(curves: Curves, prominence: float, between: Any, rng: Any) -> Counts:
     prominence = check_prominence(prominence)
     curves.check_derivative(1, "Counting optima")
-    grid, draws, where = _window_draws(curves, between, rng)
+    grid, draws, where, caveat = _window_draws(curves, between, rng)
     counts = np.concatenate([np.count_nonzero(turning_points(part, prominence), axis=0) for part in draws])
-    return tally(counts, f"optima with a prominence of at least {number_text(prominence)}{where}", grid)
+    return tally(counts, f"optima with a prominence of at least {number_text(prominence)}{where}", grid, caveat)
 
 
-def tally(counts: Integers, subject: str, grid: Grid) -> Counts:
+def tally(counts: Integers, subject: str, grid: Grid, caveat: str = "") -> Counts:
     probabilities = np.bincount(counts) / len(counts)
     low, high = _count_quantile(probabilities, tails(0.95))
     sentence = (
         f"The number of {subject} is most probably {np.argmax(probabilities):,} "
-        f"(probability {probability_text(probabilities.max())}; 95% interval {low:,} to {high:,})."
+        f"(probability {probability_text(probabilities.max())}; 95% interval {low:,} to {high:,}).{caveat}"
     )
     if not grid.resolved:
         sentence += " The curve can turn faster than the points that were checked, so the true number may be higher."
@@ -213,12 +216,31 @@ def _positive_stretches(points: Floats, margin: Floats) -> Floats:
     return np.concatenate([points[:1][positive[:1]], crossings, points[-1:][positive[-1:]]]).reshape(-1, 2)
 
 
-def _window_draws(curves: Curves, between: Any, rng: Any) -> tuple[Grid, Iterator[Floats], str]:
+def _window_draws(curves: Curves, between: Any, rng: Any) -> tuple[Grid, Iterator[Floats], str, str]:
+    """The draws with their grid, and for the sentence, the window in words and any caveat."""
     low, high = window = check_window(between, curves.axis)
     grid = sampling_grid(curves.posterior, window)
     ends = (curves.axis.position_text(end, (high - low) / 50) for end in window)
     where = "" if between is None else f" between {' and '.join(ends)}"
-    return grid, curves.draws(grid.points, 0, DRAWS, generator(rng)), where
+    x = curves.model.series.distinct_x
+    empty = x.searchsorted(low) == x.searchsorted(high, side="right")
+    caveat = _gap_caveat(curves, (low + high) / 2) if empty else ""
+    return grid, curves.draws(grid.points, 0, DRAWS, generator(rng)), where, caveat
+
+
+def _gap_caveat(curves: Curves, position: float) -> str:
+    """More than a length from any row, draws rise and fall freely, and both a dip and a peak can be near certain."""
+    x = curves.model.series.distinct_x
+    after = int(x.searchsorted(position))
+    around = x[max(after - 1, 0) : after + 1]
+    if np.abs(around - position).min() < value_at(curves.posterior.length, 0.5):
+        return ""
+    ends = [
+        curves.axis.position_text(end, max(float(np.ptp(around)) / 50, 1e-9) if len(around) > 1 else 1e-3)
+        for end in around
+    ]
+    stretch = f"from {ends[0]} to {ends[1]}" if len(ends) > 1 else f"{'after' if after else 'before'} {ends[0]}"
+    return f" There are no data {stretch}, so this reflects only how much the curve varies elsewhere."
 
 
 def _count_quantile(probabilities: Floats, q: Any) -> Any:

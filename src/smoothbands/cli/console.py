@@ -14,7 +14,7 @@ from typing import Any
 import typer
 
 _PATIENCE = 3.0  # seconds of work before any progress is shown
-_COMPILING = "Compiling the numerical code for this machine. This happens once, and takes a few seconds."
+_COMPILING = "Compiling numerical code for this machine. Each kind of model or question needs this once."
 _OPTIONS = "kernel|mean|noise|family|priors|missing|decimal|method|quantile"
 
 

@@ -1,7 +1,7 @@
 """Turn parsed options into the library's arguments, and results into files. `given` maps option names to values."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,8 @@ def reading_options(given: Given) -> Given:
 def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tuple[Table, dict[str, Any]]:
     """Check the outputs, read the file and choose its columns."""
     check_files([given["file"], *filter(None, [given.get("check_curve")])], given)
+    for remark in _remarks_on_options(given):
+        warnings.warn(remark, stacklevel=1)
     progress.stage("Reading")
     table = sb.read_table(given["file"], **reading_options(given))
     columns = choose_columns(table, given, roles, [table.find(name) for name in given.get("by") or ()])
@@ -43,6 +45,15 @@ def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tupl
     progress.watch_compiler()
     progress.stage("Fitting")
     return table, columns
+
+
+def _remarks_on_options(given: Given) -> Iterator[str]:
+    if given.get("figure", "bands") != "bands" and not given["plot"]:
+        yield "--figure chooses what --plot draws. Add --plot to see it."
+    if given.get("band") and not (given["curves"] or given["json"] or given["draws"]):
+        yield "--band goes into --curves or --json. Add one of those, or draw a band with --plot and --figure both."
+    if given.get("invert_y") and any(given.get(name) for name in ("dip", "peak", "monotone", "slopes")):
+        yield "--invert-y turns only the picture over. Dips, peaks, rises and falls are still those of y itself."
 
 
 def check_files(inputs: list[Path], given: Given) -> None:
@@ -59,7 +70,7 @@ def choose_columns(table: Table, given: Given, roles: tuple[str, ...], by: list[
         if len(spare) < len(unset):
             raise InputError(f"There is no column left for {unset[len(spare)]}. The file has only: {', '.join(table)}.")
         chosen |= dict(zip(unset, spare, strict=False))
-    if remark := table.mixed_bands(by or []):
+    if remark := table.mixed_curves([*(by or []), *chosen.values()]):
         warnings.warn(remark, ReadingWarning, stacklevel=1)
     return {role: chosen[role] for role in (*roles, *COLUMN_OPTIONS) if role in chosen}
 
@@ -205,5 +216,6 @@ def draw_figure(ax: Any, result: Any, given: Given) -> None:
     elif kind == "slope":
         result.plot_slope(ax, level=level)
     else:
-        result.plot(ax, level=level, by=given["bands_by"], amplitude=kind == "both")
-        ax.yaxis.set_inverted(bool(given.get("invert_y")))
+        result.plot(
+            ax, level=level, by=given["bands_by"], amplitude=kind == "both", invert_y=bool(given.get("invert_y"))
+        )

@@ -22,6 +22,7 @@ _DATE_FORMS = {
     "month first": ["%m %d %Y"],
     "plain": ["%Y %m %d", "%Y %m", "%m %Y", *(form.format(month) for month in ("%b", "%B") for form in _WITH_NAMES)],
 }
+_QUARTER = r"(?i)^([0-9]{4})[- ]?q([1-4])$"
 _TIME = r"(?i)[ T,]*([0-9]{1,2}:[0-9]{2}[0-9:.]*) ?([ap]m)? ?(z|utc|gmt|[-+][0-9]{2}:?[0-9]{0,2})?$"
 
 
@@ -150,6 +151,8 @@ def _readings(cell: str, spelling: Spelling) -> dict[str, tuple[str, str]]:
         f"(CASE WHEN regexp_matches({cell}, '^[0-9]{{4}}-') THEN epoch_us(TRY_CAST({cell} AS TIMESTAMPTZ)) END)",
         "date",
     )
+    year, quarter = (f"TRY_CAST(regexp_extract({cell}, {literal(_QUARTER)}, {group}) AS INT)" for group in (1, 2))
+    readings["quarter"] = f"epoch_us(make_date({year}, 3 * {quarter} - 2, 1))", "date"
     readings["duration"] = (
         f"(CASE WHEN regexp_full_match({cell}, '[0-9]+:[0-9:.]+') THEN epoch_us(TRY_CAST({cell} AS INTERVAL)) END)",
         "duration",

@@ -29,7 +29,7 @@ _VALUE = re.compile(
     r"""(?ix) [<>≤≥~=]* \s* [-+\u2212(]? [$€£]? [-+]?
         (?: [.,]?\d [\d\s.,:/'\u2019+-]* (?:[edt][-+]?[\d:.+-]+)? \s* (?:z|utc|[ap]m)? | inf(?:inity)? ) \s* [%)$€£]?
     | .* \b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* [-\s.,/]+ \d [\d\s,:]* (?:[ap]m)?
-    | true | false | yes | no"""
+    | \d{4} [-\s]? q[1-4] | true | false | yes | no"""
 )
 
 

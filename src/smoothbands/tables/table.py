@@ -21,6 +21,8 @@ _TIME_TYPES = {"date": "M8[us]", "duration": "m8[us]"}
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _BAND_NAMES = ("band", "filter", "filtercode", "passband", "fid")
+_OBJECT_NAMES = ("id", "object", "object_id", "objectid", "source_id", "star")
+_ROWS_PER_OBJECT = 10  # with fewer, the column labels rows or subjects, and not curves
 
 
 class ReadingWarning(UserWarning):
@@ -177,12 +179,15 @@ class Table(Mapping[str, Any]):
         self._selected_by.add(name)
         self._loaded.clear()
 
-    def mixed_bands(self, apart_from: list[str]) -> str | None:
-        """A remark, if the rows come from several photometric bands and the user has not chosen among them."""
+    def mixed_curves(self, apart_from: list[str]) -> str | None:
+        """A remark, if the rows come from several bands or objects, and the user has not chosen among them."""
         for name, source in self._columns.items():
-            unchosen = name.lower() in _BAND_NAMES and name not in self._selected_by and name not in apart_from
-            if unchosen and self._first(f"count(DISTINCT {source})", "true")[0] > 1:
-                return f"The rows mix several values of {name!r} ({self._examples(source)}). Choose one with --where."
+            is_band = name.lower() in _BAND_NAMES
+            if (is_band or name.lower() in _OBJECT_NAMES) and name not in (*self._selected_by, *apart_from):
+                count, rows = self._first(f"count(DISTINCT {source}), count(*)", "true")
+                if count > 1 and (is_band or rows >= _ROWS_PER_OBJECT * count):
+                    remedy = "Choose one with --where" + ("" if is_band else ", or fit each with smoothbands survey")
+                    return f"The rows mix several values of {name!r} ({self._examples(source)}). {remedy}."
         return None
 
     def _query(self, select: str, rest: str = "") -> Any:
