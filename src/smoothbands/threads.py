@@ -1,6 +1,7 @@
 """Spread the independent steps of one large fit over a few cores. No result depends on how many."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -37,7 +38,10 @@ def together(tasks: Sequence[Callable[[], Any]], rows: int) -> list[Any]:
 
     # The caller works too: waking a thread takes as long as a small task.
     helpers = [_pool(os.getpid()).submit(work) for _ in range(min(threads, len(tasks)) - 1)]
-    work()
+    try:
+        work()
+    finally:
+        deque(waiting, maxlen=0)  # After an error, no more tasks start.
     for helper in helpers:
         if not helper.cancel():
             helper.result()

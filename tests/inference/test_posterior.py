@@ -210,3 +210,9 @@ def test_slight_noise_is_measured_and_the_cap_disclosed(n, noise):
 def test_a_mean_hopelessly_far_from_the_data_is_refused(wave):
     with pytest.raises(sb.InputError, match="double precision"):
         sb.fit(wave[0], wave[1] + 1e9, mean=0)
+
+
+def test_the_floor_is_not_mentioned_where_it_makes_no_difference():
+    x = np.random.default_rng(5).random(4000)
+    fit = sb.fit(x, 1.0 * (x > 0.5))
+    assert fit.noise_sd.median > 0.01 and "floor" not in str(fit) and fit.diagnostics().fired

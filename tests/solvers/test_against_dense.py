@@ -1,3 +1,6 @@
+import math
+from fractions import Fraction
+
 import dense
 import numpy as np
 import pytest
@@ -121,3 +124,40 @@ def test_spline_is_scipys(penalty):
     assert_allclose(
         fit.edf.median, np.trace([make_smoothing_spline(x, e, lam=penalty)(x) for e in np.eye(60)]), rtol=1e-4
     )
+
+
+@pytest.mark.parametrize("mean", ["linear", "quadratic"])
+@pytest.mark.parametrize("bandwidth", [0.1, 1e-4, 2e-7])
+def test_spline_keeps_its_digits_across_long_gaps(bandwidth, mean):
+    """Doubles cannot hold this dense matrix, so the reference is in exact fractions."""
+    rng = np.random.default_rng(0)
+    x = np.sort(np.concatenate([[0, 1], np.repeat([0.3, 0.55, 0.8], 4) + 1e-6 * rng.random(12)]))
+    y = rng.normal(size=len(x))
+    fit = sb.fit(x, y, kernel="spline", mean=mean, priors=sb.Priors(length_scale=bandwidth, noise_sd=1))
+
+    n, size, exact = len(x), 2 + (mean == "quadratic"), np.array([Fraction(value) for value in x])
+    low, high = np.minimum.outer(exact, exact), np.maximum.outer(exact, exact)
+    covariance = np.eye(n, dtype=int) + low**2 * (3 * high - low) / (6 * n * Fraction(bandwidth) ** 4)
+    columns = np.array([*(exact**k for k in range(size)), [Fraction(value) for value in y]])
+    matrix, pivots = np.block([[covariance, columns.T], [columns, np.zeros((size + 1, size + 1), int)]]), []
+    while len(matrix):
+        pivots.append(abs(matrix[0, 0]))
+        matrix = matrix[1:, 1:] - np.outer(matrix[1:, 0], matrix[0, 1:]) / matrix[0, 0]
+    powers = np.vander(x, size)
+    log_determinant = sum(map(math.log, pivots[:-1])) - np.linalg.slogdet(powers.T @ powers / n)[1]
+    expected = -(log_determinant + float(pivots[-1]) + (n - size) * np.log(2 * np.pi)) / 2
+    assert_allclose(fit.log_evidence, expected, atol=1e-3)
+
+
+def test_a_spline_band_does_not_depend_on_the_other_points_asked_for(wave):
+    fit = sb.fit(*wave, kernel="spline")
+    assert_allclose(fit.amplitude_band(at=[-8, 0.2, 1]).sd[1:], fit.amplitude_band(at=[0.2, 1]).sd, rtol=1e-6)
+
+
+@pytest.mark.parametrize("width", [1e-2, 1e-6])
+def test_a_spline_on_tight_clusters_keeps_its_noise(width):
+    rng, n = np.random.default_rng(2), 1500
+    x = np.sort(rng.random(12)[rng.integers(12, size=n)] + width * rng.random(n))
+    fit = sb.fit(x, np.cumsum(rng.normal(size=n)) / 30 + rng.normal(0, 0.1, n), kernel="spline")
+    assert_allclose(fit.noise_sd.median, 0.1, rtol=0.15)
+    assert "floor" not in str(fit)

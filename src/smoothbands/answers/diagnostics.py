@@ -75,7 +75,7 @@ def diagnose(posterior: Posterior) -> Diagnostics:
         check, outliers = residual_checks.outliers(posterior, residuals)
         checks.append(check)
     checks.append(residual_checks.changing_smoothness(posterior, edf))
-    if posterior.floor:  # The residuals are then the smoother's own error, and say nothing about noise.
+    if posterior.floored:  # The residuals are then the smoother's own error, and say nothing about noise.
         checks, outliers = [replace(check, fired=False) for check in checks], outliers[:0]
     checks += [_far_x(posterior), _short_record(posterior), _sparse_record(posterior), _prior_sensitivity(posterior)]
     plain = (Check(c.name, bool(c.fired), float(c.statistic), c.message if c.fired else "") for c in checks)

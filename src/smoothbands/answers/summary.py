@@ -31,7 +31,7 @@ def summarise(
 ) -> str:  # fmt: skip
     posterior, curved = curves.posterior, evidence.log >= CLEAR
     lines = [evidence.brief, *_about_smoothness(curves, length, bands, curved, evidence.against)]
-    if posterior.floor:
+    if posterior.floored:
         lines.append(
             f"The data have almost no noise, so a noise floor of {number_text(posterior.floor * curves.model.unit)} "
             f"({posterior.floor:.1%} of y's spread) was assumed. That floor sets the interval."
@@ -102,7 +102,7 @@ def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, 
         return [f"The stated errors are too large: the scatter is {number_text(ratio)} times as large.{remedy}"]
     if noise is None:  # Known errors turn any excess scatter into a rough curve, so the residuals cannot tell.
         scaled = infer(replace(model, noise="scaled", noise_prior=tabulate("noise_factor", None, 1.0, 1 / typical)))
-        if scaled.floor:
+        if scaled.floored:
             return []
         noise = Distribution(scaled.noise, 1 / typical)
     low, high = noise.interval(level)

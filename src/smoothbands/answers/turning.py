@@ -37,7 +37,7 @@ def _mark(marks: NDArray[np.int8], curves: Floats, prominence: float) -> None:
 
 @compiled
 def deepest_dips(curves: Floats) -> tuple[Floats, Integers]:
-    """The largest smaller(f(s), f(u)) - f(t) over s <= t <= u, and that t."""
+    """The largest min(f(s), f(u)) - f(t) over s <= t <= u, and that t."""
     points, count = curves.shape
     left = curves.copy()
     for i in range(1, points):

@@ -20,7 +20,11 @@ _SMALLEST_SHARE = 1e-7  # of a basis function that the ones before it leave unex
 
 
 class Basis:
-    """The mean's basis, made orthonormal over the data so that the Gram matrix is well conditioned."""
+    """The mean's basis, recombined so that the Gram matrix is well conditioned.
+
+    It is made orthonormal over the data. If it holds a line, the terms after the constant are then shifted to start at
+    zero: a rough spline knows the constant from the first row, and the others far less well.
+    """
 
     def __init__(self, mean: Mean, x: Floats, weights: Floats) -> None:
         self._mean, self.size = mean, mean.size
@@ -38,6 +42,16 @@ class Basis:
                 raise InputError(f"Term {k + 1} of the mean repeats the ones before it on these x. Use a simpler mean.")
             row /= after
             self._mixing[k] /= after
+        self._shifts = np.eye(self.size)
+        if mean.powers > 1:
+            self._shifts[1:, 0] = self.at_data[1:, 0] / self.at_data[0, 0]
+            self._mixing[1:] -= self._shifts[1:, :1] * self._mixing[0]
+            self.at_data[1:] -= self.at_data[1:, :1].copy()
+
+    def coefficients(self, weights: Floats, response: Floats) -> Floats:
+        """Those of least squares, if the weights are the basis's own. Shape (size, lanes)."""
+        products = (self.at_data @ (weights * response) / weights.sum(axis=0)).reshape(self.size, -1)
+        return self._shifts.T @ (self._shifts @ products)
 
     def __call__(self, at: Floats, derivative: int) -> Floats:
         return self._mixing @ self._mean.basis(at, derivative)
@@ -51,7 +65,7 @@ class Regression:
         columns = response[None]
         if basis.size:
             # The flat prior makes this subtraction free, and it keeps a strong trend from cancelling in the solver.
-            self._removed = (basis.at_data @ (weights * response) / weights.sum(axis=0)).reshape(basis.size, -1)
+            self._removed = basis.coefficients(weights, response)
             columns = np.empty((1 + basis.size, *response.shape))
             columns[0] = response - (basis.at_data.T @ self._removed).reshape(response.shape)
             columns[1:] = basis.at_data.reshape(basis.size, len(x), *[1] * (response.ndim - 1))
@@ -66,7 +80,7 @@ class Regression:
         conditional = self._solver.condition(length, ratios, at)
         if not self._basis.size:
             return _WithoutBasis(conditional)
-        return _WithBasis(conditional, self._basis, at, self._solver.evidence(length, ratios).gram, self._removed)
+        return _WithBasis(conditional, self._basis, at, conditional.gram(), self._removed)
 
     def smooth(self, length: float, ratios: Floats) -> tuple[Floats, Floats, Latent]:
         """The evidence, and a `Latent` at the rows that gives only the mean and variance of f."""
@@ -100,8 +114,15 @@ class _WithBasis:
     def _root(self) -> Floats:
         """R, with R R' the covariance of beta. Shape (lanes, size, size)."""
         block = self.gram[1:, 1:].transpose(2, 0, 1)
-        values, vectors = (block[:, 0], np.ones_like(block)) if self.basis.size == 1 else np.linalg.eigh(block)
-        return vectors / np.sqrt(np.maximum(values, 1e-16 * np.abs(values).max(axis=1, keepdims=True) + _TINY))[:, None]
+        scales = np.sqrt(np.maximum(block.diagonal(0, 1, 2), _TINY))[..., None]  # They can differ by 1e12.
+        if self.basis.size == 1:
+            return 1 / scales
+        values, vectors = np.linalg.eigh(block / (scales * scales.transpose(0, 2, 1)))
+        return (
+            vectors
+            / np.sqrt(np.maximum(values, 1e-16 * np.abs(values).max(axis=1, keepdims=True) + _TINY))[:, None]
+            / scales
+        )
 
     def _parts(self, derivative: int) -> tuple[Floats, Floats]:
         """The curve with beta at `removed`, and its response to each independent direction of beta."""

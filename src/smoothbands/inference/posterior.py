@@ -17,6 +17,7 @@ from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
 
 _MASS_AT_CAP = 1e-3
+_NEAR_FLOOR = 5.0  # at more, the floor is under 4% of the variance
 _FORCED_SHARE = 0.2  # of the residual sum of squares, that is there only because the ratio can go no higher
 
 
@@ -43,6 +44,11 @@ class Posterior:
     def peak(self) -> Setting:
         """Near the most probable hyperparameters."""
         return peak_setting(self._slices[int(np.argmax(self._log_densities))])
+
+    @property
+    def floored(self) -> bool:
+        """Whether the floor under the noise matters: with it, the data may prefer a mode that has real noise."""
+        return bool(self.peak.noises[0] < _NEAR_FLOOR * self.floor)
 
     @property
     def capped(self) -> bool:

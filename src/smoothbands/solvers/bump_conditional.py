@@ -1,5 +1,6 @@
 """Means, variances and draws of a sum of Gaussian bumps, given the data."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,10 @@ from smoothbands.solvers.lanes import packed
 class BumpConditional:
     """The coefficients have mean ratio * A^-1 Phi' W y and covariance ratio * A^-1, with A = I + ratio * Phi' W Phi."""
 
-    def __init__(self, factor: Factor, lattice: bumps.Lattice, positions: Floats, ratios: Floats) -> None:
+    def __init__(
+        self, factor: Factor, lattice: bumps.Lattice, positions: Floats, ratios: Floats, gram: Callable[[], Floats]
+    ) -> None:
+        self.gram = gram
         self._factor, self._lattice, self._positions, self._ratios = factor, lattice, positions, ratios
 
     @cached_property
@@ -31,7 +35,7 @@ class BumpConditional:
         return self._curves(self._factor.draw(repeats, rng) * np.sqrt(self._ratios), derivative, self._positions)
 
     def variance(self, derivative: int) -> Floats:
-        step, s, _, bandwidth = self._lattice
+        step, s, _, bandwidth, height = self._lattice
         # Two bumps at distances t - d and t + d contribute a polynomial in t (here in half steps) for each power of d.
         polynomials = (
             {0: [1.0]},
@@ -46,12 +50,12 @@ class BumpConditional:
             )
             for power, polynomial in polynomials.items()
         )  # fmt: skip
-        scale = self._ratios * (self._lattice.height / step**derivative) ** 2
+        scale = self._ratios * (height / step**derivative) ** 2
         return np.maximum(np.reshape(total, (len(self._positions), -1)) * scale, 0.0)
 
     def _curves(self, coefficients: Floats, derivative: int, positions: Floats) -> Floats:
-        step, s, reach, _ = self._lattice
+        step, s, reach, _, height = self._lattice
         hermite = np.array(([1.0], [0, -2 * s], [-2 * s, 0, 4 * s**2])[derivative])
-        polynomial = hermite * (self._lattice.height / step**derivative)
+        polynomial = hermite * (height / step**derivative)
         curves = bumps.superpose(positions, packed(coefficients), self._factor.size, s, reach, polynomial)
         return curves.reshape(len(positions), *coefficients.shape[1:])

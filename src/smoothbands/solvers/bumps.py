@@ -25,17 +25,14 @@ class Lattice(NamedTuple):
     sharpness: float
     reach: int  # steps over which a bump falls to exp(-depth)
     bandwidth: int  # steps over which the overlap of two bumps does
+    height: float  # the peak of phi_j
 
     @classmethod
     def of(cls, length: float, depth: float) -> "Lattice":
         sharpness = math.pi**2 / (2 * depth)
         reach = math.sqrt(depth / sharpness)
-        return cls(length * math.sqrt(sharpness), sharpness, math.ceil(reach), math.ceil(math.sqrt(2) * reach))
-
-    @property
-    def height(self) -> float:
-        """The peak of phi_j."""
-        return (2 / math.pi * self.sharpness) ** 0.25
+        step, height = length * math.sqrt(sharpness), (2 / math.pi * sharpness) ** 0.25
+        return cls(step, sharpness, math.ceil(reach), math.ceil(math.sqrt(2) * reach), height)
 
 
 @compiled
@@ -125,7 +122,7 @@ def _add_to_lanes(target: Floats, middle: int, weight: Any, values: Floats, reac
 
 @compiled
 def project(
-    x: Floats, rows: Floats, at: Floats, step: float, sharpness: float, reach: int, bandwidth: int
+    x: Floats, rows: Floats, at: Floats, step: float, sharpness: float, reach: int, bandwidth: int, height: float
 ) -> tuple[Integers, Integers, Floats, Floats, Floats, Floats]:
     """The banded system Phi' W Phi and Phi' W columns, and the positions of `at` on the same lattice.
 
@@ -139,7 +136,6 @@ def project(
     sums = zeros((2 + count) * size + 2 * pad, rows)  # the transform, and then each side
     overlap, bump = _gaussian(sharpness / 2, bandwidth, bandwidth), _gaussian(sharpness, reach, bandwidth)
     values, shifts, half = allocate(len(bump)), allocate(3 * WIDTH), len(bump) // 2
-    height = (2 / math.pi * sharpness) ** 0.25
 
     for i in range(len(positions)):
         if i % WIDTH == 0:

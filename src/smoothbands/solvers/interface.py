@@ -15,6 +15,7 @@ class Points(NamedTuple):
     """Observations at sorted, distinct x in [0, 1].
 
     `weights` is (n,) and `columns` is (k, n). Both may have a further axis of 16, to differ between lanes.
+    For the spline, the columns after the first begin with a constant and a line.
     """
 
     x: Floats
@@ -40,6 +41,9 @@ class Moments(Protocol):
 class Conditional(Moments, Protocol):
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
         """Joint draws less their mean, shape (points, repeats, lanes)."""
+
+    def gram(self) -> Floats:
+        """As in `Evidence`, under the very prior that gave the means."""
 
 
 class Solver(Protocol):

@@ -75,11 +75,12 @@ def _advance(matrix: Any, jump: Any, order: int, across: int, along: int) -> Non
 @compiled
 def run_filter(
     x: Floats, weights: Floats, columns: Floats, intensities: Floats, rate: float, decay: float,
-    states: tuple[int, ...], at: Floats | None,
+    states: tuple[int, ...], initial: Floats, at: Floats | None,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     """Return the k * k entries of the Gram matrix followed by the log-determinant, and a record for each of `at`.
 
     The length of `states` is the order: as a tuple's length it is known when compiling, so the small loops unroll.
+    `initial` is each column's state one unit before the first point.
 
     The state at the latest output point, the anchor, is carried along with its covariance with the current state.
     So the memory depends on the number of output points alone. Record j describes output j and the one after it, given
@@ -95,6 +96,8 @@ def run_filter(
     records = allocate(outputs * (3 * square + 2 * vector), intensities)
     totals = zeros(count * count + 1, intensities)
     means = zeros(2 * vector + count, intensities)  # the anchor's, the current ones, then the innovations
+    for k in range(vector):
+        store(means, vector + k, load(initial, k))
 
     intensity = load(intensities, 0)
     zero = intensity * 0.0

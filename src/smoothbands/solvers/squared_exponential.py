@@ -105,7 +105,9 @@ class SquaredExponentialSolver:
 
     def condition(self, length: float, ratios: Floats, at: Floats) -> BumpConditional:
         system, lattice, positions = self._bump_system(length, self._depth(length, ratios, _CURVE_MARGIN), at)
-        return BumpConditional(Factor(system, ratios, keep=True), lattice, positions, ratios)
+        return BumpConditional(
+            Factor(system, ratios, keep=True), lattice, positions, ratios, lambda: self.evidence(length, ratios).gram
+        )
 
     def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, Moments]:
         depth = self._depth(length, ratios, _SMOOTHING_MARGIN)
@@ -115,7 +117,7 @@ class SquaredExponentialSolver:
         system, lattice, positions = self._bump_system(length, depth, self._points.x)
         factor = Factor(system, ratios, keep=True)
         evidence = Evidence(factor.log_determinant, self._plain_gram - ratios * factor.products)
-        return evidence, BumpConditional(factor, lattice, positions, ratios)
+        return evidence, BumpConditional(factor, lattice, positions, ratios, lambda: evidence.gram)
 
     def footprint(self, length: float, at: Floats) -> float:
         lattice = bumps.Lattice.of(length, _DEPTHS[1])

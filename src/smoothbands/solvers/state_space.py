@@ -10,6 +10,8 @@ from smoothbands.solvers import kalman
 from smoothbands.solvers.interface import Evidence, Points
 from smoothbands.solvers.lanes import packed
 
+_EMPTY = 1e-100  # Decaying to zero itself would pass through the subnormal numbers, which can be very slow.
+
 
 @dataclass(frozen=True)
 class Process:
@@ -35,7 +37,15 @@ class Process:
 class StateSpaceSolver:
     def __init__(self, process: Process, points: Points) -> None:
         self._process, self._points = process, points
-        self._columns = np.ascontiguousarray(points.columns).reshape(-1, *points.weights.shape[1:])
+        x, columns = points.x, np.ascontiguousarray(points.columns)
+        # The spline's line is a path of its process. Filtering it as data would leave nothing but rounding, so its
+        # columns are emptied, and each starts from minus its own state, which gives the same innovations.
+        self._lines = np.zeros((2, len(columns)))  # each column's value at the first point, and its slope
+        if not process.decay and len(columns) > 2:
+            first, last = columns[1:3, [0, -1]].reshape(2, 2, -1)[..., 0].T
+            self._lines[:, 1:3], columns = (first, (last - first) / (x[-1] - x[0])), columns.copy()
+            columns[1:3] = _EMPTY
+        self._columns = columns.reshape(-1, *points.weights.shape[1:])
 
     def evidence(self, length: float, ratios: Floats) -> Evidence:
         return self._filter(length, ratios, None)[0]
@@ -53,13 +63,19 @@ class StateSpaceSolver:
     def _smooth(self, length: float, ratios: Floats, at: Floats) -> tuple[Evidence, "MarkovConditional"]:
         evidence, records = self._filter(length, ratios, at)
         kalman.link(records, len(at), self._process.order)
-        return evidence, MarkovConditional(self._process, length, records, len(at), len(self._points.columns))
+        return evidence, MarkovConditional(
+            self._process, length, records, at - self._points.x[0], self._lines, evidence
+        )
 
     def _filter(self, length: float, ratios: Floats, at: Floats | None) -> tuple[Evidence, Floats]:
         process, count = self._process, len(self._points.columns)
+        initial = np.zeros((count, process.order))
+        if not process.decay:
+            (values, slopes), before = self._lines, 0.0 if at is None else min(at[0] - self._points.x[0], 0.0)
+            initial[:, 0], initial[:, 1] = slopes * (length - before) - values, -slopes * length
         totals, records = kalman.run_filter(
             self._points.x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
-            process.rate(length), process.decay, (0,) * process.order, at,
+            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), at,
         )  # fmt: skip
         totals = totals.reshape(-1, len(ratios))
         return Evidence(totals[-1], totals[:-1].reshape(count, count, -1)), records
@@ -72,11 +88,22 @@ class MarkovConditional:
     process: Process
     length: float
     records: Floats
-    outputs: int
-    columns: int
+    offsets: Floats  # of the output points, from the first datum
+    lines: Floats  # taken out of the columns
+    evidence: Evidence
+
+    @property
+    def outputs(self) -> int:
+        return len(self.offsets)
+
+    def gram(self) -> Floats:
+        return self.evidence.gram
 
     def mean(self, derivative: int) -> Floats:
-        return self._walk(derivative, self.columns, self.records[:0])
+        means, (values, slopes) = self._walk(derivative, self.lines.shape[1], self.records[:0]), self.lines
+        if not self.process.decay:
+            means += (slopes if derivative else values + slopes * self.offsets[:, None])[..., None]
+        return means
 
     def variance(self, derivative: int) -> Floats:
         readout = self.process.readout(self.length, derivative)
