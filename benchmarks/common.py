@@ -65,6 +65,11 @@ def seconds(work, budget=0.5, warm=True):
     return float(np.median(times[warm:]))
 
 
+def in_turn(*works, rounds=30):
+    """The median time of each, run by turns so that a drift in the machine's speed falls on all alike."""
+    return np.median([[seconds(work, 0, warm=False) for work in works] for _ in range(1 + rounds)][1:], axis=0)
+
+
 def measured(command, environment=None):
     """What a command prints, and the peak memory in bytes of its largest process."""
     # A process inherits its parent's peak, so a small one stands between.

@@ -13,7 +13,7 @@ import pandas as pd
 from seaborn._core.groupby import GroupBy
 
 import smoothbands as sb
-from benchmarks.common import data_file, duration, seconds, synthetic, table
+from benchmarks.common import data_file, duration, in_turn, seconds, synthetic, table
 from smoothbands.adapters import arviz, plotnine, seaborn, sklearn
 from smoothbands.cli import app
 
@@ -23,8 +23,7 @@ def start_up(folder):
         subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=os.environ | environment)
 
     fit = ("-m", "smoothbands", "fit", data_file("clean/fossil.csv"), "--plot", folder / "fossil.png")
-    base = seconds(lambda: run("-c", "import scipy.linalg, matplotlib.pyplot"), 4)
-    warm = seconds(lambda: run(*fit), 7)
+    base, warm = in_turn(lambda: run("-c", "import scipy.linalg, matplotlib.pyplot"), lambda: run(*fit), rounds=7)
     first = seconds(lambda: run(*fit, NUMBA_CACHE_DIR=str(folder / "empty")), 0, warm=False)
     for name, cost in (
         ("`import scipy.linalg, matplotlib.pyplot`", base),
@@ -70,7 +69,7 @@ def adapters():
             ),
             ("ArviZ", lambda: fit.joint_sample(2000), lambda: arviz.posterior(fit)),
         ):
-            plain, whole = seconds(wrapped), seconds(adapted)
+            plain, whole = in_turn(wrapped, adapted)
             yield name, f"{n:,}", duration(plain), f"{whole / plain - 1:+.0%}"
 
 

@@ -111,7 +111,8 @@ class _Misfit:
 
     def of_draws(self, draws: Floats) -> Floats:
         shifts = draws - self._reference
-        return self._diagonal @ shifts**2 + 2 * (self._beside @ (shifts[1:] * shifts[:-1]) - self._linear @ shifts)
+        linear, beside = self._linear @ shifts, self._beside @ (shifts[1:] * shifts[:-1])
+        return self._diagonal @ np.square(shifts, out=shifts) + 2 * (beside - linear)
 
     def of_rows(self, values: Floats) -> float:
         shifts = values - self._at_rows

@@ -99,14 +99,14 @@ def changing_spread(posterior: Posterior, residuals: Floats) -> Check:
     freedom = max(len(starts) - 1, 1)
     mean_square = np.dot(sizes, (means - roots.mean()) ** 2) / max(roots.var(), 1e-300) / freedom
     score = (mean_square ** (1 / 3) - 1 + 2 / (9 * freedom)) / math.sqrt(2 / (9 * freedom))  # Wilson and Hilferty
-    widest = int(np.argmax(means))
+    widest, times = int(np.argmax(means)), number_text(ratio, 2) if ratio < 1000 else "over 1,000"
     ends = (series.axis.position_text(series.x[row]) for row in (starts[widest], starts[widest] + sizes[widest] - 1))
     advice = (
         "Give yerr if you know each point's error, or transform y." if series.extra is None else "Check yerr there."
     )
     return Check(
         "changing_spread", series.n >= _FEWEST_ROWS and score > _CRITICAL and ratio > _LEAST_SPREAD_RATIO, ratio,
-        f"The scatter is uneven: between {' and '.join(ends)} it is {number_text(ratio, 2)} times that of the quietest "
+        f"The scatter is uneven: between {' and '.join(ends)} it is {times} times that of the quietest "
         f"stretch, so the bands are too narrow there and too wide elsewhere. {advice}",
     )  # fmt: skip
 

@@ -118,6 +118,10 @@ class _Scan:
             idle = falling and last.log_length < self._usual_gap and last.log_density < self._slicer.best - 2 * tail
             # So too far down the tail of a large fit, where each length is costly and the residuals show nothing.
             idle = idle or (not self._slicer.afresh and last.log_density < self._slicer.best - tail / 2)
+            # And far beyond the span, where only the priors still change.
+            idle = idle or (
+                falling and last.log_length > 2 * _OCTAVE and last.log_density < self._slicer.best - tail / 3
+            )
             step, remaining = self._step * (self._care.idle_octaves if idle else 1), abs(limit - last.log_length)
             following = last.log_length + direction * min(step, remaining / 2) if remaining > step else limit
             if self._slicer.threads > 1:
