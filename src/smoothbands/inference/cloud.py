@@ -51,6 +51,7 @@ class Cloud:
         self._row_sizes = self._rows[inner.SIZE].astype(np.int64)
         self._row_starts = np.cumsum(self._row_sizes) - self._row_sizes
         self._first_rows = _starts(self._row_slices)
+        self._slice_bounds = np.concatenate([self._row_starts[self._first_rows], [self._nodes.shape[1]]])
         shares = np.exp(self._rows[inner.LOG_DENSITY])
         self._row_shares = shares / np.add.reduceat(shares, self._first_rows)[self._row_slices]
         self._shares = self._nodes[inner.SHARE] * np.repeat(self._row_shares, self._row_sizes)  # of each slice
@@ -70,11 +71,11 @@ class Cloud:
         widths = _SMOOTHING * np.maximum(np.maximum(within, between), 1e-9)
 
         means = np.add.reduceat(self._row_shares * row_means, self._first_rows)
-        squares = np.add.reduceat(self._shares * (values - means[0]) ** 2, starts[self._first_rows])
+        squares = np.add.reduceat(self._shares * (values - means[0]) ** 2, self._slice_bounds[:-1])
         sds = np.sqrt(np.maximum(squares - (means - means[0]) ** 2, 1e-12))
         copies, blur = self._copies(means, sds)
         widths = np.maximum(widths, blur[self._row_slices])
-        return Smoothed(self._shares, values, np.repeat(widths, sizes), copies, limits)
+        return Smoothed(self._shares, values, widths.repeat(sizes), copies, limits)
 
     def _copies(self, means: Floats, sds: Floats) -> tuple[Floats, Floats]:
         """Carry each slice over the lengths nearest to it, following the trend in its mean and sd.
@@ -82,26 +83,27 @@ class Cloud:
         Along a ridge the conditional distribution moves by many sds from one slice to the next, and the slices alone
         would make a comb. Also returns, for each slice, any smoothing that its copies still need.
         """
-        bounds = np.append(self._row_starts[self._first_rows], len(self._shares))
+        bounds = self._slice_bounds
         nodes = self._log_lengths
         if len(nodes) < 3 or not isinstance(self._length, Interpolated):
             return np.array([[*bounds[k : k + 2], mass, 0.0, 1.0] for k, mass in enumerate(self._masses)]), 0 * nodes
-        lows, widths = self._length.edges[self._kept], np.diff(self._length.edges)[self._kept]
+        lows = self._length.edges[self._kept]
+        widths = self._length.edges[self._kept + 1] - lows
         trends = np.array([means, np.log(sds)])
         chords = (trends[:, 1:] - trends[:, :-1]) / (nodes[1:] - nodes[:-1])
-        centre = np.array([1, *range(1, len(nodes) - 1), len(nodes) - 2])
-        bends = (chords[:, centre] - chords[:, centre - 1]) / (nodes[centre + 1] - nodes[centre - 1])
-        slopes = chords[:, centre - 1] + bends * (2 * nodes - nodes[centre] - nodes[centre - 1])
+        left = np.array([0, *range(len(nodes) - 2), len(nodes) - 3])  # the first of the three nodes around each
+        bends = ((chords[:, 1:] - chords[:, :-1]) / (nodes[2:] - nodes[:-2])).take(left, axis=1)
+        slopes = chords.take(left, axis=1) + bends * (2 * nodes - (nodes[1:] + nodes[:-1])[left])
 
         travel = np.abs(slopes[0]) * widths
         counts = np.minimum(travel / sds + 2 + 3 * self._masses, _MOST_COPIES).astype(np.int64)
-        owner = np.repeat(np.arange(len(nodes)), counts)
+        owner = np.arange(len(nodes)).repeat(counts)
         positions, rule = np.concatenate([_gauss_legendre(count) for count in counts.tolist()], axis=1)
         positions = lows[owner] + widths[owner] * positions
         weights = rule * (self._length.density(positions) + 1e-100)
         weights *= (self._masses / np.bincount(owner, weights))[owner]
         offsets = positions - nodes[owner]
-        shifts, log_stretches = offsets * (slopes[:, owner] + bends[:, owner] * offsets)
+        shifts, log_stretches = offsets * (slopes.take(owner, axis=1) + bends.take(owner, axis=1) * offsets)
         stretches = np.exp(log_stretches.clip(-0.5, 0.5))
         copies = np.array(
             [bounds[owner], bounds[owner + 1], weights, shifts + means[owner] * (1 - stretches), stretches]

@@ -46,9 +46,9 @@ class Interpolated:
     def __init__(self, nodes: Floats, log_densities: Floats) -> None:
         peak = log_densities.max()
         values = np.maximum(log_densities - peak, -1e9)
-        widths, shares = np.diff(nodes), np.arange(_PARTS + 1) / _PARTS
+        widths, shares = nodes[1:] - nodes[:-1], np.arange(_PARTS + 1) / _PARTS
         points = nodes[:-1, None] + widths[:, None] * shares
-        logs = values[:-1, None] + np.diff(values)[:, None] * shares
+        logs = values[:-1, None] + (values[1:] - values[:-1])[:, None] * shares
         usable = np.flatnonzero(values > -_USABLE)
         curved = np.flatnonzero((np.minimum(values[1:], values[:-1]) > -_USABLE) & (logs.max(axis=1) > -_TRUSTED))
         if len(curved):
@@ -62,10 +62,10 @@ class Interpolated:
         # Simpson's rule, with the middle of each part on the parabola that its interval follows.
         bulges = np.exp((logs[:, _PARTS // 2] - (logs[:, 0] + logs[:, -1]) / 2) / _PARTS**2)[:, None]
         ends, middles = densities[:, 1:] + densities[:, :-1], np.sqrt(densities[:, 1:] * densities[:, :-1]) * bulges
-        cumulative = np.append(0.0, np.cumsum((ends + 4 * middles) * (widths / (6 * _PARTS))[:, None]))
+        cumulative = np.concatenate([[0.0], ((ends + 4 * middles) * (widths / (6 * _PARTS))[:, None]).cumsum()])
         self.log_total = float(peak + np.log(cumulative[-1]))
-        self._points = np.append(points[:, :-1], nodes[-1])
-        self._logs = np.append(logs[:, :-1], values[-1]) - np.log(cumulative[-1])
+        self._points = np.concatenate([points[:, :-1].ravel(), nodes[-1:]])
+        self._logs = np.concatenate([logs[:, :-1].ravel(), values[-1:]]) - math.log(cumulative[-1])
         self._cumulative = cumulative / cumulative[-1]
 
         self.edges = np.concatenate([nodes[:1], nodes[:-1] + widths / 2, nodes[-1:]])

@@ -35,16 +35,16 @@ def new_nodes(nodes: list[float], values: list[float], care: Care) -> list[tuple
     steps, second, differences = _derivatives(nodes, values, care.order)
     widths, peak, least_mass = [math.inf, *steps, math.inf], max(values), 0.1 * math.exp(-care.tail)
     heights = [-math.inf, *(value - peak for value in values), -math.inf]
-    total = sum(math.exp(max(heights[i + 1], heights[i + 2])) * width for i, width in enumerate(steps))
+    total = float(np.exp(np.maximum(heights[1:-2], heights[2:-1])) @ steps)
 
     splits = []
     for i, width in enumerate(steps):
+        bend = max(abs(second[i]), abs(second[i + 1])) * width * width
+        if heights[i + 1] + bend < -_HOPELESS > heights[i + 2] + bend or width < _FINEST_STEP:
+            continue
         # Everything is seen from the interval's higher end, beyond which lies a neighbouring interval.
         up, down, beyond = (i, i + 1, i - 1) if heights[i + 1] > heights[i + 2] else (i + 1, i, i + 2)
         high, drop = heights[up + 1], heights[up + 1] - heights[down + 1]
-        bend = max(abs(second[up]), abs(second[down])) * width * width
-        if high + bend < -_HOPELESS or width < _FINEST_STEP:
-            continue
         top, share = high + _bulge(bend, drop), 0.5
         if bend > care.sharp:
             own = -second[up] * width * width

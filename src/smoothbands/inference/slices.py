@@ -77,8 +77,8 @@ class Slicer:
             tables = together([partial(self._terms, *key) for key in keys], self._size)
             self._prepared.update(zip(keys, tables, strict=True))
 
-    def _start(self, neighbours: tuple[Slice, ...]) -> tuple[int, float, float]:
-        """The first node to compute, and the range of ratios to cover.
+    def _start(self, neighbours: tuple[Slice, ...]) -> tuple[int, int, int]:
+        """The first node to compute, and the lowest and highest to cover.
 
         The ratio can have separate modes, so a slice covers every ratio that matters to its neighbours. A scan
         also looks afresh where the data suggest.
@@ -90,10 +90,11 @@ class Slicer:
             elif other.log_density > self.best - _CONTENDER:
                 wanted.append(other.log_ratio)
         wanted = wanted or [max(neighbours, key=lambda other: other.log_density).log_ratio]
-        low = min(max(min(wanted), problem.ratio_low), problem.ratio_high)
-        high = max(min(max(wanted), problem.ratio_high), low)
-        first = max(self._node((low + high) / 2) - WIDTH // 2 + 1, self._node(high) + _HEADROOM - WIDTH, 0)
-        return min(first, NODES - WIDTH), low, high
+        low = min(max(min(wanted), problem.ratio_low), problem.ratio_high) - problem.origin
+        high = max(min(max(wanted), problem.ratio_high) - problem.origin, low)
+        lowest, middle, highest = int(low // SPACING), int((low + high) // (2 * SPACING)), int(high // SPACING)
+        first = max(middle - WIDTH // 2 + 1, highest + _HEADROOM - WIDTH, 0)
+        return min(first, NODES - WIDTH), lowest, highest
 
     def at(self, log_length: float, neighbours: tuple[Slice, ...] = ()) -> Slice:
         """Compute a slice, given the one before it in a scan or the two around it."""
@@ -101,8 +102,7 @@ class Slicer:
         table = np.empty((NODES, 4 * self._likelihood.shape.size))
         result = Slice(log_length, self._length_prior.at(log_length), table, first, first + WIDTH)
         self._fill(result, first)
-        downward = self._node(low) < result.first
-        upward = self._node(high) >= result.last
+        downward, upward = low < result.first, high >= result.last
         while True:
             if downward and self._likelihood.exact and extend_down(table, result.first, self._problem.observations):
                 result.first = 0
@@ -134,9 +134,6 @@ class Slicer:
                 return rows[:, :row_count], nodes[:, :used]
             room = used
 
-    def _node(self, log_ratio: float) -> int:
-        return int((log_ratio - self._problem.origin) // SPACING)
-
     def _terms(self, log_length: float, first: int) -> Floats:
         start = time.perf_counter()
         terms = self._likelihood.terms(math.exp(log_length), self._ratios[first : first + WIDTH])
@@ -161,9 +158,12 @@ class Slicer:
         self.best = max(self.best, piece.log_density)
         if piece.log_density > self.best - _TRACKED:
             ratios, densities = self._rows[:2, :used].tolist()
-            least = min(self.best - _TRACKED - piece.log_density, max(densities))
-            kept = [ratio for ratio, density in zip(ratios, densities, strict=True) if density >= least]
-            piece.reach = kept[0], kept[-1]
+            least, lower, upper = min(self.best - _TRACKED - piece.log_density, max(densities)), 0, used - 1
+            while densities[lower] < least:
+                lower += 1
+            while densities[upper] < least:
+                upper -= 1
+            piece.reach = ratios[lower], ratios[upper]
         if problem.ratio_low == problem.ratio_high:
             return False, False
         depth, contender = (DEPTH, _CONTENDER) if self._likelihood.exact else (_ROUGH_DEPTH, _ROUGH_DEPTH)

@@ -168,8 +168,9 @@ def _sd(values: Callable[[slice], Floats], count: int) -> float:
         these = these - mean
         return len(these), mean, np.einsum("i,i", these, these)
 
-    sizes, means, squares = np.array(in_parts(moments, count)).T
-    return math.sqrt((squares.sum() + sizes @ (means - sizes @ means / count) ** 2) / (count - 1))
+    parts = in_parts(moments, count)
+    centre = sum(size * mean for size, mean, _ in parts) / count
+    return math.sqrt(sum(squares + size * (mean - centre) ** 2 for size, mean, squares in parts) / (count - 1))
 
 
 def _too_few_x(distinct: int) -> InputError:

@@ -4,12 +4,14 @@ Row i of the lower triangle runs from column first[i], which never decreases, to
 Entry (i, j) is stored at origin[i] + j. Or M may be given in far less memory, as matrix[i + j] * taper[i - j].
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.solvers.compiled import compiled
+from smoothbands.solvers.interface import Evidence
 from smoothbands.solvers.lanes import PRODUCT_LIMIT, any_above, larger, log, packed
 from smoothbands.solvers.memory import allocate, load, store, zeros
 
@@ -22,26 +24,32 @@ class System(NamedTuple):
     origin: Integers
     matrix: Floats
     sides: Floats  # k right-hand sides, one after another
-    taper: Floats = np.empty(0)
+    taper: Floats  # this and the next may be empty
+    plain: Floats  # if given, the Gram matrix is this less ratio * sides A^-1 sides'
+
+
+def evidence_of(system: System, ratios: Floats) -> Evidence:
+    """log det A and the Gram matrix, holding only the rows within one bandwidth at a time."""
+    return _unpacked(factorise(*system, packed(ratios), False)[2], len(ratios))
+
+
+def _unpacked(totals: Floats, lanes: int) -> Evidence:
+    count = math.isqrt(len(totals) - 1)
+    return Evidence(totals[-1] if lanes > 1 else totals[-1:], totals[:-1].reshape(count, count, lanes))
 
 
 class Factor:
-    """A = L D L', and the products sides A^-1 sides'.
+    """A = L D L'."""
 
-    Unless `keep` is set, only the rows within one bandwidth are held, and nothing can be solved afterwards.
-    """
-
-    def __init__(self, system: System, ratios: Floats, *, keep: bool) -> None:
+    def __init__(self, system: System, ratios: Floats) -> None:
         self._first, self._origin = system.first, system.origin
         self.size, self.lanes = len(system.first), len(ratios)
-        self._count = len(system.sides) // self.size
-        self._lower, self._forward, totals = factorise(*system, packed(ratios), keep)
-        self.log_determinant = totals[-1] if totals.ndim > 1 else totals[-1:]
-        self.products = totals[:-1].reshape(self._count, self._count, self.lanes)
+        self._lower, self._forward, totals = factorise(*system, packed(ratios), True)
+        self.evidence = _unpacked(totals, self.lanes)
 
     def solution(self) -> Floats:
         """A^-1 sides, shape (size, k, lanes)."""
-        return self._back_substitute(self._forward[: self.size * self._count].copy(), 1.0)
+        return self._back_substitute(self._forward.copy(), 1.0)
 
     def draw(self, repeats: int, rng: np.random.Generator) -> Floats:
         """Draws from N(0, A^-1), shape (size, repeats, lanes)."""
@@ -65,9 +73,16 @@ class Factor:
 
 @compiled
 def factorise(
-    first: Integers, origin: Integers, matrix: Floats, sides: Floats, taper: Floats, ratios: Floats, keep: bool
+    first: Integers,
+    origin: Integers,
+    matrix: Floats,
+    sides: Floats,
+    taper: Floats,
+    plain: Floats,
+    ratios: Floats,
+    keep: bool,
 ) -> tuple[Floats, Floats, Floats]:
-    """Return L with 1 / D on its diagonal, L^-1 sides, and the k * k products followed by log det A."""
+    """Return L with 1 / D on its diagonal, L^-1 sides, and the Gram matrix sides A^-1 sides' followed by log det A."""
     size = len(first)
     count = len(sides) // size
     widest = 1
@@ -115,6 +130,8 @@ def factorise(
                 total = load(totals, a * count + b) + value * reciprocal * load(forward, (i * count + b) & mask)
                 store(totals, a * count + b, total)
                 store(totals, b * count + a, total)
+    for entry in range(len(plain)):
+        store(totals, entry, load(plain, entry) - ratio * load(totals, entry))
     store(totals, count * count, log_determinant)
     return lower, forward, totals
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.solvers import bumps
-from smoothbands.solvers.banded import Factor, System
+from smoothbands.solvers.banded import Factor, System, evidence_of
 from smoothbands.solvers.bump_conditional import BumpConditional
 from smoothbands.solvers.compiled import compiled
 from smoothbands.solvers.compression import Masses, Pyramid
 from smoothbands.solvers.interface import Evidence, Moments, Points
-from smoothbands.solvers.lanes import smaller
+from smoothbands.solvers.lanes import packed, smaller
 from smoothbands.solvers.memory import allocate, load, store
 
 # An error of exp(-depth) in the kernel moves the log-likelihood by about ratio * (weight within one length) *
@@ -95,29 +95,25 @@ class SquaredExponentialSolver:
             pivots = 1 + ratios * self._points.weights[0]
             return Evidence(len(self._points.x) * np.log(pivots), self._plain_gram / pivots)
         if (system := self._correlation_system(length, depth)) is not None:
-            factor = Factor(system, ratios, keep=False)
-            return Evidence(factor.log_determinant, factor.products)
-        factor = Factor(self._bump_system(length, depth, _NOWHERE)[0], ratios, keep=False)
-        gram = self._plain_gram - ratios * factor.products
-        if depth > self._cancelling_depth and (gram < self._least_gram).any():
-            gram = self._gram_from_residuals(length, ratios)
-        return Evidence(factor.log_determinant, gram)
+            return evidence_of(system, ratios)
+        evidence = evidence_of(self._bump_system(length, depth, _NOWHERE)[0], ratios)
+        if depth > self._cancelling_depth and (evidence.gram < self._least_gram).any():
+            return Evidence(evidence.log_determinant, self._gram_from_residuals(length, ratios))
+        return evidence
 
     def condition(self, length: float, ratios: Floats, at: Floats) -> BumpConditional:
         system, lattice, positions = self._bump_system(length, self._depth(length, ratios, _CURVE_MARGIN), at)
-        return BumpConditional(
-            Factor(system, ratios, keep=True), lattice, positions, ratios, lambda: self.evidence(length, ratios).gram
-        )
+        factor = Factor(system, ratios)
+        return BumpConditional(factor, lattice, positions, ratios, lambda: self.evidence(length, ratios).gram)
 
     def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, Moments]:
         depth = self._depth(length, ratios, _SMOOTHING_MARGIN)
         if (system := self._correlation_system(length, depth)) is not None:
-            factor = Factor(system, ratios, keep=True)
-            return Evidence(factor.log_determinant, factor.products), _AtPoints(factor, self._points)
+            factor = Factor(system, ratios)
+            return factor.evidence, _AtPoints(factor, self._points)
         system, lattice, positions = self._bump_system(length, depth, self._points.x)
-        factor = Factor(system, ratios, keep=True)
-        evidence = Evidence(factor.log_determinant, self._plain_gram - ratios * factor.products)
-        return evidence, BumpConditional(factor, lattice, positions, ratios, lambda: evidence.gram)
+        factor = Factor(system, ratios)
+        return factor.evidence, BumpConditional(factor, lattice, positions, ratios, lambda: factor.evidence.gram)
 
     def footprint(self, length: float, at: Floats) -> float:
         lattice = bumps.Lattice.of(length, _DEPTHS[1])
@@ -186,6 +182,10 @@ class SquaredExponentialSolver:
         return _gram(self._points)
 
     @cached_property
+    def _packed_gram(self) -> Floats:
+        return packed(self._plain_gram)
+
+    @cached_property
     def _least_gram(self) -> Floats:
         """Below these, the entries on the diagonal have lost too many digits."""
         shares = np.ones(len(self._plain_gram))
@@ -201,7 +201,7 @@ class SquaredExponentialSolver:
     def _bump_system(self, length: float, depth: float, at: Floats) -> tuple[System, bumps.Lattice, Floats]:
         lattice, (x, rows) = bumps.Lattice.of(length, depth), self._pyramid.level(_level(length, depth))
         projection = bumps.project(x, rows.reshape(-1, *rows.shape[2:]), at, *lattice)
-        return System(*projection[:5]), lattice, projection[5]
+        return System(*projection[:5], self._packed_gram), lattice, projection[5]
 
     def _correlation_system(self, length: float, depth: float) -> System | None:
         """W^(1/2) K W^(1/2), if it is cheaper to factor than the bumps."""
@@ -214,7 +214,7 @@ class SquaredExponentialSolver:
         if not cheaper:
             return None
         roots, sides = self._whitened
-        return System(first, origin, _correlations(x, roots, first, origin, length), sides)
+        return System(first, origin, _correlations(x, roots, first, origin, length), sides, _NOWHERE, roots[:0])
 
 
 @compiled
