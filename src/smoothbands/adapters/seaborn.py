@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from smoothbands.adapters import too_few
 from smoothbands.base import check_choice, optional_import
 from smoothbands.fitting import fit
+from smoothbands.model.series import too_few
 from smoothbands.results import Fit
 
 Stat: Any = optional_import("seaborn.objects", "seaborn").Stat

@@ -15,7 +15,6 @@ from smoothbands.base import Floats, Integers
 from smoothbands.inference.marginals import value_at
 from smoothbands.inference.posterior import Posterior
 from smoothbands.model.axis import number_text
-from smoothbands.model.ordering import median
 
 _PRIOR_FACTOR = 3.0
 _MOST_SENSITIVITY = 1.5
@@ -105,9 +104,8 @@ def _short_record(posterior: Posterior) -> Check:
 
 
 def _sparse_record(posterior: Posterior) -> Check:
-    x = posterior.model.series.distinct_x
     shortest = value_at(posterior.length, 0.025)
-    gaps = shortest / median(np.diff(x))
+    gaps = shortest / posterior.model.series.median_gap
     fewest = 2 if posterior.model.kernel.stationary else 0.5
     return Check(
         "sparse_record", "length_prior" in posterior.model.free and gaps < fewest, gaps,

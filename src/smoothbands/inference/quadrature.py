@@ -47,7 +47,7 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
             break
         if math.exp(best.log_length) * len(x) < _FEW_GAPS:  # The residuals say little, and the rest is cheap.
             slicer.afresh, scan.attainable = True, -math.inf
-            scan.down_to(math.log(np.diff(x).min() / 2))
+            scan.down_to(math.log(model.series.smallest_gap / 2))
             return _refine(scan.slices, slicer, care)
         if tested is None or abs(best.log_length - tested) > _OCTAVE:
             tested, height, leftovers = best.log_length, best.log_density, _leftovers(model, likelihood, best)

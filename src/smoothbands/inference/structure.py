@@ -5,13 +5,12 @@ Without structure, z = sum(S^2 - S2) / sqrt(2 sum(S2^2 - S4)) is about standard 
 """
 
 import math
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.model.ordering import median
 from smoothbands.model.series import Series
 from smoothbands.solvers.compiled import compiled
 from smoothbands.solvers.lanes import whole
@@ -38,18 +37,17 @@ class Leftovers:
             return squares.sum(), np.einsum("i,i", squares, squares), excess.sum(), np.einsum("i,i", excess, excess)
 
         second, fourth, excess, excess_variance = np.sum(in_parts(sums, series.n), axis=0)
-        gaps = cache(lambda: np.diff(series.distinct_x))
         self._variance = max(second / series.n, 1e-100)
         # Residuals far below an assumed noise level can gain the likelihood little, however structured they are.
         self._scores = min(self._variance, 1.0) * _structure_by_octave(series.x, residuals)
         # Scatter that the stated errors do not allow for can pass for a signal that changes between neighbours.
         if excess > _SIGNIFICANT * math.sqrt(excess_variance):
-            self._look_at(median(gaps()) / 8)
+            self._look_at(series.median_gap / 8)
         # Beside a few wild rows, the closest pairs seem to agree, and so to show that there is little noise.
         if fourth > _HEAVY * series.n * self._variance**2:
-            self._look_at(gaps().min())
+            self._look_at(series.smallest_gap)
         if series.starts is not None:  # Tied rows share a bin at every octave, but nothing changes below the gaps.
-            self._scores[_octave_of(gaps().min()) + 2 :] = 0
+            self._scores[_octave_of(series.smallest_gap) + 2 :] = 0
 
     def octaves_to_structure(self, length: float) -> int:
         """How far below this length to look next, or 0 if there is no reason to."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.model.axis import Axis, WarpedAxis
-from smoothbands.model.series import Series, axis_of, complete_rows
+from smoothbands.model.series import Series, axis_of, complete_rows, too_few
 from smoothbands.tables.columns import read_column
 
 # An open end lies beyond the data by this many times the mean excess of the five outermost values. A tail that fades
@@ -122,7 +122,7 @@ def read_sample(values: Any, data: Any, bounds: Any) -> Sample:
     column = read_column(values, "values", data)
     rows, (kept,) = complete_rows({"values": column})
     ordered = np.sort(kept)
-    if len(ordered) < 3 or not np.any((ordered > ordered[0]) & (ordered < ordered[-1])):
+    if too_few(ordered):
         raise InputError("A density needs at least 3 distinct values. Add data, or check the choice of column.")
     axis = axis_of(column, ordered[[0, -1]])
     low, high = _read_bounds(bounds, axis)

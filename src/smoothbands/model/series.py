@@ -41,6 +41,14 @@ class Series:
         return self.x if self.starts is None else self.x[self.starts]
 
     @cached_property
+    def smallest_gap(self) -> float:
+        return float(np.diff(self.distinct_x).min())
+
+    @cached_property
+    def median_gap(self) -> float:
+        return median(np.diff(self.distinct_x))
+
+    @cached_property
     def sd(self) -> float:
         return _sd(self.y.__getitem__, self.n)
 
@@ -139,6 +147,11 @@ def complete_rows(columns: dict[str, Column]) -> tuple[Integers | None, list[Flo
             raise InputError(f"Every value of {describe(column.name, role)} is missing. Choose another column.")
     rows = np.flatnonzero(~np.isnan(values).any(axis=0))
     return rows, [column[rows] for column in values]
+
+
+def too_few(x: Floats) -> bool:
+    """Whether there are fewer than the three distinct values that any fit needs."""
+    return len(x) < 3 or not ((x > x.min()) & (x < x.max())).any()
 
 
 def axis_of(column: Column, values: Floats) -> Axis:

@@ -126,7 +126,7 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
     signal_prior = tabulate("signal_sd", priors.signal_sd, unit, unit) if chosen.stationary else LogPrior.absent()
     if family.name != "gaussian" and chosen.stationary and priors.length_scale is None:
         # At shorter lengths the process is a second noise, with which the model would only reshape the first.
-        length_prior = length_prior.above(median(np.diff(series.distinct_x)))
+        length_prior = length_prior.above(series.median_gap)
     if isinstance(family, Poisson) and not chosen.stationary and priors.length_scale is None:
         length_prior = length_prior.above(_least_bandwidth(series, family, math.exp(-2 * noise_prior.low) * series.n))
     if family.linked and chosen.stationary and priors.signal_sd is None:

@@ -51,21 +51,17 @@ class StateSpaceSolver:
         return self._filter(length, ratios, None)[0]
 
     def condition(self, length: float, ratios: Floats, at: Floats) -> "MarkovConditional":
-        return self._smooth(length, ratios, at)[1]
+        evidence, records = self._filter(length, ratios, at)
+        kalman.link(records, len(at), self._process.order)
+        return MarkovConditional(self._process, length, records, at - self._points.x[0], self._lines, evidence)
 
     def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, "MarkovConditional"]:
-        return self._smooth(length, ratios, self._points.x)
+        conditional = self.condition(length, ratios, self._points.x)
+        return conditional.evidence, conditional
 
     def footprint(self, length: float, at: Floats) -> float:
         order = self._process.order
         return len(at) * order * (3.0 * order + 2 * len(self._points.columns))
-
-    def _smooth(self, length: float, ratios: Floats, at: Floats) -> tuple[Evidence, "MarkovConditional"]:
-        evidence, records = self._filter(length, ratios, at)
-        kalman.link(records, len(at), self._process.order)
-        return evidence, MarkovConditional(
-            self._process, length, records, at - self._points.x[0], self._lines, evidence
-        )
 
     def _filter(self, length: float, ratios: Floats, at: Floats | None) -> tuple[Evidence, Floats]:
         process, count = self._process, len(self._points.columns)
