@@ -17,6 +17,8 @@ from benchmarks.common import data_file, duration, in_turn, seconds, synthetic, 
 from smoothbands.adapters import arviz, plotnine, seaborn, sklearn
 from smoothbands.cli import app
 
+SIZES = (100, 10_000, 1_000_000)
+
 
 def start_up(folder):
     def run(*arguments, **environment):
@@ -34,16 +36,29 @@ def start_up(folder):
         yield name, duration(cost), f"{cost / base:.2f}"
 
 
+def _command(*arguments):
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        app(list(map(str, arguments)), standalone_mode=False)
+
+
+def _saved(folder, n):
+    x, y = synthetic(n)
+    pd.DataFrame({"x": x, "y": y}).to_csv(path := folder / f"{n}.csv", index=False)
+    return path, x, y
+
+
+def commands(folder):
+    paths = [_saved(folder, n)[0] for n in SIZES]
+    plot = ("--plot", folder / "plot.png")
+    for name, *options in (("fit",), ("fit", *plot), ("density", "--x", "y"), ("sizer",), ("sizer", *plot)):
+        times = [seconds(lambda: _command(name, path, *options)) for path in paths]
+        yield f"`{name}{' --plot' * ('--plot' in options)}`", *map(duration, times)
+
+
 def large_file(folder):
-    x, y = synthetic(10**6)
-    pd.DataFrame({"x": x, "y": y}).to_csv(path := folder / "large.csv", index=False)
-
-    def command():
-        with contextlib.redirect_stdout(io.StringIO()):
-            app(["fit", str(path)], standalone_mode=False)
-
+    path, x, y = _saved(folder, 10**6)
     reader = seconds(lambda: duckdb.connect().read_csv(str(path)).fetchnumpy(), 2)
-    fit, whole = seconds(lambda: str(sb.fit(x, y)), 1), seconds(command, 3)
+    fit, whole = seconds(lambda: str(sb.fit(x, y)), 1), seconds(lambda: _command("fit", path), 3)
     yield duration(reader), duration(fit), duration(whole), f"{whole / (reader + fit):.2f}"
 
 
@@ -81,4 +96,5 @@ def run():
             ("DuckDB alone", "fit and summary", "the command, after start-up", "ratio to their sum"),
             large_file(Path(folder)),
         )
+        table("Commands, after start-up", ("command", *(f"n = {n:,}" for n in SIZES)), commands(Path(folder)))
         table("Start-up", ("step", "time", "in imports"), start_up(Path(folder)))

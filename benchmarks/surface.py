@@ -35,6 +35,7 @@ CALLS = {
     "amplitude_band, simultaneous": lambda fit: fit.amplitude_band(simultaneous=True),
     "prediction_band": lambda fit: fit.prediction_band(),
     "sample(1000)": lambda fit: fit.sample(1000),
+    "joint_sample(1000)": lambda fit: fit.joint_sample(1000),
     "dip": lambda fit: fit.dip(prominence=0.3),
     "monotone": lambda fit: fit.monotone(prominence=0.3),
     "optima_count": lambda fit: fit.optima_count(prominence=0.3),
@@ -43,6 +44,9 @@ CALLS = {
     "check_curve": lambda fit: fit.check_curve(signal),
     "print, with diagnostics": lambda fit: str(_fresh(fit)),
     "plot, saved": lambda fit: _picture(fit.plot),
+    "plot_length_scale, saved": lambda fit: _picture(fit.plot_length_scale),
+    "plot_slope, saved": lambda fit: _picture(fit.plot_slope),
+    "plot_diagnostics, saved": lambda fit: _picture(fit.plot_diagnostics),
     "report": _report,
 }
 
@@ -57,6 +61,7 @@ def calls():
     others = {"sizer": {}, 'sizer, method="bayes"': {"method": "bayes"}}
     for name, options in others.items():
         yield name, *(duration(seconds(lambda: sb.sizer(*pair, **options), 0.2)) for pair in data), ""
+    yield "compare_kernels", *(duration(seconds(lambda: sb.compare_kernels(*pair), 0.2)) for pair in data), ""
     for call in (sb.density, sb.density_sizer):
         yield call.__name__, *(duration(seconds(lambda: call(y), 0.2)) for _, y in data), ""
 

@@ -122,3 +122,7 @@ def test_the_report_of_a_million_points(browser, million, tmp_path):
     assert path.stat().st_size < 8e6 and "50% quantile" in browser.find_element("id", "position").text
     assert "2021" in browser.find_element("css selector", "#curve .xaxislayer-above").get_attribute("textContent")
     assert not browser.get_log("browser")
+
+
+def test_invert_y(wave_fit):
+    assert wave_fit.plot(invert_y=True).yaxis_inverted() and not wave_fit.plot().yaxis_inverted()
