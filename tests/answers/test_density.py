@@ -48,8 +48,9 @@ def test_rounding_leaves_no_comb(step, digits):
 def test_long_tails_keep_the_bulk_and_its_derivatives():
     density = sb.density(stats.cauchy.rvs(size=5000, random_state=0))
     assert_allclose(density.amplitude_band(at=[-3, 0, 1]).mean, stats.cauchy.pdf([-3, 0, 1]), rtol=0.1)
-    tails = density.amplitude_band(at=[-30, 10], level=0.999)
-    assert np.all((tails.lower < stats.cauchy.pdf(tails.x)) & (stats.cauchy.pdf(tails.x) < tails.upper))
+    band = density.amplitude_band(at=[-30, -3, 0, 1, 10], level=0.999)
+    truth = stats.cauchy.pdf(band.x)
+    assert np.all((band.lower < truth) & (truth < band.upper) & (band.upper < 3 * band.lower))
     assert density.mode_count().median == 1
     at = np.linspace(1, 9, 800)
     value, slope, bend = (density.sample(5, at=at, derivative=order) for order in range(3))

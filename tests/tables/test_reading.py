@@ -68,7 +68,7 @@ SAME = {
 @pytest.mark.parametrize("form", SAME)
 def test_the_same_table_however_it_was_saved(read, form):
     table = read(SAME[form])
-    assert table.data_columns()[:2] == ["day", "flux"]
+    assert table.data_columns() == (["day", "flux", "note"] if form == "wrapped note" else ["day", "flux"])
     assert (table["day"].tolist(), table["flux"].tolist()) == (X, Y)
 
 
