@@ -1,4 +1,4 @@
-"""Integrated squared error on Marron and Wand's (1992) normal mixtures."""
+"""Integrated squared error on Marron and Wand's (1992) normal mixtures, and coverage under long tails."""
 
 import numpy as np
 from KDEpy import FFTKDE
@@ -21,6 +21,8 @@ MIXTURES = {
     "trimodal": [(9 / 20, -6 / 5, 3 / 5), (9 / 20, 6 / 5, 3 / 5), (1 / 10, 0, 1 / 4)],
     "claw": [(1 / 2, 0, 1), *((1 / 10, k / 2 - 1, 1 / 10) for k in range(5))],
 }
+LONG_TAILS = {"Student-t, 3 df": stats.t(3), "Cauchy": stats.cauchy(), "log-normal, sd 1.5": stats.lognorm(1.5)}
+KERNELS = ("squared_exponential", "matern32")
 
 
 def errors(rng, name, n):
@@ -52,9 +54,22 @@ def rows():
     yield "**geometric mean**", *(cell for pair in means for cell in ("", *(f"**{ratio:.2f}**" for ratio in pair)))
 
 
+def covered(rng, name, kernel):
+    truth = LONG_TAILS[name]
+    at = truth.ppf(np.linspace(0.02, 0.98, 41))
+    band = sb.density(truth.rvs(5000, random_state=rng), kernel=kernel).amplitude_band(at=at)
+    return np.mean((band.lower < truth.pdf(at)) & (truth.pdf(at) < band.upper))
+
+
+def coverages():
+    for name in LONG_TAILS:
+        yield name, *(f"{simulate(covered, REPEATS, name, kernel).mean():.0%}" for kernel in KERNELS)
+
+
 def run():
     header = (
         "mixture",
         *(cell for n in ("200", "2,000") for cell in (f"error, n = {n}", "over SciPy's", "over ISJ's")),
     )
     table(f"Densities, over {REPEATS} samples each", header, rows())
+    table("Coverage of 95% bands under long tails", ("density", *KERNELS), coverages())
