@@ -214,7 +214,7 @@ def test_selecting_rows(read):
         (bytes(range(256)) * 9, "not text"),
         (b"PAR1 broken", "whole"),
         (b"PK\x03\x04 broken", "workbook"),
-        (gzip.compress(CLEAN.encode())[:-9], "ended"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "ended"),
         (b"SIMPLE  = broken", "FITS"),
         ("x,y\n1,5,2,3\n2,5,3,1\n", "2 names, but its rows have 4"),
         ("a b c\n1 2 3\n4 5\n6 7 8\n", "row 2"),
