@@ -11,7 +11,7 @@ from skmisc.loess import loess
 
 import smoothbands as sb
 from benchmarks.common import in_r, signal, simulate, table
-from smoothbands.answers.smoothness import supported_optima
+from smoothbands.questions.smoothness import supported_optima
 
 REPEATS, SIZES, NOISES = 15, (100, 400), (0.2, 0.6)  # Each function is scaled to an sd of 1.
 AT = np.linspace(0, 1, 101)

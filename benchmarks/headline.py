@@ -6,7 +6,7 @@ import numpy as np
 
 import smoothbands as sb
 from benchmarks.common import columns, duration, in_r, seconds, stan_model, synthetic, table
-from smoothbands.model.series import read_series
+from smoothbands.data.series import read_series
 
 
 def against_bam():

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 import stand_ins
 
-from smoothbands import densities, fitting
+from smoothbands import fitting
+from smoothbands.densities import estimate as densities
 from smoothbands.model import priors
 
 ROOT = Path(__file__).parents[1]

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from smoothbands import threads
+from smoothbands.compiled import threads
 
 
 def test_no_task_starts_after_one_has_failed(monkeypatch):

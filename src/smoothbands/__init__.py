@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from smoothbands.base import InputError
-    from smoothbands.densities import Density, density
+    from smoothbands.densities.estimate import Density, density
     from smoothbands.fitting import compare_kernels, fit
     from smoothbands.model.priors import HalfCauchy, Priors
     from smoothbands.results import Fit
-    from smoothbands.sizers import SizerMap, density_sizer, sizer
+    from smoothbands.sizers.maps import SizerMap, density_sizer, sizer
     from smoothbands.surveys.frames import fit_groups
     from smoothbands.tables.reading import read_table
 
@@ -32,19 +32,19 @@ __all__ = [
 
 # Each name is imported when first used, which keeps `import smoothbands` and `--help` instant.
 _HOMES = {
-    "Density": "densities",
+    "Density": "densities.estimate",
     "Fit": "results",
     "HalfCauchy": "model.priors",
     "InputError": "base",
     "Priors": "model.priors",
-    "SizerMap": "sizers",
+    "SizerMap": "sizers.maps",
     "compare_kernels": "fitting",
-    "density": "densities",
-    "density_sizer": "sizers",
+    "density": "densities.estimate",
+    "density_sizer": "sizers.maps",
     "fit": "fitting",
     "fit_groups": "surveys.frames",
     "read_table": "tables.reading",
-    "sizer": "sizers",
+    "sizer": "sizers.maps",
 }
 
 if not TYPE_CHECKING:

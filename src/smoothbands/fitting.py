@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from smoothbands.answers.evidence import KernelComparison, comparable_kernels, rank_kernels
-from smoothbands.answers.linked import curves_of
 from smoothbands.base import InputError
-from smoothbands.inference.strategy import infer
-from smoothbands.model.axis import Axis
+from smoothbands.data.axis import Axis
+from smoothbands.data.series import read_series
 from smoothbands.model.families import COLUMN_OPTIONS, read_family
 from smoothbands.model.means import read_mean
-from smoothbands.model.series import read_series
 from smoothbands.model.specification import read_options, specify
+from smoothbands.posterior.lattice.likelihoods import infer
+from smoothbands.posterior.linked_curves import curves_of
+from smoothbands.questions.comparisons import KernelComparison, comparable_kernels, rank_kernels
 from smoothbands.results import Fit
 
 

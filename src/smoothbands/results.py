@@ -7,15 +7,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from smoothbands.answers import amplitude, plausibility, shape, smoothness, summary, sweep
-from smoothbands.answers.checks import tails
-from smoothbands.answers.curves import Curves
-from smoothbands.answers.diagnostics import Diagnostics, diagnose
-from smoothbands.answers.distribution import Distribution, LengthDistribution, length_profile
-from smoothbands.answers.evidence import BayesFactor, bayes_factor, evidence_of_a_curve
-from smoothbands.answers.residual_checks import downweighted, robust_weights
-from smoothbands.answers.wording import counted
 from smoothbands.base import Floats, Integers
+from smoothbands.checks import summary
+from smoothbands.checks.diagnostics import Diagnostics, diagnose
+from smoothbands.checks.residuals import downweighted, robust_weights
+from smoothbands.data.options import tails
+from smoothbands.data.wording import counted
+from smoothbands.posterior.curves import Curves
+from smoothbands.questions import amplitude, plausibility, shape, smoothness, sweep
+from smoothbands.questions.comparisons import BayesFactor, bayes_factor, evidence_of_a_curve
+from smoothbands.questions.distribution import Distribution, LengthDistribution, length_profile
 from smoothbands.tables.writing import check_outputs, replacing
 
 if TYPE_CHECKING:

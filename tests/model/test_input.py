@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import smoothbands as sb
-from smoothbands.model import series
+from smoothbands.data import series
 
 HOLDERS = {
     "list": lambda v: [None if np.isnan(item) else item for item in v.tolist()],

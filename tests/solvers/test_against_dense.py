@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import make_smoothing_spline
 
 import smoothbands as sb
-from smoothbands.inference.likelihood import solver_for
+from smoothbands.evidence.interface import solver_for
 from smoothbands.model.kernels import KERNELS
-from smoothbands.solvers.compression import Masses, Pyramid
+from smoothbands.solvers.banded.compression import Masses, Pyramid
 from smoothbands.solvers.interface import Points
 
 DESIGNS = {

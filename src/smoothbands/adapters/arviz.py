@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from smoothbands.answers.checks import check_count
+from smoothbands.data.options import check_count
 from smoothbands.results import CurvePosterior
 
 

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from smoothbands.base import optional_import
+from smoothbands.data.series import too_few
 from smoothbands.fitting import fit
-from smoothbands.model.series import too_few
 
 plotnine = optional_import("plotnine", "plotnine")
 pandas = optional_import("pandas", "plotnine")

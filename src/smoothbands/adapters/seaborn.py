@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from smoothbands.base import check_choice, optional_import
+from smoothbands.data.series import too_few
 from smoothbands.fitting import fit
-from smoothbands.model.series import too_few
 from smoothbands.results import Fit
 
 Stat: Any = optional_import("seaborn.objects", "seaborn").Stat

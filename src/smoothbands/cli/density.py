@@ -50,19 +50,19 @@ def command(
 def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
     from smoothbands.base import check_choice
-    from smoothbands.cli import shared
+    from smoothbands.cli import translation
 
     check_choice("--figure", given["figure"], o.FIGURES[:-1])
-    table, columns = shared.open_table(given, progress, ("x",))
+    table, columns = translation.open_table(given, progress, ("x",))
     bounds = given["bounds"] and [
-        None if end.lower() == "none" else shared.number_or_text(end) for end in given["bounds"]
+        None if end.lower() == "none" else translation.number_or_text(end) for end in given["bounds"]
     ]
     density = sb.density(columns["x"], data=table, bounds=bounds, kernel=given["kernel"], bins=given["bins"])
-    answers, band = shared.shape_answers(density, given), shared.band_of(density, given)
+    answers, band = translation.shape_answers(density, given), translation.band_of(density, given)
     summary = density.summary(level=given["level"], by=given["bands_by"])
-    shared.write_results(density, given, progress, band)
+    translation.write_results(density, given, progress, band)
     if given["json"]:
-        facts = shared.facts_of(density, given, band, answers, ("length_scale", "signal_sd", "edf"))
+        facts = translation.facts_of(density, given, band, answers, ("length_scale", "signal_sd", "edf"))
         modes = (
             density.mode_count(prominence=given["prominence"], rng=given["seed"])
             if given["kernel"] != "matern12"

@@ -79,16 +79,16 @@ def command(
 def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
     from smoothbands.base import check_choice
-    from smoothbands.cli import shared
+    from smoothbands.cli import translation
 
     check_choice("--figure", given["figure"], o.FIGURES)
-    table, columns = shared.open_table(given, progress, ("x", "y"))
+    table, columns = translation.open_table(given, progress, ("x", "y"))
     if given["by"]:
         text, facts = _in_groups(given, progress, table, columns)
     else:
-        arguments = {"data": table, **columns, **shared.model_options(given)}
+        arguments = {"data": table, **columns, **translation.model_options(given)}
         text, facts, _ = _describe(sb.fit(**arguments), arguments, given, progress)
-    return facts | {"columns": columns} if given["json"] else f"{text}\nColumns: {shared.described(columns)}."
+    return facts | {"columns": columns} if given["json"] else f"{text}\nColumns: {translation.described(columns)}."
 
 
 def _describe(
@@ -96,10 +96,10 @@ def _describe(
 ) -> tuple[str, dict[str, Any], Any]:
     """Answer the questions and write the files. Returns the text, the facts for --json, and the band."""
     import smoothbands as sb
-    from smoothbands.cli import shared
+    from smoothbands.cli import translation
     from smoothbands.model.families import FAMILIES
 
-    answers = shared.shape_answers(fit, given)
+    answers = translation.shape_answers(fit, given)
     if given["bayes_factor"]:
         answers["bayes_factor"] = fit.bayes_factor(given["bayes_factor"])
     if given["check_curve"]:
@@ -110,14 +110,14 @@ def _describe(
         answers["kernels"] = sb.compare_kernels(
             **{name: value for name, value in arguments.items() if name != "kernel"}
         )
-    band = shared.band_of(fit, given, **{FAMILIES[given["family"]].column: given["new_size"]})
+    band = translation.band_of(fit, given, **{FAMILIES[given["family"]].column: given["new_size"]})
     summary = fit.summary(level=given["level"], by=given["bands_by"])
-    shared.write_results(fit, given, progress, band)
+    translation.write_results(fit, given, progress, band)
 
     facts: dict[str, Any] = {}
     if given["json"]:
         names = ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf")
-        facts = shared.facts_of(fit, given, band, answers, names)
+        facts = translation.facts_of(fit, given, band, answers, names)
         facts |= {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
         facts |= {"downweighted_rows": fit.downweighted + 1, "summary": summary}
     lines = [summary, *map(str, answers.values())]
@@ -130,7 +130,7 @@ def _in_groups(
     given: dict[str, Any], progress: Progress, table: Any, columns: dict[str, str]
 ) -> tuple[str, dict[str, Any]]:
     from smoothbands.base import InputError
-    from smoothbands.cli import shared
+    from smoothbands.cli import translation
     from smoothbands.surveys.features import Recipe
     from smoothbands.tables.writing import plain, replacing, write_rows
 
@@ -139,18 +139,18 @@ def _in_groups(
             "--draws, --report and --figure diagnostics are for one curve. Choose it with --where, not --by."
         )
     by = [table.find(name) for name in given["by"]]
-    if (count := table.count_groups(by)) > shared.MOST_PANELS:
+    if (count := table.count_groups(by)) > translation.MOST_PANELS:
         raise InputError(
-            f"There are {count:,} groups, and --by takes up to {shared.MOST_PANELS}. "
+            f"There are {count:,} groups, and --by takes up to {translation.MOST_PANELS}. "
             "Choose some with --where, or use smoothbands survey."
         )
     recipe, groups = (
-        Recipe(shared.model_options(given), tuple(columns), given["level"]),
+        Recipe(translation.model_options(given), tuple(columns), given["level"]),
         list(table.groups(by, columns)),
     )
-    fits = shared.fit_each(groups, recipe.fit)
+    fits = translation.fit_each(groups, recipe.fit)
     if all(isinstance(fit, str) for _, fit in fits):
-        raise InputError(f"No group could be fitted. For {shared.title_of(fits[0][0])}: {fits[0][1]}")
+        raise InputError(f"No group could be fitted. For {translation.title_of(fits[0][0])}: {fits[0][1]}")
 
     texts, facts, header = [], [], []
     rows: list[list[Any]] = []
@@ -159,12 +159,12 @@ def _in_groups(
         if not isinstance(fit, str):
             text, found, band = _describe(fit, group | recipe.options, given | {"plot": None, "curves": None}, progress)
             if given["curves"]:
-                curves = plain(shared.curve_table(fit, given, band))
+                curves = plain(translation.curve_table(fit, given, band))
                 header, rows = [*by, *curves], rows + [[*key, *row] for row in zip(*curves.values(), strict=True)]
-        texts.append(f"== {shared.title_of(key)}\n{text}\n")
+        texts.append(f"== {translation.title_of(key)}\n{text}\n")
         facts.append({"group": dict(zip(by, key, strict=True)), **found})
     if given["plot"]:
-        shared.save_panels(given["plot"], fits, given, columns)
+        translation.save_panels(given["plot"], fits, given, columns)
     if given["curves"]:
         with replacing(given["curves"]) as temporary:
             write_rows(temporary, header, rows)
@@ -174,8 +174,8 @@ def _in_groups(
 def _tabulated(path: Path) -> Any:
     """A table's first two columns, as a function."""
     import smoothbands as sb
-    from smoothbands.cli import shared
+    from smoothbands.cli import translation
     from smoothbands.model.means import interpolant
 
     table = sb.read_table(path)
-    return interpolant(data=table, **shared.choose_columns(table, {}, ("x", "y")))
+    return interpolant(data=table, **translation.choose_columns(table, {}, ("x", "y")))

@@ -52,14 +52,14 @@ def command(
 
 def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
-    from smoothbands.cli import shared
+    from smoothbands.cli import translation
     from smoothbands.tables.writing import write_csv
 
     if given["density"] and (given["method"] != "classic" or given["y"] or given["yerr"]):
         raise sb.InputError("--density takes one column and the classic method. Leave out --y, --yerr and --method.")
     if given["no_fit"] and given["method"] == "bayes":
         raise sb.InputError("The bayes method needs the fit. Leave out --no-fit.")
-    table, columns = shared.open_table(given, progress, ("x",) if given["density"] else ("x", "y"))
+    table, columns = translation.open_table(given, progress, ("x",) if given["density"] else ("x", "y"))
     options = {name: given[name] for name in ("level", "points", "bandwidths", "quantile") if given[name] is not None}
     fit = None if given["density"] or given["no_fit"] else sb.fit(data=table, **columns, kernel=given["kernel"])
     if given["density"]:
@@ -74,9 +74,9 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     if given["cells"]:
         write_csv(given["cells"], list(result.to_dict().items()))
     if given["plot"]:
-        from smoothbands.plots.sizer import SIZE
+        from smoothbands.sizers.picture import SIZE
 
-        shared.save_picture(given["plot"], draw, SIZE)
+        translation.save_picture(given["plot"], draw, SIZE)
     if given["json"]:
         facts = {name: getattr(result, name) for name in ("n", "x", "bandwidths", "slope", "sign", "sparse")}
         return facts | {
@@ -84,4 +84,4 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
             "columns": columns,
             "summary": str(result),
         }
-    return f"{result}\nColumns: {shared.described(columns)}."
+    return f"{result}\nColumns: {translation.described(columns)}."

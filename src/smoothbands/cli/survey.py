@@ -69,23 +69,23 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
     from itertools import islice
 
     from smoothbands.base import InputError
-    from smoothbands.cli import shared
+    from smoothbands.cli import translation
     from smoothbands.surveys import files, workers
     from smoothbands.surveys.features import NOTES, Recipe
     from smoothbands.surveys.frames import check_keys
 
     out, paths = given["out"], files.list_files(given["files"])
-    shared.check_files(paths, given)
+    translation.check_files(paths, given)
     if any(out.resolve().is_relative_to(path.resolve()) for path in given["files"]):
         raise InputError("--out is inside the input folder, where a later run would read it. Choose a path outside.")
     progress.stage("Reading")
     with tempfile.TemporaryDirectory() as scratch:
         source = _source(given, paths, Path(scratch))
-        recipe = Recipe(shared.model_options(given), tuple(source.columns), given["level"])
+        recipe = Recipe(translation.model_options(given), tuple(source.columns), given["level"])
         check_keys(list(source.keys), recipe)
         if given["contact_sheet"]:
-            fits = shared.fit_each(islice(source.groups(), shared.MOST_PANELS), recipe.fit)
-            shared.save_panels(
+            fits = translation.fit_each(islice(source.groups(), translation.MOST_PANELS), recipe.fit)
+            translation.save_panels(
                 given["contact_sheet"], fits, given | {"figure": "bands", "bands_by": None}, source.columns
             )
 
@@ -104,30 +104,30 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
                 for note in row.pop(NOTES, ()):
                     noted += 1
                     if noted <= _MOST_NOTES:
-                        say(f"Note: {shared.title_of(key)}: {note}", error=True)
+                        say(f"Note: {translation.title_of(key)}: {note}", error=True)
             journal.add(batch)
     if noted > _MOST_NOTES:
         say(f"Note: there were {noted - _MOST_NOTES:,} more such notes. `smoothbands fit` shows a file's.", error=True)
     count, failures = journal.finish(out, source.keys, recipe.schema)
     failed = f" {failures:,} could not be fitted: see the error column." if failures else ""
-    return f"Wrote {count:,} curves to {out}.{failed}\nColumns: {shared.described(source.columns)}."
+    return f"Wrote {count:,} curves to {out}.{failed}\nColumns: {translation.described(source.columns)}."
 
 
 def _source(given: dict[str, Any], paths: list[Path], scratch: Path) -> Any:
     from functools import partial
 
     from smoothbands.base import InputError
-    from smoothbands.cli import shared
+    from smoothbands.cli import translation
     from smoothbands.surveys import files
     from smoothbands.tables.reading import read_table
 
-    reading = shared.reading_options(given)
+    reading = translation.reading_options(given)
     if not given["by"]:
         if len(paths) == 1 and given["files"][0].is_file():
             raise InputError("Give --by, the column that tells this table's curves apart, or a file for each object.")
         return files.file_per_object(
-            paths, reading, given, partial(shared.choose_columns, given=given, roles=("x", "y"))
+            paths, reading, given, partial(translation.choose_columns, given=given, roles=("x", "y"))
         )
     table = read_table(paths if len(paths) > 1 or given["files"][0].is_dir() else paths[0], **reading)
     by = [table.find(name) for name in given["by"]]
-    return files.long_table(table, by, shared.choose_columns(table, given, ("x", "y"), by), scratch)
+    return files.long_table(table, by, translation.choose_columns(table, given, ("x", "y"), by), scratch)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError
-from smoothbands.model.axis import Axis
-from smoothbands.model.series import complete_rows
+from smoothbands.data.axis import Axis
+from smoothbands.data.series import complete_rows
 from smoothbands.tables.columns import numeric_column, read_column
 
 POLYNOMIALS = ("constant", "linear", "quadratic")

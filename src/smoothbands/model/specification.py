@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError, check_choice
-from smoothbands.model.families import Family, Poisson, refuse_rows, sizes
+from smoothbands.data.ordering import median
+from smoothbands.data.series import Series
+from smoothbands.model.families.base import ApproximatedFamily, Family, refuse_rows, sizes
+from smoothbands.model.families.counts import Counts
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
-from smoothbands.model.ordering import median
 from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
-from smoothbands.model.series import Series
 
 NOISE_MODELS = ("scaled", "known", "jitter")
 _NOISE_PARAMETER = {"estimated": "noise_sd", "jitter": "noise_sd", "scaled": "noise_factor"}
@@ -71,12 +72,8 @@ class Model:
 
     @property
     def curve_label(self) -> str:
-        if not self.family.linked or self.series.x[0] > 0:  # Only a density's bins start inside the axis.
-            return self.series.y_label
-        plain = bool(np.all(sizes(self.series) == 1))
-        if self.family.name == "binomial":
-            return f"probability of {self.series.y_label}"
-        return self.series.y_label if plain else f"{self.series.y_label} per unit of exposure"
+        binned = self.series.x[0] > 0  # Only a density's bins start inside the axis.
+        return self.series.y_label if binned else self.family.curve_label(self.series)
 
     def with_mean(self, mean: Any) -> "Model":
         return replace(self, mean=_read_mean(mean, self.series, self.kernel, self.family))
@@ -110,10 +107,8 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
         refuse_rows(
             series, wrong, "yerr", sizes(series), f"That is too far from the typical {middle:g} to compute with"
         )
-    if isinstance(family, Poisson):
-        unit, total = 1.0, sizes(series).sum()
-        information = total * family.inverse(family.link(series.y.sum(), total))[1] / series.n
-        noise_prior = LogPrior.fixed(-math.log(information) / 2)
+    if isinstance(family, Counts):
+        unit, noise_prior = 1.0, LogPrior.fixed(math.log(family.row_sd(series)))
     else:
         unit, noise_prior = _unit_and_noise_prior(family.for_scales(series), noise, priors)
         if noise != "jitter" and not noise_prior.is_fixed and (kept := series.without_exact_repeats()) is not series:
@@ -124,10 +119,10 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
         "length_scale", priors.length_scale, chosen.prior_length * span, span, series.axis.plain_length
     )
     signal_prior = tabulate("signal_sd", priors.signal_sd, unit, unit) if chosen.stationary else LogPrior.absent()
-    if family.name != "gaussian" and chosen.stationary and priors.length_scale is None:
+    if isinstance(family, ApproximatedFamily) and chosen.stationary and priors.length_scale is None:
         # At shorter lengths the process is a second noise, with which the model would only reshape the first.
         length_prior = length_prior.above(series.median_gap)
-    if isinstance(family, Poisson) and not chosen.stationary and priors.length_scale is None:
+    if isinstance(family, Counts) and not chosen.stationary and priors.length_scale is None:
         length_prior = length_prior.above(_least_bandwidth(series, family, math.exp(-2 * noise_prior.low) * series.n))
     if family.linked and chosen.stationary and priors.signal_sd is None:
         signal_prior = signal_prior.tapered(_LINK_TAPER)
@@ -141,7 +136,7 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
     )  # fmt: skip
 
 
-def _least_bandwidth(series: Series, family: Poisson, information: float) -> float:
+def _least_bandwidth(series: Series, family: Counts, information: float) -> float:
     """With counts, the evidence for a spline grows without limit as its bandwidth shrinks, and its curve with it.
 
     Over a distance d the process has the variance d^3 / (3 information bandwidth^4).
@@ -153,24 +148,14 @@ def _least_bandwidth(series: Series, family: Poisson, information: float) -> flo
 
 def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Mean:
     """Give the spline its free line, and check that the data can determine the coefficients."""
-
-    def middle() -> float:
-        return float(family.link(series.y.sum(), sizes(series).sum())) if isinstance(family, Poisson) else series.median
-
-    mean = read_mean(given, series.axis, middle)
+    mean = read_mean(given, series.axis, lambda: family.level(series))
     if not kernel.stationary:
         mean = replace(mean, powers=max(mean.powers, 2))
     if len(series.distinct_x) <= mean.size:
         raise InputError(
             f"A mean with {mean.size} coefficients needs more than {mean.size} distinct values of x. Use a simpler one."
         )
-    if isinstance(family, Poisson) and family.is_unbounded(
-        series.sum_ties(series.y), series.sum_ties(sizes(series)), mean.powers
-    ):
-        raise InputError(
-            "The responses are separated: a polynomial in x splits them perfectly, so its slope has no limit. "
-            'Use mean="median" or "constant", with a kernel other than the spline.'
-        )
+    family.check_polynomial(series, mean.powers)
     return mean
 
 

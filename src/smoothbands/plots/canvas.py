@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from smoothbands.base import Floats, InputError
-from smoothbands.model.axis import Axis
+from smoothbands.data.axis import Axis
 
 # From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 ROUGH, SMOOTH, RISING, FALLING = "#0072B2", "#D55E00", "#009E73", "#CC79A7"

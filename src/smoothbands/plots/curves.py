@@ -3,22 +3,19 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 
-from smoothbands.answers.amplitude import Band
-from smoothbands.answers.curves import Curves
-from smoothbands.answers.shape import SlopeIntervals
-from smoothbands.answers.smoothness import SmoothnessBands
-from smoothbands.answers.wording import percent
 from smoothbands.base import Integers
-from smoothbands.model.axis import Axis, WarpedAxis
-from smoothbands.model.sample import Sample
+from smoothbands.data.axis import Axis
+from smoothbands.data.wording import percent
 from smoothbands.model.specification import Model
 from smoothbands.plots import canvas
+from smoothbands.posterior.curves import Curves
+from smoothbands.questions.amplitude import Band
+from smoothbands.questions.shape import SlopeIntervals
+from smoothbands.questions.smoothness import SmoothnessBands
 
 _MOST_CIRCLED = 2000
-_MOST_IN_RUG = 600
 
 
 def draw_rows(ax: Axes, model: Model, downweighted: Integers) -> None:
@@ -33,22 +30,6 @@ def draw_rows(ax: Axes, model: Model, downweighted: Integers) -> None:
             "markeredgewidth": 0.7,
         }
         ax.plot(x[downweighted], series.y[downweighted], "o", **style, label="down-weighted")
-
-
-def draw_sample(ax: Axes, sample: Sample) -> None:
-    """A histogram, with a rug for a small sample. With long tails, the view is of the bulk."""
-    axis, n = sample.domain, len(sample.values)
-    canvas.set_up(ax, axis, "density" if axis.clock is None else "density, per day")
-    edges = sample.edges(int(np.clip(5 * n ** (1 / 3), 16, 200)) * (2 if isinstance(axis, WarpedAxis) else 1))
-    heights = sample.counts(edges) / (n * np.diff(axis.values(edges)))
-    ax.stairs(heights, canvas.across(axis, edges), fill=True, color="#dedede", zorder=0.5, label="data")
-    if n <= _MOST_IN_RUG:
-        x = canvas.across(axis, axis.unit_interval(sample.values))
-        ax.plot(x, np.zeros(n), linestyle="", marker=2, markersize=5, color=canvas.DATA, markeredgewidth=0.5)
-    if isinstance(axis, WarpedAxis):
-        low, high = sample.values[[n // 20, -1 - n // 20]]
-        view = np.clip(axis.unit_interval(np.array([2.5 * low - 1.5 * high, 2.5 * high - 1.5 * low])), 0, 1)
-        ax.set_xlim(*canvas.across(axis, view))
 
 
 def draw_bands(

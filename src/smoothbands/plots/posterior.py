@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from smoothbands.answers.diagnostics import Diagnostics
-from smoothbands.answers.distribution import LengthProfile
-from smoothbands.answers.wording import percent
-from smoothbands.model.series import Series
+from smoothbands.checks.diagnostics import Diagnostics
+from smoothbands.data.series import Series
+from smoothbands.data.wording import percent
 from smoothbands.plots import canvas
+from smoothbands.questions.distribution import LengthProfile
 
 _MOST_NAMED = 5
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.answers.checks import tails
-from smoothbands.answers.curves import Curves
-from smoothbands.answers.diagnostics import Diagnostics
-from smoothbands.answers.distribution import LengthProfile
-from smoothbands.answers.sweep import Frame
-from smoothbands.answers.wording import counted, percent
 from smoothbands.base import Floats, optional_import
-from smoothbands.model.axis import Axis, number_text
+from smoothbands.checks.diagnostics import Diagnostics
+from smoothbands.data.axis import Axis, number_text
+from smoothbands.data.options import tails
+from smoothbands.data.wording import counted, percent
 from smoothbands.plots import canvas
+from smoothbands.posterior.curves import Curves
+from smoothbands.questions.distribution import LengthProfile
+from smoothbands.questions.sweep import Frame
 
 # Plotly itself takes about 5 MB. These limits keep the rest under 2.5 MB.
 _MOST_MARKERS = 10_000

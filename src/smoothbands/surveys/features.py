@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from smoothbands.answers.checks import check_level
 from smoothbands.base import InputError
+from smoothbands.compiled.threads import one_thread
+from smoothbands.data.options import check_level
 from smoothbands.fitting import check_options, fit
 from smoothbands.model.families import COLUMN_OPTIONS
 from smoothbands.results import Fit
-from smoothbands.threads import one_thread
 
 NOTES = "notes"  # the key, in a group and then in its row, of any remarks from reading its file
 _ENDS = ("lower", "median", "upper")

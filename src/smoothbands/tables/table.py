@@ -13,8 +13,8 @@ import numpy as np
 
 from smoothbands.base import InputError
 from smoothbands.tables.cells import Reading, Spelling, interpret, literal
-from smoothbands.tables.disguised import compact_dates, looks_like_months, past_midnight
 from smoothbands.tables.fills import fill_values
+from smoothbands.tables.hidden_dates import compact_dates, looks_like_months, past_midnight
 
 _SORT_MEMORY = "256MB"
 _TIME_TYPES = {"date": "M8[us]", "duration": "m8[us]"}

@@ -1,1 +1,0 @@
-"""What the posterior says, in the caller's units."""

@@ -1,0 +1,139 @@
+"""All the diagnostics of a fit, with those on whether the data pin its answer down."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats, Integers
+from smoothbands.checks import residuals as residual_checks
+from smoothbands.checks.residuals import Check
+from smoothbands.data.axis import number_text
+from smoothbands.data.wording import listed
+from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.marginals import value_at
+
+_PRIOR_FACTOR = 3.0
+_MOST_SENSITIVITY = 1.5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics:
+    """All the `checks`. Index it by a check's name, or iterate over it.
+
+    `residuals` are standardised leave-one-out residuals at `x`, and `outliers` holds the indices, in the caller's
+    data, of the rows that are far out, worst first.
+    """
+
+    checks: tuple[Check, ...]
+    x: Any
+    residuals: Floats
+    outliers: Integers
+
+    @property
+    def fired(self) -> list[Check]:
+        """The checks that found something."""
+        return [check for check in self.checks if check.fired]
+
+    def against_normal(self) -> tuple[Floats, Floats]:
+        """Normal quantiles, and those of the residuals. Very many are thinned, except in the tails."""
+        n = len(self.residuals)
+        tail = np.arange(min(n, 300))
+        ranks = np.unique(np.concatenate([tail, np.linspace(0, n - 1, 1000).astype(int), n - 1 - tail]))
+        return np.array([NormalDist().inv_cdf((rank + 0.5) / n) for rank in ranks]), np.sort(self.residuals)[ranks]
+
+    def __iter__(self) -> Iterator[Check]:
+        return iter(self.checks)
+
+    def __getitem__(self, name: str) -> Check:
+        return {check.name: check for check in self.checks}[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The columns `name`, `fired`, `statistic` and `message`, which is empty unless the check fired."""
+        return {
+            key: [getattr(check, key) for check in self.checks] for key in ("name", "fired", "statistic", "message")
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(check.message for check in self.fired) or "No check found a problem."
+
+
+def diagnose(posterior: Posterior) -> Diagnostics:
+    series = posterior.model.series
+    edf = value_at(posterior.edf, 0.5)
+    residuals = residual_checks.left_out_residuals(posterior, edf)
+    checks, outliers = [residual_checks.autocorrelation(posterior, residuals, edf)], series.rows[:0]
+    if posterior.model.family.linked:
+        checks.append(residual_checks.dispersion(posterior, residuals))
+    else:
+        checks.append(residual_checks.changing_spread(posterior, residuals))
+    if posterior.model.family.name == "gaussian":
+        check, outliers = residual_checks.outliers(posterior, residuals)
+        checks.append(check)
+    checks.append(residual_checks.changing_smoothness(posterior, edf))
+    if posterior.floored:  # The residuals are then the smoother's own error, and say nothing about noise.
+        checks, outliers = [replace(check, fired=False) for check in checks], outliers[:0]
+    checks += [_far_x(posterior), _short_record(posterior), _sparse_record(posterior), _prior_sensitivity(posterior)]
+    plain = (Check(c.name, bool(c.fired), float(c.statistic), c.message if c.fired else "") for c in checks)
+    return Diagnostics(tuple(plain), series.axis.positions(series.x), residuals, series.rows[outliers])
+
+
+def _far_x(posterior: Posterior) -> Check:
+    series = posterior.model.series
+    x, gaps = series.distinct_x, np.diff(series.distinct_x)
+    widest = int(np.argmax(gaps))
+    resolution = min(1e-3, max(1 - gaps[widest], 1e-9) / 100)
+    ends = (series.axis.position_text(end, resolution) for end in x[widest : widest + 2])
+    return Check(
+        "gap", len(x) >= 8 and gaps[widest] > 0.5, gaps[widest],
+        f"There is a gap with no data from {' to '.join(ends)}, which is most of the range of x. The length-scale's "
+        "default prior follows that range: check for a stray x, or set that prior yourself.",
+    )  # fmt: skip
+
+
+def _short_record(posterior: Posterior) -> Check:
+    longest = value_at(posterior.length, 0.975)
+    return Check(
+        "short_record", "length_prior" in posterior.model.free and longest > 2, longest,
+        "The record is too short to put an upper limit on the length-scale, so the smooth end of its interval "
+        "comes largely from the prior.",
+    )  # fmt: skip
+
+
+def _sparse_record(posterior: Posterior) -> Check:
+    shortest = value_at(posterior.length, 0.025)
+    gaps = shortest / posterior.model.series.median_gap
+    fewest = 2 if posterior.model.kernel.stationary else 0.5
+    return Check(
+        "sparse_record", "length_prior" in posterior.model.free and gaps < fewest, gaps,
+        "The length-scale may be as short as the spacing of the data, so the rough curve can follow single points, and "
+        "cannot be told from correlated noise.",
+    )  # fmt: skip
+
+
+def _prior_sensitivity(posterior: Posterior) -> Check:
+    """How far the interval that sets the bands moves when each prior's scale is multiplied or divided by three."""
+    model = posterior.model
+    by_edf = model.kernel.bands_by == "edf"
+
+    def interval(result: Posterior) -> Floats:
+        logs = (result.edf if by_edf else result.length).quantiles(np.array([0.025, 0.975]))
+        return np.logaddexp(logs, 0.0) if by_edf else logs  # Below one degree of freedom, all curves look the same.
+
+    base, moves = interval(posterior), {}
+    for name, prior in model.free.items():
+        shifted = [posterior.with_prior(name, prior.scaled_by(factor)) for factor in (_PRIOR_FACTOR, 1 / _PRIOR_FACTOR)]
+        moves[name] = math.exp(min(max(np.abs(interval(other) - base).max() for other in shifted), 100))
+    words = {"length_prior": "length-scale", "signal_prior": "signal", "noise_prior": "noise"}
+    names, largest = (
+        [words[name] for name, move in moves.items() if move > _MOST_SENSITIVITY],
+        max(moves.values(), default=1.0),
+    )
+    return Check(
+        "prior_sensitivity", bool(names), largest,
+        f"The answer leans on the prior for the {listed(names or ['model'])}: a scale three times larger or smaller "
+        f"moves an end of the smoothness interval by a factor of {number_text(largest, 2)}.",
+    )  # fmt: skip

@@ -1,0 +1,113 @@
+"""A fit in a few plain lines."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from smoothbands.base import Integers
+from smoothbands.checks.diagnostics import Diagnostics
+from smoothbands.data.axis import number_text
+from smoothbands.data.series import Series
+from smoothbands.data.wording import counted, listed
+from smoothbands.model.priors import tabulate
+from smoothbands.model.specification import typical_error
+from smoothbands.posterior.curves import Curves
+from smoothbands.posterior.lattice.likelihoods import infer
+from smoothbands.questions.comparisons import CLEAR, BayesFactor
+from smoothbands.questions.distribution import Distribution
+from smoothbands.questions.smoothness import SmoothnessBands, supported_optima
+
+# Without evidence of a curve, these only repeat that the data say little about its length.
+_ABOUT_THE_LENGTH = ("short_record", "sparse_record", "prior_sensitivity")
+_MOST_NAMED = 5
+_JITTER_THAT_MATTERS = 0.25  # of the typical error
+_ERRORS_CRITICAL = 2.58
+
+
+def summarise(
+    curves: Curves, evidence: BayesFactor, length: Distribution, noise: Distribution | None,
+    bands: SmoothnessBands, diagnostics: Diagnostics, downweighted: Integers,
+) -> str:  # fmt: skip
+    posterior, curved = curves.posterior, evidence.log >= CLEAR
+    lines = [evidence.brief, *_about_smoothness(curves, length, bands, curved, evidence.against)]
+    if posterior.floored:
+        lines.append(
+            f"The data have almost no noise, so a noise floor of {number_text(posterior.floor * curves.model.unit)} "
+            f"({posterior.floor:.1%} of y's spread) was assumed. That floor sets the interval."
+        )
+    if posterior.capped:
+        lines.append(
+            "The noise is so slight that arithmetic limits the length-scale, which may be longer. The curves hold."
+        )
+    lines += _about_the_errors(curves, noise, bands.level, diagnostics)
+    if not math.isinf(curves.model.family.df):
+        lines.append(_about_the_outliers(curves.model.series.rows[downweighted]))
+    lines.append(_about_the_rows(curves.model.series))
+    lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
+    return "\n".join(lines)
+
+
+def _about_smoothness(
+    curves: Curves, length: Distribution, bands: SmoothnessBands, curved: bool, simpler: str
+) -> list[str]:
+    name = curves.model.kernel.length_name
+    fixed = ", as fixed" if curves.model.length_prior.is_fixed else ""
+    rough, smooth = len(bands.rough_optima), len(bands.smooth_optima)
+    optima = f"Optima (peaks and troughs): {rough:,} on the roughest credible curve, {smooth:,} on the smoothest."
+    if not curved:
+        optima += f" Treat them as noise: {simpler} would do." if rough or smooth else ""
+    elif smooth:
+        least = min(supported_optima(curves, bands), rough)
+        optima += f" The data support at least {least:,}." if least else " None stands clear of the noise."
+    lines = [f"{name}, the distance over which the curve changes: {length.describe(bands.level)}{fixed}.", optima]
+    if curved and len(length.modes) > 1:
+        lines.append(
+            f"The data allow {len(length.modes)} distinct length-scales (modes), near {length.describe_modes()}."
+        )
+    return lines
+
+
+def _about_the_rows(series: Series) -> str:
+    dropped = [
+        f"{counted(count, 'row')} {reason}"
+        for count, reason in (
+            (series.missing, "with a missing value"),
+            (series.repeats, "that repeated another exactly"),
+        )
+        if count
+    ]
+    return f"Used {counted(series.n, 'row')}{f', and dropped {listed(dropped)}' if dropped else ''}."
+
+
+def _about_the_outliers(rows: Integers) -> str:
+    if not len(rows):
+        return "Student-t noise down-weighted no rows."
+    named = listed([str(row + 1) for row in rows[:_MOST_NAMED]])
+    which = f"{'above all' if len(rows) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {named}"
+    return f"Student-t noise down-weighted {counted(len(rows), 'outlying row')}, {which}."
+
+
+def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, diagnostics: Diagnostics) -> list[str]:
+    model = curves.model
+    if model.errors is None or (model.noise != "known" and model.noise_prior.is_fixed):
+        return []
+    typical, remedy = typical_error(model.errors), "" if model.noise == "scaled" else ' noise="scaled" allows for that.'
+    if model.noise == "jitter" and noise is not None:
+        if noise.interval(level)[0] > _JITTER_THAT_MATTERS * typical * model.unit:
+            return [f"The stated errors are too small: there is extra scatter of {noise.describe(level)}."]
+        ratio = math.sqrt(np.mean(diagnostics.residuals**2))
+        if ratio > math.exp(-_ERRORS_CRITICAL / math.sqrt(2 * model.series.n)):
+            return []
+        return [f"The stated errors are too large: the scatter is {number_text(ratio)} times as large.{remedy}"]
+    if noise is None:  # Known errors turn any excess scatter into a rough curve, so the residuals cannot tell.
+        scaled = infer(replace(model, noise="scaled", noise_prior=tabulate("noise_factor", None, 1.0, 1 / typical)))
+        if scaled.floored:
+            return []
+        noise = Distribution(scaled.noise, 1 / typical)
+    low, high = noise.interval(level)
+    least = 1 / (1 + 0.85 / model.family.df)  # The scale that Student's t finds in normal noise of unit sd.
+    if low <= 1 and high >= least:
+        return [f"The stated errors agree with the scatter, which is {noise.describe(level)} times as large."]
+    verdict = "small" if low > 1 else "large"
+    return [f"The stated errors are too {verdict}: the scatter is {noise.describe(level)} times as large.{remedy}"]

@@ -1,0 +1,1 @@
+"""Numba's plumbing: caching, lanes, memory and threads."""

@@ -1,0 +1,62 @@
+"""Checks on the options that many answers share."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import InputError
+from smoothbands.data.axis import Axis
+
+_DEFAULT_SEED = 2016
+
+
+def check_level(level: Any) -> float:
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+        raise InputError(f"level is {level!r}. It must lie between 0 and 1, as in 0.95.")
+    return float(level)
+
+
+def tails(level: float) -> tuple[float, float]:
+    level = check_level(level)
+    return (1 - level) / 2, (1 + level) / 2
+
+
+def check_prominence(prominence: Any) -> float:
+    if not isinstance(prominence, numbers.Real) or not 0 <= float(prominence) < math.inf:
+        raise InputError(
+            f"prominence is {prominence!r}. Give the smallest change that matters, as a positive number in y's units."
+        )
+    return float(prominence)
+
+
+def check_count(option: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise InputError(f"{option} is {value!r}. It must be a whole number from {least:,} to {most:,}.")
+    return int(value)
+
+
+def check_window(between: Any, axis: Axis) -> tuple[float, float]:
+    if between is None:
+        return 0.0, 1.0
+    if np.shape(between) != (2,):
+        raise InputError(f"between is {between!r}. Give two positions, as in between=(start, end).")
+    low, high = axis.scaled(between, "between")
+    if not low < high:
+        raise InputError(
+            f"The window is {'empty' if low == high else 'reversed'}. Give a start that is before the end."
+        )
+    if high <= 0 or low >= 1:
+        raise InputError(
+            f"The window lies outside the data, which run from {axis.position_text(0)} to {axis.position_text(1)}. "
+            "Give it in the units of x."
+        )
+    return low, high
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(_DEFAULT_SEED if rng is None else rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng is {rng!r}. Give a NumPy Generator, or a seed that is a whole number from 0.") from None

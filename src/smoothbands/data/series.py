@@ -1,0 +1,204 @@
+"""The caller's rows, checked, cleared of missing values and put in order."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError, Integers
+from smoothbands.compiled.threads import filled, in_parts
+from smoothbands.data.axis import Axis
+from smoothbands.data.ordering import gather, median, order_ties, sort_order
+from smoothbands.tables.columns import Column, describe, numeric_column, read_column
+
+MOST_ROWS = 100_000_000
+_MAGNITUDES = (1e-140, 1e140)  # squares, summed over the most rows, stay within a double
+
+
+@dataclass(frozen=True)
+class Series:
+    """Rows in order of x, and of y where x is tied."""
+
+    axis: Axis
+    y_label: str
+    x: Floats  # on [0, 1]
+    y: Floats
+    extra: Floats | None  # each row's error, exposure or number of trials
+    rows: Integers  # each row's index in the caller's data
+    starts: Integers | None  # the first row of each distinct x; None if there are no ties
+    missing: int = 0
+    repeats: int = 0
+
+    @property
+    def n(self) -> int:
+        return len(self.x)
+
+    @cached_property
+    def distinct_x(self) -> Floats:
+        return self.x if self.starts is None else self.x[self.starts]
+
+    @cached_property
+    def smallest_gap(self) -> float:
+        return float(np.diff(self.distinct_x).min())
+
+    @cached_property
+    def median_gap(self) -> float:
+        return median(np.diff(self.distinct_x))
+
+    @cached_property
+    def sd(self) -> float:
+        return _sd(self.y.__getitem__, self.n)
+
+    @cached_property
+    def median(self) -> float:
+        return median(self.y)
+
+    @cached_property
+    def roughness(self) -> float:
+        """sd(abs(diff(y))), averaged over ties in ascending and in descending y, or sd(y) where that is rounding."""
+        y = self.y
+        spread = _sd(lambda part: np.abs(y[1:][part] - y[part]), self.n - 1)
+        if self.starts is not None:
+            steps, lowest, highest = np.abs(np.diff(y)), y[self.starts], y[np.append(self.starts[1:], self.n) - 1]
+            steps[self.starts[1:] - 1] = np.abs(highest[1:] - lowest[:-1])
+            spread = (spread + _sd(steps.__getitem__, self.n - 1)) / 2
+        return spread if spread >= 1e-8 * self.sd else self.sd
+
+    def sum_ties(self, values: Floats) -> Floats:
+        """Sum a value for each row into one for each distinct x."""
+        return values if self.starts is None else np.add.reduceat(values, self.starts)
+
+    def repeat_ties(self, values: Floats) -> Floats:
+        """Repeat a value for each distinct x for each of its rows."""
+        return values if self.starts is None else np.repeat(values, np.diff(self.starts, append=self.n), axis=0)
+
+    def middle_of_ties(self, values: Floats) -> Floats:
+        """The median at each distinct x, of values that rise with y."""
+        if self.starts is None:
+            return values
+        ends = np.append(self.starts[1:], self.n) - 1
+        return (values[(self.starts + ends) // 2] + values[(self.starts + ends + 1) // 2]) / 2
+
+    def in_callers_order(self, values: Floats) -> Floats:
+        """A value for each row, with NaN for those that were dropped."""
+        result = np.full(self.n + self.missing + self.repeats, np.nan)
+        result[self.rows] = values
+        return result
+
+    def without_exact_repeats(self) -> "Series":
+        """If every tie agrees in y, keep one row of each: they would otherwise prove that there is no noise."""
+        if self.starts is None or np.any(self.y != self.repeat_ties(self.y[self.starts])):
+            return self
+        keep = self.starts
+        return replace(
+            self, x=self.x[keep], y=self.y[keep], rows=self.rows[keep], starts=None, repeats=self.n - len(keep),
+            extra=None if self.extra is None else np.minimum.reduceat(self.extra, keep),
+        )  # fmt: skip
+
+
+def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None = None) -> Series:
+    """`extra` is an option's name with its value, which is a column or one number for all rows."""
+    if max(getattr(source, "size", 0) if isinstance(source, np.ndarray) else 0 for source in (x, y)) > MOST_ROWS:
+        raise _too_many_rows()
+    columns = {"x": read_column(x, "x", data), "y": numeric_column(y, "y", data)}
+    if extra is not None:
+        columns[extra[0]] = extra_column(*extra, data, columns["y"])
+    rows, values = complete_rows(columns)
+    axis = axis_of(columns["x"], values[0])
+    order, scaled = sort_order(filled(lambda part: axis.unit_interval(values[0][part]), len(values[0])))
+    new = scaled[1:] != scaled[:-1]
+    starts = None if new.all() else np.flatnonzero(np.append(True, new))
+    if (distinct := len(scaled if starts is None else starts)) < 3:
+        raise _too_few_x(distinct)
+    if starts is not None:
+        order_ties(order, new, values[1:])
+    y_values, *others = (gather(column, order) for column in values[1:])
+    return Series(
+        axis, columns["y"].label, scaled, y_values, others[0] if others else None,
+        order if rows is None else rows[order], starts, missing=len(columns["x"].values) - len(order),
+    )  # fmt: skip
+
+
+def extra_column(role: str, source: Any, data: Any, like: Column) -> Column:
+    if like.unit is not None and getattr(source, "unit", None) is not None:
+        source = source.to(like.unit)
+    if not isinstance(source, str) and np.ndim(source) == 0:
+        source = np.full(len(like.values), source)
+    column = numeric_column(source, role, data)
+    if like.unit is not None and column.unit is not None and column.unit != like.unit:
+        return replace(column, values=column.values * column.unit.to(like.unit))
+    return column
+
+
+def complete_rows(columns: dict[str, Column]) -> tuple[Integers | None, list[Floats]]:
+    """The rows with no missing value (None if that is all of them), and their values."""
+    lengths = {role: len(column.values) for role, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        counts = ", ".join(f"{role} has {length:,}" for role, length in lengths.items())
+        raise InputError(f"The columns differ in length: {counts}. Give each one value for every row.")
+    if max(lengths.values()) > MOST_ROWS:
+        raise _too_many_rows()
+    values = [column.values for column in columns.values()]
+    if all(np.isfinite(column).all() for column in values):
+        return None, values
+    for role, column in columns.items():
+        if len(infinite := np.flatnonzero(np.isinf(column.values))):
+            raise InputError(
+                f"{describe(column.name, role)} is infinite in row {infinite[0] + 1}. "
+                "Correct it, or mark it as missing with NaN."
+            )
+        if np.isnan(column.values).all():
+            raise InputError(f"Every value of {describe(column.name, role)} is missing. Choose another column.")
+    rows = np.flatnonzero(~np.isnan(values).any(axis=0))
+    return rows, [column[rows] for column in values]
+
+
+def too_few(x: Floats) -> bool:
+    """Whether there are fewer than the three distinct values that any fit needs."""
+    return len(x) < 3 or not ((x > x.min()) & (x < x.max())).any()
+
+
+def axis_of(column: Column, values: Floats) -> Axis:
+    if not len(values) or (start := float(values.min())) == (end := float(values.max())):
+        raise _too_few_x(min(len(values), 1))
+    check_magnitude(end - start, "x")
+    return Axis(column.label, start, end - start, column.clock, column.unit)
+
+
+def check_magnitude(spread: float, role: str) -> None:
+    if not _MAGNITUDES[0] < spread < _MAGNITUDES[1]:
+        raise InputError(f"{role} ranges over {spread:.3g}, which is too extreme to square. Change its units.")
+
+
+def check_varies(series: Series) -> None:
+    low, high = float(series.y.min()), float(series.y.max())
+    if low == high:
+        raise InputError(f"y is {low + 0:g} in every row, so there is nothing to smooth. Check the choice of column.")
+    check_magnitude(high - low, "y")
+
+
+def _sd(values: Callable[[slice], Floats], count: int) -> float:
+    """Of the values that a function gives for each stretch of `count` places."""
+
+    def moments(part: slice) -> tuple[float, ...]:
+        mean = (these := values(part)).sum() / len(these)
+        these = these - mean
+        return len(these), mean, np.einsum("i,i", these, these)
+
+    parts = in_parts(moments, count)
+    centre = sum(size * mean for size, mean, _ in parts) / count
+    return math.sqrt(sum(squares + size * (mean - centre) ** 2 for size, mean, squares in parts) / (count - 1))
+
+
+def _too_few_x(distinct: int) -> InputError:
+    return InputError(
+        f"A curve needs at least 3 distinct values of x in complete rows, and there {'is' if distinct == 1 else 'are'} "
+        f"{distinct}. Add data, or check the choice of columns."
+    )
+
+
+def _too_many_rows() -> InputError:
+    return InputError(f"There are more than {MOST_ROWS:,} rows, which is the limit. Fit a part, or average in bins.")

@@ -1,0 +1,1 @@
+"""Densities: a sample is counted in bins, and fitted as Poisson counts."""

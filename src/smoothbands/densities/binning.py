@@ -1,0 +1,35 @@
+"""A density as a Poisson regression of counts in bins, with bins fine enough not to matter."""
+
+import math
+from typing import Any
+
+from smoothbands.densities.sample import Sample
+from smoothbands.model.families import FAMILIES
+from smoothbands.model.specification import specify
+from smoothbands.posterior.lattice.likelihoods import infer
+from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.marginals import value_at
+
+_FIRST_BINS = 128
+MOST_BINS = 4096
+_BINS_WITH_ATOM = 256  # A point mass would ask for ever finer ones.
+_BINS_PER_LENGTH = 3.0  # Binning adds width^2 / 12 to length^2, which is then under 1%.
+
+
+def infer_density(sample: Sample, kernel: str, priors: Any, bins: int | None) -> Posterior:
+    count = bins or _FIRST_BINS
+    while True:
+        series = sample.binned(count)
+        # With a flat prior on the level, independent Poisson counts are equivalent to a multinomial sample.
+        model = specify(series, FAMILIES["poisson"], kernel=kernel, mean="constant", priors=priors, noise=None)
+        posterior = infer(model, expand=False)
+        shortest = value_at(posterior.length, 0.025)
+        if model.kernel.order is not None:
+            shortest = min(shortest, 1 / value_at(posterior.edf, 0.975))
+        finer = min(
+            count * 2 ** math.ceil(math.log2(max(_BINS_PER_LENGTH / (shortest * count), 1))),
+            MOST_BINS if sample.atom is None else _BINS_WITH_ATOM,
+        )
+        if bins or finer == count or len(sample.edges(finer)) < 1.3 * series.n:
+            return posterior
+        count = finer

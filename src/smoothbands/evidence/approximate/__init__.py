@@ -1,0 +1,1 @@
+"""The marginal likelihood of the families that are not Gaussian."""

@@ -1,0 +1,86 @@
+"""What the quadrature needs from a likelihood.
+
+With u = log(signal^2 / scale^2), every log-likelihood takes the form
+
+    OFFSET - LOG_DETERMINANT / 2 - count * log(scale) - exp(LOG_RESIDUAL) / (2 scale^2)
+
+and the effective degrees of freedom are FIXED_EDF + d LOG_DETERMINANT / du. The four terms are smooth in u, so a few
+values of each are enough. `scale` is the noise sd, unless a `NoiseShape` says otherwise.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.model.kernels import Kernel
+from smoothbands.solvers.banded.solver import SquaredExponentialSolver
+from smoothbands.solvers.interface import Points, Solver
+
+OFFSET, LOG_DETERMINANT, LOG_RESIDUAL, FIXED_EDF = range(4)
+
+
+class NoiseShape(NamedTuple):
+    """For noise s that adds to stated errors, and so changes the rows' relative weights.
+
+    Then scale^2 = s^2 + typical, and each term is a Chebyshev series of `size` coefficients in
+    1 - 2 log((s^2 + least) / (s^2 + most)) / log(least / most). With `size` 1 the terms do not depend on s.
+    """
+
+    size: int = 1
+    least: float = 0.0
+    typical: float = 0.0
+    most: float = 0.0
+
+    def scale(self, noise: Floats) -> Floats:
+        return np.sqrt(noise**2 + self.typical)
+
+
+class Setting(NamedTuple):
+    """One length, with 1 or 16 values of the other hyperparameters."""
+
+    length: float
+    ratios: Floats
+    noises: Floats
+
+
+class Latent(Protocol):
+    """The distribution of f given the data and a `Setting`, per unit of `scale`. Shapes follow `Conditional`."""
+
+    def mean(self, derivative: int) -> Floats:
+        """Shape (points, lanes)."""
+
+    def variance(self, derivative: int) -> Floats: ...
+
+    def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats: ...
+
+
+class Likelihood(Protocol):
+    count: float
+    shape: NoiseShape
+    exact: bool  # If not, each call is costly and good only to about 0.01, so the quadrature makes fewer.
+
+    @property
+    def likely_ratio(self) -> float:
+        """A guess at signal^2 / scale^2, from which the search starts."""
+
+    def terms(self, length: float, ratios: Floats) -> Floats:
+        """Shape (16, shape.size, 4)."""
+
+    def condition(self, setting: Setting, at: Floats) -> Latent: ...
+
+    def footprint(self, length: float, at: Floats) -> float: ...
+
+    def precisions(self, curve: Floats, noise: float) -> Floats:
+        """For each row, the information that it carries about f, given f = `curve` at the rows."""
+
+    def residuals(self, curve: Floats, noise: float) -> Floats:
+        """For each row, its departure from `curve` over its own noise sd."""
+
+
+def solver_for(kernel: Kernel, points: Points) -> Solver:
+    if kernel.order is None:
+        return SquaredExponentialSolver(points)
+    from smoothbands.solvers.kalman.solver import Process, StateSpaceSolver  # A default fit starts sooner without it.
+
+    return StateSpaceSolver(Process(kernel.order, float(kernel.stationary)), points)

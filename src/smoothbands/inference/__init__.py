@@ -1,1 +1,0 @@
-"""Likelihoods, the quadrature over hyperparameters, and the distributions that result."""

@@ -1,0 +1,109 @@
+"""What every family supplies. The defaults suit noise that adds to the curve, with sizes that `yerr` may state."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.data.series import Series, check_varies
+
+# By these codes, compiled loops choose a family's `tilted_moments`.
+STUDENT_T, POISSON, BINOMIAL = range(3)
+
+
+class WorkingRows(NamedTuple):
+    """The rows as a family's likelihood sees them, in working units."""
+
+    y: Floats
+    sizes: Floats  # relative variances, exposures or trials
+    knees: Floats  # the log of the relative sd, or for a count the f at which its likelihood turns
+    offset: Floats | float  # added to f before the likelihood sees it
+    count: float  # half the information about log(noise)
+    constant: float  # the part of the log-likelihood that depends on no parameter
+
+
+class Family:
+    name: ClassVar[str]
+    column: ClassVar[str] = "yerr"  # the option that gives each row's size
+    linked: ClassVar[bool] = False  # whether the curve is a function of the process, and there is no noise parameter
+    df = math.inf
+
+    def with_df(self, df: Any) -> "Family":
+        raise InputError('df sets the weight of the tails, so it needs family="student_t".')
+
+    def checked(self, series: Series) -> Series:
+        check_varies(series)
+        if series.extra is not None:
+            refuse_rows(series, series.extra <= 0, "yerr", series.extra, "Errors must be positive")
+        return series
+
+    def check_polynomial(self, series: Series, powers: int) -> None:
+        """Refuse a polynomial mean that the data cannot hold in place."""
+
+    def observed(self, series: Series) -> Floats:
+        """Each row on the scale of the curve."""
+        return series.y
+
+    def curve_label(self, series: Series) -> str:
+        return series.y_label
+
+    def level(self, series: Series) -> float:
+        """The default mean of the process."""
+        return series.median
+
+    def for_scales(self, series: Series) -> Series:
+        """The data that set the default priors' scales."""
+        return series
+
+    def variance_factors(self) -> tuple[Floats, Floats]:
+        """The noise as a mixture of normals: their variances over noise^2, and their weights."""
+        return np.ones(1), np.ones(1)
+
+
+class ApproximatedFamily(Family):
+    """One whose rows are stood in for by Gaussian ones. `f` is always the process at each row."""
+
+    code: ClassVar[int]
+    log_concave: ClassVar[bool]
+    largest_step: ClassVar[float] = math.inf  # in f, that Newton's method can safely take
+
+    def working_rows(self, model: Any) -> WorkingRows:
+        raise NotImplementedError
+
+    def start(self, rows: WorkingRows, series: Series) -> tuple[Floats, float]:
+        """A rough f and noise that follow the data closely."""
+        raise NotImplementedError
+
+    def expand(self, rows: WorkingRows, f: Floats, noise: float) -> tuple[Floats, Floats]:
+        """Each row's score and information about f."""
+        raise NotImplementedError
+
+    def residuals(self, rows: WorkingRows, f: Floats, noise: float) -> Floats:
+        """With a mean of 0 and a variance of about 1."""
+        raise NotImplementedError
+
+    def log_likelihood(self, rows: WorkingRows, f: Floats, noise: float) -> float:
+        """Less the rows' `constant`."""
+        raise NotImplementedError
+
+    def better_noise(self, rows: WorkingRows, f: Floats, noise: float, edf: float) -> float:
+        return noise
+
+    def curve_variance(self, information: Floats, edf: float, noise: float) -> float:
+        """The posterior variance of f, on the scale over which a row's log-likelihood stops being quadratic."""
+        return edf / float(information.sum()) / noise**2
+
+
+def sizes(series: Series) -> Floats:
+    """Each row's error, exposure or trials, which is 1 if none was given."""
+    return np.ones(series.n) if series.extra is None else series.extra
+
+
+def refuse_rows(series: Series, wrong: Any, name: str, values: Floats, rule: str) -> None:
+    if len(bad := np.flatnonzero(wrong)):
+        first = bad[np.argmin(series.rows[bad])]
+        raise InputError(
+            f"{name} is {values[first]:g} in row {series.rows[first] + 1}. {rule}. "
+            "Correct that row, or mark it as missing."
+        )

@@ -1,0 +1,56 @@
+"""Successes in some trials, each with probability 1 / (1 + exp(-f))."""
+
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.data.series import Series
+from smoothbands.model.families.base import BINOMIAL, refuse_rows, sizes
+from smoothbands.model.families.counts import LARGEST_COUNT, LARGEST_LOG, Counts, log_factorials
+
+
+class Binomial(Counts):
+    name, column, code, ceiling = "binomial", "trials", BINOMIAL, 1.0
+
+    def checked(self, series: Series) -> Series:
+        remedy = "" if series.extra is not None else ", which is 1 unless you say otherwise with trials"
+        series = super().checked(series)
+        trials = sizes(series)
+        wrong = (trials < 1) | (trials != np.round(trials)) | (trials > LARGEST_COUNT)
+        refuse_rows(series, wrong, "trials", trials, "It must be a whole number from 1 to a billion")
+        refuse_rows(series, series.y > trials, "y", series.y, f"It cannot exceed the number of trials{remedy}")
+        if np.all(series.y == trials):
+            raise InputError("Every trial is a success, so there is nothing to smooth. Check the choice of columns.")
+        return series
+
+    def curve_label(self, series: Series) -> str:
+        return f"probability of {series.y_label}"
+
+    def link(self, counts: Any, totals: Any) -> Any:
+        return np.log(counts / (totals - counts))
+
+    def inverse(self, f: Floats) -> tuple[Floats, Floats, Floats]:
+        odds = np.exp(-np.minimum(np.abs(f), LARGEST_LOG))
+        probability, slope = np.where(f > 0, 1.0, odds) / (1 + odds), odds / (1 + odds) ** 2
+        return probability, slope, slope * (1 - 2 * probability)
+
+    def cumulant(self, f: Floats) -> Floats:
+        return np.logaddexp(0, f)
+
+    def log_constant(self, counts: Floats, totals: Floats) -> float:
+        return log_factorials(totals) - log_factorials(counts) - log_factorials(totals - counts)
+
+    def draw(self, curve: Floats, totals: Floats, rng: np.random.Generator) -> Any:
+        if np.any(totals != np.round(totals)):
+            raise InputError("trials must be whole numbers.")
+        return rng.binomial(totals.astype(int), curve)
+
+    def pinned(self, counts: Floats, totals: Floats) -> Any:
+        return ((counts > 0) & (counts < totals)) | np.diff(counts > 0, prepend=counts[0] > 0)
+
+    def is_unbounded(self, counts: Floats, totals: Floats, powers: int) -> bool:
+        # A polynomial needs a root at each mixed row, and another wherever the pure rows' signs still disagree.
+        mixed = (counts > 0) & (counts < totals)
+        signs = ((counts > 0) ^ (np.cumsum(mixed) % 2 == 1))[~mixed]
+        return bool(mixed.sum() + np.count_nonzero(signs[1:] != signs[:-1]) < powers)

@@ -1,0 +1,1 @@
+"""The integral over the hyperparameters, the choice of parts, and the curves that follow."""

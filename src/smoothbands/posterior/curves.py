@@ -1,0 +1,184 @@
+"""The posterior of the curve itself, in y's units, at sorted positions on the unit interval."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.compiled.lanes import WIDTH
+from smoothbands.data.options import check_count
+from smoothbands.evidence.interface import Latent, Setting
+from smoothbands.model.specification import typical_error
+from smoothbands.posterior import mixtures
+from smoothbands.posterior.lattice.nodes import Block
+from smoothbands.posterior.lattice.posterior import Posterior
+
+DRAWS = 4096  # a probability's Monte Carlo error is then at most 0.008
+
+_LARGEST_FOOTPRINT = 4e6  # numbers for each of 16 lanes, or about 0.5 GB; larger problems take one lane at a time
+_VALUES_AT_ONCE = 2e6
+_POINTS_AT_ONCE = 16_384
+
+
+class Spread(NamedTuple):
+    mean: Floats
+    sd: Floats
+    quantiles: Floats  # shape (levels, points)
+
+
+class Curves:
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior, self.model, self.axis = posterior, posterior.model, posterior.model.series.axis
+
+    @property
+    def typical_change(self) -> float:
+        """sd(y), on the scale of the curve."""
+        return self.model.unit
+
+    def check_derivative(self, derivative: Any, purpose: str | None = None) -> int:
+        derivative = check_count("derivative", derivative, 0, 2)
+        if derivative > self.model.kernel.derivatives:
+            needs = "a slope" if derivative == 1 else "a second derivative"
+            smoother = ("matern32", "matern52")[derivative - 1]
+            raise InputError(
+                f"{purpose or f'derivative={derivative}'} needs {needs}, which curves under the "
+                f'{self.model.kernel.title} do not have. Use a smoother kernel, such as "{smoother}".'
+            )
+        return derivative
+
+    def observations(self, curve: Floats) -> tuple[Floats, Floats]:
+        """Each row's value on the scale of the curve, and its relative weight if `curve` is the truth."""
+        model = self.model
+        latent = (curve - model.mean.offset(model.series.x)) / model.unit
+        return model.series.y, self.posterior.likelihood.precisions(latent, self.posterior.peak.noises[0])
+
+    def at_setting(self, setting: Setting, at: Floats) -> Floats:
+        """The conditional mean at fixed hyperparameters."""
+        return self.respond([self._in_units(self.posterior.likelihood.condition(setting, at).mean(0), at, 0)])[:, 0]
+
+    def even_scale(self) -> tuple[Any, Any]:
+        """A map to a scale on which the uncertainty is even-sided, and its inverse. Each makes a new array."""
+        return np.positive, np.positive
+
+    def orders(self, derivative: int) -> range:
+        """The derivatives of the process that `respond` needs, to give this one of the curve."""
+        return range(derivative, derivative + 1)
+
+    def respond(self, latent: list[Floats]) -> Floats:
+        """The curve, or its derivative, given those of the process."""
+        return latent[0]
+
+    def draws(
+        self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None
+    ) -> Iterator[Floats]:
+        """Joint draws, as the columns of several arrays, in order of length.
+
+        The random numbers used do not depend on `derivative`, so one seed gives the same functions each time.
+        """
+        return (self.respond(latent) for latent in self.latent_draws(at, self.orders(derivative), size, rng, blocks))
+
+    def latent_draws(
+        self, at: Floats, orders: range, size: int, rng: np.random.Generator, blocks: list[Block] | None
+    ) -> Iterator[list[Floats]]:
+        """The same before any link, for several derivatives at once."""
+        blocks = blocks or self.posterior.blocks
+        ends = np.floor(size * np.cumsum([block.weight for block in blocks]) + rng.random()).astype(int)
+        ends[-1] = size
+        for block, count in zip(blocks, np.diff(np.minimum(ends, size), prepend=0), strict=True):
+            if not count:
+                continue
+            latent, setting, footprint = self._latent(block.setting, at, rng.permutation(len(block.setting.ratios)))
+            scales, lanes = self.posterior.likelihood.shape.scale(setting.noises), len(setting.ratios)
+            means = {order: self._in_units(np.array(latent.mean(order)), at, order)[:, None] for order in orders}
+            batch = lanes * max(1, int(_VALUES_AT_ONCE / (lanes * (len(at) + footprint / 16))))
+            for done in range(0, count, batch):
+                wanted, state, parts = min(batch, count - done), rng.bit_generator.state, []
+                for order, mean in means.items():
+                    rng.bit_generator.state = state
+                    values = np.ascontiguousarray(latent.deviations(order, -(-wanted // lanes), rng))
+                    rows = values.reshape(len(at), -1)  # NumPy is slow to broadcast along a short last axis.
+                    rows *= np.tile(scales * self._unit(order), values.shape[1])
+                    values += mean
+                    parts.append(np.ascontiguousarray(rows[:, :wanted]))
+                yield parts
+
+    def prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
+        """Of a new observation, whose stated errors are `amounts`: one for all positions, or one for each."""
+        model, stated = self.model, self.model.errors
+        if stated is None and amounts is not None:
+            raise InputError("This fit has no stated errors, so a new observation has none either. Leave out yerr.")
+        if stated is not None and amounts is None:
+            raise InputError("This fit has stated errors. Give yerr, the stated error of the new observation.")
+        factors, rule = model.family.variance_factors()
+
+        def noise(part: slice, noises: Floats) -> tuple[Floats, Floats]:
+            variances = noises[None] ** 2
+            if amounts is not None and stated is not None:
+                given = np.broadcast_to(amounts / model.unit, len(at))[part, None] ** 2
+                variances = (
+                    given + variances if model.noise == "jitter" else given * variances / typical_error(stated) ** 2
+                )
+            return variances[..., None] * factors, rule
+
+        return self.latent_spread(at, 0, levels, noise)
+
+    def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
+        """The pointwise mean, sd and quantiles of the mixture over hyperparameters."""
+        return self.latent_spread(at, derivative, levels, None)
+
+    def latent_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], noise: Any) -> Spread:
+        """The same before any link.
+
+        `noise(part, noises)` may give variances to add, of shape (points, lanes, k), with k weights for them.
+        """
+        parts = [slice(start, start + _POINTS_AT_ONCE) for start in range(0, len(at), _POINTS_AT_ONCE)]
+        rows = np.concatenate([self._spread(at, part, derivative, levels, noise) for part in parts], axis=1)
+        sd = rows[1] * self._unit(derivative)
+        mean, *quantiles = self._in_units(np.delete(rows, 1, axis=0).T, at, derivative).T
+        return Spread(mean, sd, np.array(quantiles))
+
+    def _spread(self, at: Floats, part: slice, derivative: int, levels: tuple[float, ...], noise: Any) -> Floats:
+        blocks, weights, used = self.posterior.blocks, [], 0
+        for count, block in enumerate(blocks):
+            latent, setting, _ = self._latent(block.setting, at[part], (np.arange(WIDTH) - 7 * count) % WIDTH)
+            mean, lanes = latent.mean(derivative), len(setting.ratios)
+            variance = latent.variance(derivative) * self.posterior.likelihood.shape.scale(setting.noises) ** 2
+            shares = np.full(lanes, block.weight / lanes)
+            if noise is not None:
+                added, rule = noise(part, setting.noises)
+                variance, mean = (variance[..., None] + added).reshape(len(mean), -1), np.repeat(mean, len(rule), 1)
+                shares = np.outer(shares, rule).ravel()
+            if not count:  # Joining the blocks afterwards would double the memory.
+                both = np.empty((2, len(mean), len(blocks) * len(shares) * WIDTH // lanes))
+            both[0, :, used : used + len(shares)], both[1, :, used : used + len(shares)] = mean, variance
+            weights.append(shares)
+            used += len(shares)
+        weight, (centres, widths) = np.concatenate(weights), np.ascontiguousarray(both[..., :used])
+        mean = centres @ weight
+        centres -= mean[:, None]
+        sd = np.sqrt(widths @ weight + np.einsum("ij,ij,j->i", centres, centres, weight))
+        np.sqrt(np.maximum(widths, 1e-200, out=widths), out=widths)
+        mixture = mixtures.kernel_table(False), weight, centres, widths, np.array([[0, len(weight), 1.0, 0.0, 1.0]])
+        return np.array([mean, sd, *(mean + mixtures.quantiles(*mixture, level) for level in levels)])
+
+    def _latent(self, setting: Setting, at: Floats, lanes: Any) -> tuple[Latent, Setting, float]:
+        footprint = self.posterior.likelihood.footprint(setting.length, at)
+        if footprint > _LARGEST_FOOTPRINT:
+            lanes = lanes[:1]
+        setting = Setting(setting.length, setting.ratios[lanes], setting.noises[lanes])
+        return self.posterior.likelihood.condition(setting, at), setting, footprint
+
+    def _in_units(self, values: Floats, at: Floats, derivative: int) -> Floats:
+        """Convert, in place, an array with a row for each position."""
+        values *= self._unit(derivative)
+        values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * self.axis.span**-derivative
+        return values
+
+    def _unit(self, derivative: int) -> float:
+        return self.model.unit / self.axis.span**derivative
+
+
+def sorted_positions(curves: Curves, at: Any) -> tuple[Floats, Any]:
+    """The distinct positions in order, and the index that restores the caller's order."""
+    return np.unique(curves.axis.scaled(at, "at"), return_inverse=True)

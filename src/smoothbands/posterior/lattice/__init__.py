@@ -1,0 +1,1 @@
+"""The exact rule for the length, the signal and the noise."""

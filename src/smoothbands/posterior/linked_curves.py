@@ -1,0 +1,86 @@
+"""Curves that are a rate or a probability: the inverse link of the process."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.data.options import generator
+from smoothbands.model.families.base import sizes
+from smoothbands.model.families.counts import Counts
+from smoothbands.posterior.curves import DRAWS, Curves, Spread
+from smoothbands.posterior.lattice.posterior import Posterior
+
+_SCORES, _RULE = np.polynomial.hermite_e.hermegauss(5)
+_POINTS_AT_ONCE = 2000
+
+
+class LinkedCurves(Curves):
+    def __init__(self, posterior: Posterior, family: Counts) -> None:
+        super().__init__(posterior)
+        self.family = family
+
+    @property
+    def typical_change(self) -> float:
+        observed = self.family.observed(self.model.series)
+        return float(np.std(observed, ddof=1) or observed[0])
+
+    def observations(self, curve: Floats) -> tuple[Floats, Floats]:
+        variance = self.family.variance(curve)
+        series = self.model.series
+        return self.family.observed(series), sizes(series) / np.maximum(variance, 1e-3 * variance.mean())
+
+    def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
+        if derivative:
+            return self.sampled_spread(at, derivative, levels)
+        # The link keeps quantiles in order, and moments follow from the quantiles at Gauss-Hermite scores.
+        latent = self.latent_spread(at, 0, (*levels, *map(NormalDist().cdf, _SCORES)), None)
+        quantiles, nodes = np.split(self.family.inverse(np.minimum(latent.quantiles, 300))[0], [len(levels)])
+        # Where zeros leave f vastly uncertain, its Gaussian upper tail overshoots the wall that they set, and would
+        # swamp the mean. The cap, the 91% quantile, acts only when the sd of f is over 2.7.
+        mean = np.minimum(
+            _RULE @ nodes / _RULE.sum(), nodes[3] if np.isinf(self.family.ceiling) else self.family.ceiling
+        )
+        return Spread(mean, np.sqrt(_RULE @ (nodes - mean) ** 2 / _RULE.sum()), quantiles)
+
+    def sampled_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], observe: Any = None) -> Spread:
+        """From draws, which `observe(part, draws)` may first turn into observations."""
+        parts = []
+        for start in range(0, len(at), _POINTS_AT_ONCE):
+            part = slice(start, start + _POINTS_AT_ONCE)
+            draws = np.hstack(list(self.draws(at[part], derivative, DRAWS, generator(None))))
+            draws = np.clip(draws if observe is None else observe(part, draws), -1e150, 1e150)
+            quantiles = np.quantile(draws, levels, axis=1, method="linear" if observe is None else "inverted_cdf")
+            parts.append([draws.mean(axis=1), draws.std(axis=1), *quantiles])
+        mean, sd, *rows = np.hstack(parts)
+        return Spread(mean, sd, np.array(rows))
+
+    def prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
+        """Of a new count over its exposure, or of new successes over their trials."""
+        given, rng = np.broadcast_to(1.0 if amounts is None else amounts, len(at))[:, None], generator(None)
+        if amounts is None and np.any(sizes(self.model.series) != 1):
+            raise InputError(f"Give {self.family.column} for the new observation, as the fit had it.")
+
+        def observe(part: slice, draws: Floats) -> Floats:
+            return self.family.draw(draws, given[part], rng) / given[part]
+
+        return self.sampled_spread(at, 0, levels, observe)
+
+    def even_scale(self) -> tuple[Any, Any]:
+        top = self.family.ceiling * (1 - 1e-16)
+        return (lambda curve: self.family.link(np.clip(curve, 1e-300, top), 1.0)), (lambda f: self.family.inverse(f)[0])
+
+    def orders(self, derivative: int) -> range:
+        return range(derivative + 1)
+
+    def respond(self, latent: list[Floats]) -> Floats:
+        value, slope, bend = self.family.inverse(latent[0])
+        if len(latent) == 1:
+            return value
+        return slope * latent[1] if len(latent) == 2 else bend * latent[1] ** 2 + slope * latent[2]
+
+
+def curves_of(posterior: Posterior) -> Curves:
+    family = posterior.model.family
+    return LinkedCurves(posterior, family) if isinstance(family, Counts) else Curves(posterior)

@@ -1,0 +1,108 @@
+"""One-dimensional posteriors of the logarithm of a parameter."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.posterior import mixtures
+
+_STENCIL = 6
+_PARTS = 20  # between neighbouring nodes, for quantiles that are accurate to 0.001 sd
+_USABLE = 1e3
+_MOST_BULGE = 2.0  # above the chord; a step of three sds gives 9 / 8
+_TRUSTED = 30.0  # further below the peak the nodes are sparse, and a polynomial through them could overshoot
+
+
+class Marginal(Protocol):
+    def quantiles(self, levels: Floats) -> Floats: ...
+
+    def density(self, values: Floats) -> Floats: ...
+
+
+def value_at(marginal: Marginal, level: float) -> float:
+    """A quantile of the parameter itself."""
+    return math.exp(marginal.quantiles(np.array([level]))[0])
+
+
+@dataclass(frozen=True)
+class Atom:
+    """A parameter that is fixed."""
+
+    value: float
+
+    def quantiles(self, levels: Floats) -> Floats:
+        return np.full(len(levels), self.value)
+
+    def density(self, values: Floats) -> Floats:
+        return np.where(np.abs(values - self.value) < 1e-9, np.inf, 0.0)
+
+
+class Interpolated:
+    """A density whose logarithm is known, up to a constant, at sorted nodes."""
+
+    def __init__(self, nodes: Floats, log_densities: Floats) -> None:
+        peak = log_densities.max()
+        values = np.maximum(log_densities - peak, -1e9)
+        widths, shares = nodes[1:] - nodes[:-1], np.arange(_PARTS + 1) / _PARTS
+        points = nodes[:-1, None] + widths[:, None] * shares
+        logs = values[:-1, None] + (values[1:] - values[:-1])[:, None] * shares
+        usable = np.flatnonzero(values > -_USABLE)
+        curved = np.flatnonzero((np.minimum(values[1:], values[:-1]) > -_USABLE) & (logs.max(axis=1) > -_TRUSTED))
+        if len(curved):
+            size = min(_STENCIL, len(usable))
+            starts = np.minimum(np.maximum(usable.searchsorted(curved) - size // 2 + 1, 0), len(usable) - size)
+            stencils = usable[starts[:, None] + np.arange(size)]
+            curves = np.einsum("isp,is->ip", lagrange_weights(nodes[stencils], points[curved]), values[stencils])
+            logs[curved] = np.minimum(curves, logs[curved] + _MOST_BULGE)
+
+        densities = np.exp(logs)
+        # Simpson's rule, with the middle of each part on the parabola that its interval follows.
+        bulges = np.exp((logs[:, _PARTS // 2] - (logs[:, 0] + logs[:, -1]) / 2) / _PARTS**2)[:, None]
+        ends, middles = densities[:, 1:] + densities[:, :-1], np.sqrt(densities[:, 1:] * densities[:, :-1]) * bulges
+        cumulative = np.concatenate([[0.0], ((ends + 4 * middles) * (widths / (6 * _PARTS))[:, None]).cumsum()])
+        self.log_total = float(peak + np.log(cumulative[-1]))
+        self._points = np.concatenate([points[:, :-1].ravel(), nodes[-1:]])
+        self._logs = np.concatenate([logs[:, :-1].ravel(), values[-1:]]) - math.log(cumulative[-1])
+        self._cumulative = cumulative / cumulative[-1]
+
+        self.edges = np.concatenate([nodes[:1], nodes[:-1] + widths / 2, nodes[-1:]])
+        self.weights = np.diff(np.interp(self.edges, self._points, self._cumulative))
+        """The mass between `edges`: that which is nearer to each node than to any other."""
+
+    def quantiles(self, levels: Floats) -> Floats:
+        return np.interp(levels, self._cumulative, self._points)
+
+    def density(self, values: Floats) -> Floats:
+        return np.exp(np.interp(values, self._points, self._logs, left=-np.inf, right=-np.inf))
+
+
+def lagrange_weights(nodes: Floats, points: Floats) -> Floats:
+    """For each row, the weight of each node at each point. Shape (rows, nodes, points)."""
+    offsets = points[:, None, :] - nodes[:, :, None]
+    offsets[offsets == 0] = 1e-100
+    gaps = nodes[:, :, None] - nodes[:, None, :] + np.eye(nodes.shape[1])
+    return offsets.prod(axis=1, keepdims=True) / offsets / gaps.prod(axis=2)[..., None]
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """The nodes of a quadrature rule, each spread over about the distance to its neighbours."""
+
+    weights: Floats
+    centres: Floats
+    widths: Floats
+    copies: Floats  # see `mixtures.evaluate`
+    limits: tuple[float, float]
+
+    def quantiles(self, levels: Floats) -> Floats:
+        mixture = mixtures.kernel_table(True), self.weights, self.centres[None], self.widths[None], self.copies
+        found = [mixtures.quantiles(*mixture, min(max(level, 1e-7), 1 - 1e-7))[0] for level in levels.tolist()]
+        return np.array([min(max(value, self.limits[0]), self.limits[1]) for value in found])
+
+    def density(self, values: Floats) -> Floats:
+        mixture = mixtures.kernel_table(True), self.weights, self.centres, self.widths, self.copies
+        densities = np.array([mixtures.evaluate(*mixture, value)[1] for value in values])
+        return np.where((values >= self.limits[0]) & (values <= self.limits[1]), np.maximum(densities, 0), 0.0)

@@ -1,0 +1,1 @@
+"""Bands, shape and comparisons."""

@@ -1,0 +1,143 @@
+"""Bands for the curve's height, slope and curvature, and for a new observation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.data.options import check_count, generator, tails
+from smoothbands.data.wording import counted, percent
+from smoothbands.model.families import read_family
+from smoothbands.posterior.curves import DRAWS, Curves, Spread, sorted_positions
+from smoothbands.posterior.grids import sampling_grid
+from smoothbands.tables.columns import numeric_column
+
+_DRAWING_POINTS = 401
+_MOST_VALUES = 500_000_000  # 4 GB
+_INTERPOLATE_FROM = 20_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Band:
+    """The posterior `mean` and `sd` at the points `x`, with the band's `lower` and `upper` edges.
+
+    Where a Poisson rate is uncertain by a factor of more than about 15, its mean is capped at its 91% quantile.
+    """
+
+    x: Any
+    mean: Floats
+    lower: Floats
+    upper: Floats
+    sd: Floats
+    level: float
+    kind: str  # "pointwise", "simultaneous" or "prediction"
+    derivative: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """The columns `x`, `mean`, `lower` and `upper`."""
+        return {"x": self.x, "mean": self.mean, "lower": self.lower, "upper": self.upper}
+
+    def __repr__(self) -> str:
+        subject = ("", " for the slope", " for the second derivative")[self.derivative]
+        return f"A {percent(self.level)} {self.kind} band{subject}, at {counted(len(self.mean), 'point')}."
+
+
+def sample(curves: Curves, size: int, at: Any, derivative: int, rng: Any) -> Floats:
+    derivative, rng = curves.check_derivative(derivative), generator(rng)
+    points, order = _points(curves, at)
+    size = check_count("size", size, 0, _MOST_VALUES // len(points[order]))
+    result = np.empty((size, len(points[order])))
+    rows, done = rng.permutation(size), 0
+    for draws in curves.draws(points, derivative, size, rng):
+        result[rows[done : done + draws.shape[1]]] = draws[order].T
+        done += draws.shape[1]
+    return result
+
+
+def amplitude_band(curves: Curves, level: float, at: Any, simultaneous: bool, derivative: int, rng: Any) -> Band:
+    derivative, rng = curves.check_derivative(derivative), generator(rng)
+    points, order = _points(curves, at)
+
+    def compute(where: Floats) -> Spread:
+        if simultaneous:
+            return simultaneous_spread(curves, where, derivative, level, rng, 4 * DRAWS)
+        return curves.spread(where, derivative, tails(level))
+
+    kind = "simultaneous" if simultaneous else "pointwise"
+    return _band(curves, points, order, _at_many_points(curves, points, compute), level, kind, derivative)
+
+
+def simultaneous_spread(
+    curves: Curves, at: Floats, derivative: int, level: float, rng: np.random.Generator, size: int
+) -> Spread:
+    envelope = Envelope(curves, at, derivative, level)
+    return envelope.widened(np.concatenate([envelope.reach(part) for part in curves.draws(at, derivative, size, rng)]))
+
+
+class Envelope:
+    """The pointwise band, stretched about its middle until it holds `level` of the draws whole.
+
+    A rate, a probability or a density is stretched on the scale of its link, and so stays within its limits.
+    """
+
+    def __init__(self, curves: Curves, at: Floats, derivative: int, level: float) -> None:
+        self._spread, self._level = curves.spread(at, derivative, tails(level)), level
+        maps: tuple[Any, Any] = (np.positive, np.positive) if derivative else curves.even_scale()
+        self._straighten, self._restore = maps
+        lower, upper = self._straighten(self._spread.quantiles)
+        self._middle, self._half = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-300)
+
+    def reach(self, draws: Floats) -> Floats:
+        """For each draw, the stretch that would hold it."""
+        distances = self._straighten(draws)
+        distances -= self._middle[:, None]
+        distances *= 1 / self._half[:, None]
+        return np.abs(distances, out=distances).max(axis=0)
+
+    def widened(self, reaches: Floats) -> Spread:
+        half = self._half * max(1.0, float(np.quantile(reaches, self._level)))
+        return self._spread._replace(quantiles=self._restore(np.array([self._middle - half, self._middle + half])))
+
+
+def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]) -> Band:
+    """`sizes` has the new observation's yerr, exposure and trials, of which one at most suits the family."""
+    levels, (points, order) = tails(level), _points(curves, at)
+    _, given = read_family(curves.model.family.name, None, sizes)
+    amounts = None if given is None else numeric_column(np.atleast_1d(given[1]), given[0]).values
+    if amounts is not None and (
+        len(amounts) not in (1, len(points[order])) or not np.all((amounts > 0) & (amounts < np.inf))
+    ):
+        raise InputError(f"{curves.model.family.column} must be one positive number, or one for each point in at.")
+    if amounts is not None and len(amounts) > 1:  # Equal positions may have different sizes, so none is merged.
+        rank = np.argsort(points[order], kind="stable")
+        points, order = points[order][rank], np.argsort(rank)
+        spread = curves.prediction(points, levels, amounts[rank])
+    elif curves.model.family.linked:  # These bands move in steps, which cannot be interpolated.
+        spread = curves.prediction(points, levels, amounts)
+    else:
+        spread = _at_many_points(curves, points, lambda where: curves.prediction(where, levels, amounts))
+    return _band(curves, points, order, spread, level, "prediction", 0)
+
+
+def _points(curves: Curves, at: Any) -> tuple[Floats, Any]:
+    if at is None:
+        return sampling_grid(curves.posterior, least=_DRAWING_POINTS).points, slice(None)
+    return sorted_positions(curves, at)
+
+
+def _at_many_points(curves: Curves, points: Floats, compute: Any) -> Spread:
+    """Where far more points are asked for than the curve has detail, interpolate from a grid that holds it all."""
+    if len(points) >= _INTERPOLATE_FROM and curves.model.kernel.derivatives:
+        grid = sampling_grid(curves.posterior, (points[0], points[-1]), least=4001)
+        if grid.resolved and 4 * len(grid.points) < len(points):
+            from scipy.interpolate import CubicSpline
+
+            return Spread(*(CubicSpline(grid.points, values, axis=-1)(points) for values in compute(grid.points)))
+    return compute(points)
+
+
+def _band(curves: Curves, points: Floats, order: Any, spread: Spread, level: float, kind: str, derivative: int) -> Band:
+    lower, upper = spread.quantiles[:, order]
+    x = curves.axis.positions(points[order])
+    return Band(x, spread.mean[order], lower, upper, spread.sd[order], float(level), kind, derivative)

@@ -1,0 +1,193 @@
+"""The posterior of one quantity, in the caller's units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError
+from smoothbands.data.axis import Axis, number_text
+from smoothbands.data.options import tails
+from smoothbands.data.wording import listed, percent
+from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.marginals import Marginal
+from smoothbands.questions.turning import turning_points, vertices
+
+# A mode's density must stand this far, in logarithms, above the saddle beside it, and it must hold this much mass.
+_MODE_PROMINENCE = 0.02
+_MODE_MASS = 0.01
+
+
+class Distribution:
+    """The posterior of one quantity. The marginal is that of the quantity's logarithm, in multiples of `unit`."""
+
+    def __init__(self, marginal: Marginal, unit: float = 1.0) -> None:
+        self._marginal, self._unit = marginal, unit
+
+    @property
+    def median(self) -> Any:
+        """The value with half the probability on each side."""
+        return self.quantile(0.5)
+
+    def quantile(self, q: Any) -> Any:
+        """The value with probability `q` below it. `q` is a number or an array."""
+        levels = np.asarray(q)
+        if levels.dtype.kind not in "iuf" or not np.all((levels >= 0) & (levels <= 1)):
+            raise InputError(f"q is {q!r}. A quantile's level must lie between 0 and 1.")
+        return self._shown(self._marginal.quantiles(levels.ravel().astype(float)).reshape(levels.shape)[()])
+
+    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
+        """The equal-tailed credible interval, as (low, high)."""
+        low, high = self.quantile(tails(level))
+        return low, high
+
+    def pdf(self, v: Any) -> Any:
+        """The density at `v`, per unit of the quantity, or per day if it is a time."""
+        values = np.asarray(self._number(v), dtype=float)
+        return self._density(values.ravel()).reshape(values.shape)[()]
+
+    @property
+    def modes(self) -> Any:
+        """The peaks of the density, in increasing order. For a hyperparameter, the density is of its logarithm."""
+        return self._shown(self._modes)
+
+    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+        """The ends of the interval and the median, as `lower`, `median` and `upper`."""
+        lower, upper = self.interval(level)
+        return {"lower": lower, "median": self.median, "upper": upper}
+
+    def describe(self, level: float = 0.95) -> str:
+        """The median and the interval, in words."""
+        low, high = tails(level)
+        lower, median, upper = map(self._text, self._marginal.quantiles(np.array([low, 0.5, high])))
+        return median if lower == upper else f"{median} ({percent(level)} interval {lower} to {upper})"
+
+    def describe_modes(self) -> str:
+        """The modes, in words."""
+        return listed([self._text(mode) for mode in self._modes])
+
+    def __repr__(self) -> str:
+        return self.describe()
+
+    @cached_property
+    def _modes(self) -> Floats:
+        low, high = self._marginal.quantiles(np.array([1e-3, 1 - 1e-3]))
+        if not high - low > 1e-12:
+            return np.array([low])
+        # Even steps find broad modes, and steps in probability find narrow ones.
+        points = np.union1d(np.linspace(low, high, 160), self._marginal.quantiles(np.linspace(0.01, 0.99, 50)))
+        densities = np.maximum(self._marginal.density(points), 1e-300)
+        logs = np.concatenate([[-1e3], np.log(densities), [-1e3]])
+        marks = turning_points(logs[:, None], _MODE_PROMINENCE)[1:-1, 0]
+        masses = np.add.reduceat(densities * np.gradient(points), np.append(0, np.flatnonzero(marks < 0)))
+        peaks = np.flatnonzero(marks > 0)[masses >= min(_MODE_MASS * masses.sum(), masses.max())]
+        inner = np.clip(peaks, 1, len(points) - 2)
+        return np.where(peaks == inner, vertices(points, logs[1:-1], inner)[0], points[peaks])
+
+    def _shown(self, values: Any) -> Any:
+        return self._unit * np.exp(values)
+
+    def _number(self, value: Any) -> Any:
+        return value
+
+    def _density(self, values: Floats) -> Floats:
+        safe = np.where(values > 0, values, 1.0)
+        return np.where(values > 0, self._marginal.density(np.log(safe / self._unit)) / safe, 0.0)
+
+    def _text(self, value: float) -> str:
+        return number_text(self._shown(value))
+
+
+class LengthDistribution(Distribution):
+    def __init__(self, marginal: Marginal, axis: Axis) -> None:
+        super().__init__(marginal, axis.span)
+        self._axis = axis
+
+    def _shown(self, values: Any) -> Any:
+        return self._axis.lengths(np.exp(values))
+
+    def _number(self, value: Any) -> Any:
+        return self._axis.plain_length(value, "v")
+
+    def _text(self, value: float) -> str:
+        return self._axis.length_text(np.exp(value))
+
+
+@dataclass(frozen=True)
+class _Draws:
+    values: Floats
+
+    def quantiles(self, levels: Floats) -> Floats:
+        return np.quantile(self.values, levels)
+
+    def density(self, values: Floats) -> Floats:
+        """A kernel estimate, with the normal-reference bandwidth."""
+        width = max(1.06 * float(self.values.std()) * len(self.values) ** -0.2, 1e-100)
+        heights = [np.exp(-0.5 * np.minimum(np.abs(value - self.values) / width, 38) ** 2).mean() for value in values]
+        return np.array(heights) / (width * np.sqrt(2 * np.pi))
+
+
+class SampledDistribution(Distribution):
+    """The posterior of a size, from draws."""
+
+    def __init__(self, draws: Floats) -> None:
+        unit = float(np.abs(draws).max()) or 1.0
+        super().__init__(_Draws(draws / unit), unit)
+
+    def _shown(self, values: Any) -> Any:
+        return self._unit * values
+
+    def _density(self, values: Floats) -> Floats:
+        return self._marginal.density(values / self._unit) / self._unit
+
+
+class PositionDistribution(Distribution):
+    """The posterior of a position, from draws on the unit interval."""
+
+    def __init__(self, draws: Floats, axis: Axis) -> None:
+        super().__init__(_Draws(draws), axis.span)
+        self._axis, self._resolution = axis, max(float(draws.std()) / 2, 1e-9)
+
+    def _shown(self, values: Any) -> Any:
+        return self._axis.positions(values)
+
+    def _number(self, value: Any) -> Any:
+        return self._axis.scaled(value, "v").reshape(np.shape(value))
+
+    def _density(self, values: Floats) -> Floats:
+        return self._marginal.density(values) / self._unit
+
+    def _text(self, value: float) -> str:
+        return self._axis.position_text(value, self._resolution)
+
+
+class LengthProfile(NamedTuple):
+    """The posterior and prior densities of log(length), at `lengths` in the unit that `label` names."""
+
+    label: str
+    lengths: Floats
+    posterior: Floats
+    prior: Floats
+    interval: Floats
+    level: float
+    per_span: float
+
+
+def length_profile(posterior: Posterior, level: float) -> LengthProfile:
+    axis, prior, marginal = posterior.model.series.axis, posterior.model.length_prior, posterior.length
+    if prior.is_fixed:
+        raise InputError("The length-scale is fixed, so it has no posterior to draw. Leave it free.")
+    ends, detail = marginal.quantiles(np.array(tails(level))), marginal.quantiles(np.linspace(5e-4, 1 - 5e-4, 200))
+    logs = np.unique(np.concatenate([np.linspace(detail[0] - 1, detail[-1] + 1, 400), detail, ends]))
+    priors = np.exp([prior.at(log) if prior.low <= log <= prior.high else -np.inf for log in logs])
+    unit, per_span = axis.length_unit(np.exp(detail[100]))
+    label = f"length-scale ({unit or f'units of {axis.label}'})"
+    return LengthProfile(
+        label, np.exp(logs) * per_span, marginal.density(logs), priors, np.exp(ends) * per_span, level, per_span
+    )
+
+
+def student_quantile(score: Any, freedom: Any) -> Any:
+    """The size of Student's t that is as rare as a normal `score`, by inverting its normal approximation."""
+    return np.sqrt(freedom * np.expm1(score**2 / (freedom - 0.5)))

@@ -1,0 +1,80 @@
+"""Rises, falls and turning points of many curves at once. Each curve is a column."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smoothbands.base import Floats, Integers
+from smoothbands.compiled.jit import compiled
+from smoothbands.compiled.lanes import larger, smaller
+
+
+def turning_points(curves: Floats, prominence: float) -> NDArray[np.int8]:
+    """Mark with 1 or -1 each interior maximum or minimum from which the curve moves by over `prominence` both ways."""
+    marks = np.zeros(curves.shape, np.int8)
+    _mark(marks, curves, prominence)
+    return marks
+
+
+@compiled
+def _mark(marks: NDArray[np.int8], curves: Floats, prominence: float) -> None:
+    for column in range(curves.shape[1]):
+        heading = extreme = 0
+        lowest = highest = curves[0, column]
+        for i in range(1, len(curves)):
+            value = curves[i, column]
+            if heading == 0:
+                lowest, highest = smaller(lowest, value), larger(highest, value)
+                if highest - lowest > prominence:
+                    heading, extreme = (1 if value == highest else -1), i
+            else:
+                gain = heading * (value - curves[extreme, column])
+                if gain > 0:
+                    extreme = i
+                elif -gain > prominence:
+                    marks[extreme, column] = heading
+                    heading, extreme = -heading, i
+
+
+@compiled
+def deepest_dips(curves: Floats) -> tuple[Floats, Integers]:
+    """The largest min(f(s), f(u)) - f(t) over s <= t <= u, and that t."""
+    points, count = curves.shape
+    left = curves.copy()
+    for i in range(1, points):
+        for column in range(count):
+            left[i, column] = larger(left[i, column], left[i - 1, column])
+    right, depths, places = curves[-1].copy(), np.zeros(count), np.zeros(count, np.int64)
+    for i in range(points - 1, -1, -1):
+        for column in range(count):
+            right[column] = larger(right[column], curves[i, column])
+            depth = smaller(left[i, column], right[column]) - curves[i, column]
+            places[column] = i if depth > depths[column] else places[column]
+            depths[column] = larger(depth, depths[column])
+    return depths, places
+
+
+@compiled
+def largest_moves(curves: Floats) -> tuple[Floats, Floats]:
+    """The largest rise and the largest fall."""
+    points, count = curves.shape
+    lowest, highest, rises, falls = curves[0].copy(), curves[0].copy(), np.zeros(count), np.zeros(count)
+    for i in range(points):
+        for column in range(count):
+            value = curves[i, column]
+            lowest[column], highest[column] = smaller(lowest[column], value), larger(highest[column], value)
+            rises[column] = larger(rises[column], value - lowest[column])
+            falls[column] = larger(falls[column], highest[column] - value)
+    return rises, falls
+
+
+def vertices(x: Floats, y: Floats, indices: Integers) -> tuple[Floats, Floats]:
+    """The turning point of the parabola through each indexed point and its two neighbours."""
+    before, after = x[indices - 1] - x[indices], x[indices + 1] - x[indices]
+    left, right = (y[indices - 1] - y[indices]) / before, (y[indices + 1] - y[indices]) / after
+    bend = (right - left) / (after - before)
+    slope = left - bend * before
+    shift = np.divide(-slope, 2 * bend, out=np.zeros(len(indices)), where=bend != 0)
+    # Beside a much wider step, the parabola says little about that side.
+    reach = np.minimum(-before, after)
+    shift = np.clip(shift, -reach, reach)
+    return x[indices] + shift, y[indices] + shift * (slope + bend * shift)

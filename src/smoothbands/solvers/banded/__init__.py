@@ -1,0 +1,1 @@
+"""The squared-exponential kernel, as a banded problem."""

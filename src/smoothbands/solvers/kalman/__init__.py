@@ -1,0 +1,1 @@
+"""The Matern kernels and the spline, as state-space models."""

@@ -1,0 +1,115 @@
+"""The exact O(n) solver for Matern kernels and the cubic smoothing spline."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.compiled.lanes import packed
+from smoothbands.solvers.interface import Evidence, Points
+from smoothbands.solvers.kalman import smoother
+from smoothbands.solvers.kalman.filter import run_filter
+
+_EMPTY = 1e-100  # Decaying to zero itself would pass through the subnormal numbers, which can be very slow.
+
+
+@dataclass(frozen=True)
+class Process:
+    """(D + decay)^order f = white noise. The Matern kernel with smoothness order - 1/2 has decay 1."""
+
+    order: int
+    decay: float
+
+    def rate(self, length: float) -> float:
+        return (math.sqrt(2 * self.order - 1) if self.decay else 1.0) / length
+
+    def intensity(self, length: float) -> float:
+        """That of the white noise: it gives a Matern process unit variance, and f'' of a spline 1 / length^4."""
+        p = self.order - 1
+        return 2 ** (2 * p + 1) / math.comb(2 * p, p) if self.decay else 1 / length
+
+    def readout(self, length: float, derivative: int) -> Floats:
+        """The combination of states that is the given derivative: D^m = ((D + decay) - decay)^m."""
+        terms = [math.comb(derivative, k) * (-self.decay) ** max(derivative - k, 0) for k in range(self.order)]
+        return np.array(terms) * self.rate(length) ** derivative
+
+
+class StateSpaceSolver:
+    def __init__(self, process: Process, points: Points) -> None:
+        self._process, self._points = process, points
+        x, columns = points.x, np.ascontiguousarray(points.columns)
+        # The spline's line is a path of its process. Filtering it as data would leave nothing but rounding, so its
+        # columns are emptied, and each starts from minus its own state, which gives the same innovations.
+        self._lines = np.zeros((2, len(columns)))  # each column's value at the first point, and its slope
+        if not process.decay and len(columns) > 2:
+            first, last = columns[1:3, [0, -1]].reshape(2, 2, -1)[..., 0].T
+            self._lines[:, 1:3], columns = (first, (last - first) / (x[-1] - x[0])), columns.copy()
+            columns[1:3] = _EMPTY
+        self._columns = columns.reshape(-1, *points.weights.shape[1:])
+
+    def evidence(self, length: float, ratios: Floats) -> Evidence:
+        return self._filter(length, ratios, None)[0]
+
+    def condition(self, length: float, ratios: Floats, at: Floats) -> "MarkovConditional":
+        evidence, records = self._filter(length, ratios, at)
+        smoother.link(records, len(at), self._process.order)
+        return MarkovConditional(self._process, length, records, at - self._points.x[0], self._lines, evidence)
+
+    def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, "MarkovConditional"]:
+        conditional = self.condition(length, ratios, self._points.x)
+        return conditional.evidence, conditional
+
+    def footprint(self, length: float, at: Floats) -> float:
+        order = self._process.order
+        return len(at) * order * (3.0 * order + 2 * len(self._points.columns))
+
+    def _filter(self, length: float, ratios: Floats, at: Floats | None) -> tuple[Evidence, Floats]:
+        process, count = self._process, len(self._points.columns)
+        initial = np.zeros((count, process.order))
+        if not process.decay:
+            (values, slopes), before = self._lines, 0.0 if at is None else min(at[0] - self._points.x[0], 0.0)
+            initial[:, 0], initial[:, 1] = slopes * (length - before) - values, -slopes * length
+        totals, records = run_filter(
+            self._points.x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
+            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), at,
+        )  # fmt: skip
+        totals = totals.reshape(-1, len(ratios))
+        return Evidence(totals[-1], totals[:-1].reshape(count, count, -1)), records
+
+
+@dataclass(frozen=True)
+class MarkovConditional:
+    """Given the data, the states at the output points form a Markov chain, which is walked from right to left."""
+
+    process: Process
+    length: float
+    records: Floats
+    offsets: Floats  # of the output points, from the first datum
+    lines: Floats  # taken out of the columns
+    evidence: Evidence
+
+    @property
+    def outputs(self) -> int:
+        return len(self.offsets)
+
+    def gram(self) -> Floats:
+        return self.evidence.gram
+
+    def mean(self, derivative: int) -> Floats:
+        means, (values, slopes) = self._walk(derivative, self.lines.shape[1], self.records[:0]), self.lines
+        if not self.process.decay:
+            means += (slopes if derivative else values + slopes * self.offsets[:, None])[..., None]
+        return means
+
+    def variance(self, derivative: int) -> Floats:
+        readout = self.process.readout(self.length, derivative)
+        return np.maximum(smoother.walk_back_variance(self.records, self.outputs, readout), 0).reshape(self.outputs, -1)
+
+    def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
+        shocks = rng.standard_normal((self.outputs * repeats * self.process.order, *self.records.shape[1:]))
+        return self._walk(derivative, repeats, shocks)
+
+    def _walk(self, derivative: int, count: int, shocks: Floats) -> Floats:
+        readout = self.process.readout(self.length, derivative)
+        return smoother.walk_back(self.records, self.outputs, readout, count, shocks).reshape(self.outputs, count, -1)
