@@ -50,7 +50,7 @@ def figure_1(day, mag, at, bands):
 def figure_2(day, mag, at, spline_band):
     mean, lower, upper = spline_band
     curves = mean + 0.45 * (upper - lower) * np.sin(at / 6), upper - 0.01
-    fit = sb.fit(day, mag)
+    fit = sb.fit(day, mag, model="plain")
     checks = [fit.check_curve(lambda x, curve=curve: np.interp(x, at, curve)) for curve in curves]
     titles = [
         f"{name}\nfit p = {check.fit_pvalue:.3f}, roughness p = {check.roughness_pvalue:.3f}"
@@ -75,7 +75,7 @@ def figure_3(day, mag):
 
 
 def figure_4(fossil):
-    fit = sb.fit("age", "strontium_ratio", data=fossil)
+    fit = sb.fit("age", "strontium_ratio", data=fossil, model="plain")
     print(f"Fossils: length-scale {fit.length_scale}. {fit.smoothness_bands()}")
     ax = fit.plot()
     ax.set(xlabel="age (million years)", ylabel="strontium ratio")

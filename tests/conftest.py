@@ -49,7 +49,7 @@ def wave():
 
 @pytest.fixture(scope="session")
 def wave_fit(wave):
-    return sb.fit(*wave)
+    return sb.fit(*wave, model="plain")
 
 
 @pytest.fixture

@@ -86,6 +86,6 @@ def test_the_number_of_threads_changes_not_one_digit(kernel, cycles, monkeypatch
     y, results = np.sin(2 * np.pi * cycles * x) + rng.normal(0, 0.3, len(x)), []
     for threads in "12":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        fit = sb.fit(x, y, kernel=kernel)
+        fit = sb.fit(x, y, kernel=kernel, model="plain")
         results.append([*fit.length_scale.interval(), *fit.smoothness_bands().rough])
     assert results[0] == results[1]

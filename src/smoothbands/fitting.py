@@ -8,8 +8,9 @@ from smoothbands.data.axis import Axis
 from smoothbands.data.series import read_series
 from smoothbands.model.families import COLUMN_OPTIONS, read_family
 from smoothbands.model.means import read_mean
-from smoothbands.model.specification import read_options, specify
-from smoothbands.posterior.lattice.likelihoods import infer
+from smoothbands.model.specification import specify
+from smoothbands.model.stated import read_stated
+from smoothbands.posterior.choice import posterior_of
 from smoothbands.posterior.linked_curves import curves_of
 from smoothbands.questions.comparisons import KernelComparison, comparable_kernels, rank_kernels
 from smoothbands.results import Fit
@@ -20,9 +21,12 @@ def fit(
     y: Any,
     *,
     data: Any = None,
-    kernel: str = "squared_exponential",
+    model: str | Sequence[str] | None = None,
+    period: Any = None,
+    cyclic: Any = None,
+    kernel: str | None = None,
     mean: Any = "median",
-    priors: Any = "default",
+    priors: Any = None,
     yerr: Any = None,
     noise: str | None = None,
     family: str = "gaussian",
@@ -32,8 +36,9 @@ def fit(
 ) -> Fit:
     """Smooth y against x with a Gaussian process, integrating over how smooth it is.
 
-    The model is y = f(x) + noise, where f has covariance ``signal_sd**2 * k((x - x') / length_scale)``.
-    The posterior of the three hyperparameters is found by quadrature, so the result is deterministic.
+    The plain model is y = f(x) + noise, where f has covariance ``signal_sd**2 * k((x - x') / length_scale)``.
+    By default, parts are added to it where the data demand them. The hyperparameters are integrated out without
+    random numbers, so the result is deterministic.
 
     Parameters
     ----------
@@ -42,12 +47,20 @@ def fit(
         Rows with a missing or masked value are dropped.
     data : data frame or mapping, optional
         pandas, Polars, Arrow, astropy, a structured array, or the result of `read_table`.
-    kernel : {"squared_exponential", "matern12", "matern32", "matern52", "spline"}
-        The shape of the correlation, k.
+    model : "auto", "plain" or list of str, optional
+        "auto" chooses among the parts "autocorrelation", "changing_spread", "outliers", "changing_smoothness",
+        "trend" and "season". A list gives exactly those parts, and "plain" none. The default is "auto", or "plain"
+        if `priors` are given.
+    period : number, duration, "year", "week" or "day", optional
+        The known period of a season.
+    cyclic : (start, end), optional
+        Two values of x that are the same place, as for an hour, a phase or an angle.
+    kernel : {"squared_exponential", "matern12", "matern32", "matern52", "spline"}, optional
+        The shape of the correlation, k. By default the first, or "matern52" with parts or on clear evidence.
     mean : "median", number, callable, "constant", "linear", "quadratic" or list of callables
         What f returns to far from the data. The coefficients of a polynomial, or of a list of basis functions,
         are integrated out under a flat prior.
-    priors : "default", "paper" or Priors
+    priors : "default", "paper" or Priors, optional
         Only the default gives the same answer in any units.
     yerr : array-like, column name or number, optional
         Each row's stated standard error.
@@ -84,8 +97,12 @@ def fit(
     3
     """
     chosen, extra = read_family(family, df, {"yerr": yerr, "exposure": exposure, "trials": trials})
-    model = specify(read_series(x, y, data, extra), chosen, kernel=kernel, mean=mean, priors=priors, noise=noise)
-    return Fit(curves_of(infer(model)))
+    stated = read_stated(
+        chosen, extra is not None, kernel=kernel, mean=mean, priors=priors, noise=noise,
+        model=model, period=period, cyclic=cyclic,
+    )  # fmt: skip
+    series = read_series(x, y, data, extra, cyclic)
+    return Fit(curves_of(posterior_of(specify(series, chosen, stated.on(series.axis)))))
 
 
 def check_options(options: dict[str, Any]) -> None:
@@ -95,7 +112,8 @@ def check_options(options: dict[str, Any]) -> None:
         raise InputError(f"There is no option {unknown[0]}. A fit takes: {', '.join(list(defaults)[1:])}.")
     given = defaults | options
     family, extra = read_family(given["family"], given["df"], {name: given[name] for name in COLUMN_OPTIONS})
-    read_options(family, extra is not None, given["kernel"], given["noise"], given["priors"])
+    names = ("kernel", "mean", "priors", "noise", "model", "period", "cyclic")
+    read_stated(family, extra is not None, **{name: given[name] for name in names})
     read_mean(given["mean"], Axis("x", 0.0, 1.0), lambda: 0.0)
 
 
@@ -105,7 +123,7 @@ def compare_kernels(x: Any, y: Any, *, kernels: Sequence[str] | None = None, **o
     Parameters
     ----------
     x, y, **options
-        As for `fit`.
+        As for `fit`. Parts are chosen once, and every kernel is fitted with them.
     kernels : sequence of str, optional
         By default, all that are comparable. The spline's free line has a flat prior, so it is comparable only when
         the others have one too: with ``mean="linear"`` or ``"quadratic"``.
@@ -115,5 +133,7 @@ def compare_kernels(x: Any, y: Any, *, kernels: Sequence[str] | None = None, **o
     KernelComparison
     """
     names = comparable_kernels(kernels, options)
+    if options.get("model") == "auto" or (options.get("model") is None and options.get("priors") is None):
+        options["model"] = fit(x, y, **options).model
     fits = {name: fit(x, y, kernel=name, **options) for name in names}
     return rank_kernels(fits, [result.log_evidence for result in fits.values()])

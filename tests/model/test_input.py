@@ -149,9 +149,10 @@ def test_an_exact_line_takes_sd_y_as_its_noise_scale():
 def test_a_wild_y_is_named(wave):
     y = wave[1].copy()
     y[36] += 33 * 0.25
-    fit = sb.fit(wave[0], y)
-    assert "Row 37 (index 36" in str(fit) and 'family="student_t"' in str(fit)
-    assert fit.diagnostics().outliers.tolist() == [36]
+    fit, plain = sb.fit(wave[0], y), sb.fit(wave[0], y, model="plain")
+    assert "Row 37 (index 36" in str(plain) and 'family="student_t"' in str(plain)
+    assert "Set aside 1 outlying row, namely row 37." in str(fit)
+    assert fit.diagnostics().outliers.tolist() == plain.diagnostics().outliers.tolist() == [36]
 
 
 def test_a_stray_x_names_the_gap(wave):
@@ -182,7 +183,16 @@ X, Y = np.arange(6.0), np.array([1.0, 3, 2, 5, 4, 6])
         (X, Y, {"yerr": [1, 1, 0, 1, 1, -1]}, "yerr is 0 in row 3"),
         (X, Y, {"yerr": [1, 1, 1e-9, 1, 1, 1]}, "too far from the typical"),
         (X, Y, {"noise": "known"}, "Give yerr"),
-        (X, Y, {"yerr": 1, "noise": "jitter", "family": "student_t"}, "does not combine"),
+        (X, Y, {"model": "best"}, "Choose from: auto, plain, autocorrelation"),
+        (X, Y, {"model": ["trend", "auto"]}, "A part of the model cannot be 'auto'"),
+        (X, Y, {"model": 3}, "model cannot be 3"),
+        (X, Y, {"period": -1}, "Give a positive number"),
+        (X, Y, {"period": [1, 2]}, "Give a positive number"),
+        (X, Y, {"period": "month"}, "Choose from: year, week, day"),
+        (X, Y, {"period": "year"}, "needs dates or times"),
+        (X, Y, {"cyclic": 24}, "the two values of x that are the same place"),
+        (X, Y, {"cyclic": (24, 0)}, "a start that is before the end"),
+        (X, Y, {"cyclic": (0, 24), "mean": "linear"}, "cannot have a trend"),
         (X, Y, {"kernel": "rbf"}, "Choose from: squared_exponential"),
         (X, Y, {"mean": "cubic"}, "mean cannot be"),
         (X, Y, {"mean": lambda t: t[:2]}, "gave 2 values"),

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
+from shorthand import fit_plain
 
 import smoothbands as sb
 from smoothbands.posterior.lattice import likelihoods
@@ -30,7 +31,7 @@ def test_evidence_and_curve_against_plain_monte_carlo(family, kernel):
 
     options = {"poisson": {"exposure": 2}, "binomial": {"trials": 2}}.get(family, {})
     priors = sb.Priors(length_scale=0.4, signal_sd=1.2, noise_sd=0.4 if family == "student_t" else None)
-    fit = sb.fit(x, y, family=family, kernel=kernel, mean=0.2, priors=priors, **options)
+    fit = fit_plain(x, y, family=family, kernel=kernel, mean=0.2, priors=priors, **options)
     band = fit.amplitude_band(at=distinct)
     assert_allclose(fit.log_evidence, special.logsumexp(logs) - np.log(len(logs)), atol=0.08)
     assert np.abs((band.mean - mean) / (band.upper - band.lower)).max() < 0.03
@@ -50,9 +51,9 @@ def test_one_expansion_agrees_with_propagation(family, monkeypatch):
         "poisson": rng.poisson(np.exp(f)),
         "binomial": rng.random(2500) < special.expit(f),
     }
-    quick = sb.fit(x, y[family], family=family)
+    quick = fit_plain(x, y[family], family=family)
     monkeypatch.setattr(likelihoods, "_EXPAND_FROM", np.inf)
-    full = sb.fit(x, y[family], family=family)
+    full = fit_plain(x, y[family], family=family)
     assert type(quick._posterior.likelihood) is not type(full._posterior.likelihood)
     assert_allclose(quick.length_scale.interval(), full.length_scale.interval(), rtol=0.03)
     ours, theirs = quick.amplitude_band(at=x[:30]), full.amplitude_band(at=x[:30])
@@ -66,8 +67,8 @@ def test_one_expansion_agrees_with_propagation(family, monkeypatch):
 def test_wild_points_are_down_weighted(wave, options, size):
     x, y = wave
     wild = [3, 30, 31, 60]
-    clean = sb.fit(np.delete(x, wild), np.delete(y, wild), family="student_t", **options)
-    fit = sb.fit(x, y + size * np.isin(np.arange(80), wild), family="student_t", **options)
+    clean = fit_plain(np.delete(x, wild), np.delete(y, wild), family="student_t", **options)
+    fit = fit_plain(x, y + size * np.isin(np.arange(80), wild), family="student_t", **options)
     assert sorted(fit.downweighted) == wild and np.all(fit.weights[wild] < 0.02) and np.median(fit.weights) > 0.9
     assert_allclose(fit.length_scale.median, clean.length_scale.median, rtol=0.15)
     assert_allclose(fit.amplitude_band(at=x).mean, clean.amplitude_band(at=x).mean, atol=0.12)
@@ -75,7 +76,7 @@ def test_wild_points_are_down_weighted(wave, options, size):
 
 
 def test_many_degrees_of_freedom_give_the_gaussian_fit(wave, wave_fit):
-    fit = sb.fit(*wave, family="student_t", df=100)
+    fit = fit_plain(*wave, family="student_t", df=100)
     for name in ("length_scale", "signal_sd", "noise_sd", "edf"):
         assert_allclose(getattr(fit, name).interval(), getattr(wave_fit, name).interval(), rtol=0.02)
     assert wave_fit.weights is None
@@ -86,8 +87,8 @@ def test_pooled_trials_are_the_same_as_single_ones(kernel):
     rng = np.random.default_rng(0)
     x = np.linspace(0, 10, 20)
     outcomes = rng.random((20, 8)) < special.expit(2 * np.sin(x))[:, None]
-    single = sb.fit(np.repeat(x, 8), outcomes.ravel(), family="binomial", kernel=kernel)
-    pooled = sb.fit(x, outcomes.sum(axis=1), family="binomial", trials=8, kernel=kernel)
+    single = fit_plain(np.repeat(x, 8), outcomes.ravel(), family="binomial", kernel=kernel)
+    pooled = fit_plain(x, outcomes.sum(axis=1), family="binomial", trials=8, kernel=kernel)
     assert_allclose(single.amplitude_band(at=x).mean, pooled.amplitude_band(at=x).mean, atol=0.01)
     assert pooled.dip(between=(2, 8), prominence=0.3).probability > 0.95
     band = pooled.amplitude_band(simultaneous=True)
@@ -109,7 +110,7 @@ def test_pooled_trials_are_the_same_as_single_ones(kernel):
 )
 def test_extreme_counts_give_sound_answers(family, y):
     x = np.arange(60.0)
-    fit = sb.fit(x, y, family=family)
+    fit = fit_plain(x, y, family=family)
     band, bands = fit.amplitude_band(at=x), fit.smoothness_bands()
     assert np.isfinite([*band.lower, *band.upper, *bands.rough, *bands.smooth, fit.evidence.log]).all()
     assert_allclose(band.mean.mean(), y.mean(), rtol=0.3)
@@ -123,12 +124,12 @@ def test_extreme_counts_give_sound_answers(family, y):
 @pytest.mark.parametrize("events", [[7, 20], [7, 9], [3, 31, 32, 55]])
 def test_a_spline_finds_nothing_in_a_few_events(family, events):
     x = np.arange(60.0)
-    fit = sb.fit(x, np.isin(x, events), family=family, kernel="spline")
+    fit = fit_plain(x, np.isin(x, events), family=family, kernel="spline")
     band = fit.amplitude_band(at=x)
     assert fit.evidence.log < np.log(3) and np.median(band.upper) < 0.3 and band.upper.max() < 2
 
 
 def test_a_spline_stays_down_across_a_long_run_of_zeros():
     x = np.arange(30.0)
-    band = sb.fit(x, 50 * (x == 7), family="poisson", kernel="spline").amplitude_band(at=[7, 25])
+    band = fit_plain(x, 50 * (x == 7), family="poisson", kernel="spline").amplitude_band(at=[7, 25])
     assert band.mean[0] > 10 * band.upper[1] and band.upper[1] < 5

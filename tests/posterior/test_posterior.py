@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from shorthand import fit_plain
 
 import smoothbands as sb
 
@@ -63,7 +64,7 @@ def test_hard_cases(name):
         length_step=0.03 if name == "low noise" else 0.08,
         lengths=(0.01, 1) if name == "low noise" else (1e-7, 1e5),
     )
-    fit = sb.fit(x, y)
+    fit = fit_plain(x, y)
     assert_same(fit, expected)
     assert_allclose(fit.log_evidence, expected.log_evidence, atol=0.002)
 
@@ -73,7 +74,7 @@ def test_hard_cases(name):
 def test_matern(kernel, name):
     x, y = case(name)
     assert_same(
-        sb.fit(x, y, kernel=kernel), dense.posterior(x, y, kernel, lengths=(1e-3, 1e5), noises=(1e-4, 2), step=0.05)
+        fit_plain(x, y, kernel=kernel), dense.posterior(x, y, kernel, lengths=(1e-3, 1e5), noises=(1e-4, 2), step=0.05)
     )
 
 
@@ -86,7 +87,7 @@ def test_stated_errors(kernel, noise, stated):
     expected = dense.posterior(
         x, y, kernel, stated * errors, noise, lengths=(2e-3, 30), noises=(1e-5, 3), step=0.1, length_step=0.12
     )
-    fit = sb.fit(x, y, kernel=kernel, yerr=stated * errors, noise=noise)
+    fit = fit_plain(x, y, kernel=kernel, yerr=stated * errors, noise=noise)
     assert_allclose(fit.length_scale.quantile(dense.LEVELS), expected.length_scale, rtol=0.005)
     assert_allclose(fit.signal_sd.quantile(dense.LEVELS), expected.signal_sd, rtol=0.005)
     assert_allclose(fit.log_evidence, expected.log_evidence, atol=0.002)
@@ -98,13 +99,15 @@ def test_stated_errors(kernel, noise, stated):
 def test_integrated_means_and_their_bayes_factors(mean, powers):
     x, y = case("two scales")
     expected = dense.posterior(x, y, powers=powers, noises=(1e-4, 3), step=0.05)
-    assert_same(sb.fit(x, y, mean=mean), expected)
-    assert_allclose(sb.fit(x, y).bayes_factor(mean).log, expected.log_evidence - expected.null_log_evidence, atol=0.002)
+    assert_same(fit_plain(x, y, mean=mean), expected)
+    assert_allclose(
+        fit_plain(x, y).bayes_factor(mean).log, expected.log_evidence - expected.null_log_evidence, atol=0.002
+    )
 
 
 def test_a_basis_of_functions_is_the_same_as_its_polynomial():
     x, y = case("line")
-    fit = sb.fit(x, y)
+    fit = fit_plain(x, y)
     assert_allclose(fit.bayes_factor([lambda t: 1.0, lambda t: 5 * t]).log, fit.bayes_factor("linear").log, atol=1e-3)
     assert -2.5 < fit.bayes_factor("linear").log < 0 < fit.bayes_factor("constant").log
 
@@ -115,13 +118,13 @@ def test_scipy_priors():
     expected = dense.posterior(
         x, y, priors=(length.logpdf, signal.logpdf, noise.logpdf), lengths=(1e-4, 5), noises=(0.05, 4)
     )
-    assert_same(sb.fit(x, y, priors=sb.Priors(length_scale=length, signal_sd=signal, noise_sd=noise)), expected)
+    assert_same(fit_plain(x, y, priors=sb.Priors(length_scale=length, signal_sd=signal, noise_sd=noise)), expected)
 
 
 def test_priors_with_hard_limits():
     x, y = case("two scales")
     length, noise = stats.uniform(0.2, 0.3), stats.uniform(0.1, 0.2)
-    fit = sb.fit(x, y, priors=sb.Priors(length_scale=length, noise_sd=noise))
+    fit = fit_plain(x, y, priors=sb.Priors(length_scale=length, noise_sd=noise))
     step, sd = np.log(3) / 200, np.std(y, ddof=1)
     expected = dense.posterior(
         x, y, priors=(lambda value: 0 * value, None, lambda value: 0 * value), lengths=np.array([0.2, 0.5]) / np.ptp(x),
@@ -136,8 +139,8 @@ def test_priors_with_hard_limits():
 )
 def test_a_fixed_number_is_the_limit_of_a_narrow_prior(fixed):
     x, y = case("two scales")
-    fit = sb.fit(x, y, priors=sb.Priors(**fixed))
-    narrow = sb.fit(
+    fit = fit_plain(x, y, priors=sb.Priors(**fixed))
+    narrow = fit_plain(
         x, y, priors=sb.Priors(**{name: stats.lognorm(0.003, scale=value) for name, value in fixed.items()})
     )
     for name in ("length_scale", "signal_sd", "noise_sd"):
@@ -149,7 +152,7 @@ def test_a_fixed_number_is_the_limit_of_a_narrow_prior(fixed):
 def test_all_fixed_is_a_plain_gaussian_process():
     x, y = case("gap")
     fit, at = (
-        sb.fit(x, y, mean=0.1, priors=sb.Priors(length_scale=0.2, signal_sd=0.7, noise_sd=0.3)),
+        fit_plain(x, y, mean=0.1, priors=sb.Priors(length_scale=0.2, signal_sd=0.7, noise_sd=0.3)),
         np.linspace(-1, 5, 40),
     )
     mean, covariance = dense.conditional("squared_exponential", x, y - 0.1, 0.09, 0.2, 0.7, at)
@@ -162,7 +165,7 @@ def test_all_fixed_is_a_plain_gaussian_process():
 def test_fine_oscillation_on_a_slow_trend_is_found():
     rng = np.random.default_rng(0)
     x = rng.random(100_000)
-    fit = sb.fit(x, np.sin(4 * x) + 0.3 * np.sin(6000 * x) + rng.normal(0, 0.3, len(x)))
+    fit = fit_plain(x, np.sin(4 * x) + 0.3 * np.sin(6000 * x) + rng.normal(0, 0.3, len(x)))
     assert 1 / 6000 < fit.length_scale.median < 3 / 6000
     assert abs(len(fit.smoothness_bands().smooth_optima) - 6000 / np.pi) < 3
 
@@ -172,7 +175,7 @@ def test_compressed_fit_equals_the_dense_one():
     x = rng.random(500)
     y = np.sin(8 * x) + rng.normal(0, 0.3, len(x))
     assert_same(
-        sb.fit(x, y), dense.posterior(x, y, lengths=(0.05, 1.5), noises=(0.25, 0.6), step=0.015, length_step=0.06)
+        fit_plain(x, y), dense.posterior(x, y, lengths=(0.05, 1.5), noises=(0.25, 0.6), step=0.015, length_step=0.06)
     )
 
 
@@ -188,20 +191,22 @@ def test_densities_and_modes_agree_with_quantiles(wave_fit):
 @pytest.mark.parametrize("slope", [1 / 100, 1 / 300])
 def test_fine_structure_is_found_under_a_trend_that_reaches_the_cap(slope):
     x = np.arange(100_000)
-    fit = sb.fit(x, slope * x + np.sin(x / 20) + np.random.default_rng(0).normal(0, 0.2, len(x)))
+    fit = fit_plain(x, slope * x + np.sin(x / 20) + np.random.default_rng(0).normal(0, 0.2, len(x)))
     assert_allclose(fit.noise_sd.median, 0.2, rtol=0.02)
 
 
 def test_a_long_random_walk():
     assert (
-        3 < sb.fit(np.arange(20_000), np.cumsum(np.random.default_rng(0).normal(size=20_000))).length_scale.median < 30
+        3
+        < fit_plain(np.arange(20_000), np.cumsum(np.random.default_rng(0).normal(size=20_000))).length_scale.median
+        < 30
     )
 
 
 @pytest.mark.parametrize(("n", "noise"), [(10_000, 1e-4), (100_000, 3e-4), (100_000, 3e-5)])
 def test_slight_noise_is_measured_and_the_cap_disclosed(n, noise):
     x = (rng := np.random.default_rng(0)).uniform(0, 10, n)
-    fit = sb.fit(x, np.sin(x) + rng.normal(0, noise, n))
+    fit = fit_plain(x, np.sin(x) + rng.normal(0, noise, n))
     assert_allclose(fit.noise_sd.median, noise, rtol=0.03)
     assert_allclose(fit.smoothness_bands(at=x[:50]).smooth, np.sin(x[:50]), atol=noise / 4)
     assert "arithmetic limits the length-scale" in str(fit)
@@ -209,10 +214,10 @@ def test_slight_noise_is_measured_and_the_cap_disclosed(n, noise):
 
 def test_a_mean_hopelessly_far_from_the_data_is_refused(wave):
     with pytest.raises(sb.InputError, match="double precision"):
-        sb.fit(wave[0], wave[1] + 1e9, mean=0)
+        fit_plain(wave[0], wave[1] + 1e9, mean=0)
 
 
 def test_the_floor_is_not_mentioned_where_it_makes_no_difference():
     x = np.random.default_rng(5).random(4000)
-    fit = sb.fit(x, 1.0 * (x > 0.5))
+    fit = fit_plain(x, 1.0 * (x > 0.5))
     assert fit.noise_sd.median > 0.01 and "floor" not in str(fit) and fit.diagnostics().fired

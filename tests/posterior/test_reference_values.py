@@ -6,6 +6,7 @@ import dense
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from shorthand import fit_plain
 
 import smoothbands as sb
 
@@ -21,7 +22,7 @@ def test_dense_quadrature(number, shared):
     table = sb.read_table(shared(f"data/clean/{case['file']}"))
     options = {name: case[name] for name in ("kernel", "yerr") if name in case}
     priors = "paper" if case.get("squared") == ["signal_sd", "noise_sd"] else squared(case.get("squared", ()))
-    fit = sb.fit(case["x"], case["y"], data=table, priors=priors, **options)
+    fit = fit_plain(case["x"], case["y"], data=table, priors=priors, **options)
     for name in {"length_scale", "signal_sd", "noise_sd", "noise_factor"} & set(case):
         assert_allclose(getattr(fit, name).quantile(reference["levels"]), case[name], rtol=0.002)
     if "at" in case:
@@ -36,26 +37,26 @@ def test_stan(number, shared, real):
     reference = json.loads(shared("reference/stan.json").read_text())
     case = reference["cases"][number]
     x, y = real(case["file"].removesuffix(".csv"))
-    fit = sb.fit(x, y if case["y_transform"] == "none" else (y - 0.7) * 100, priors=squared(case["squared"]))
+    fit = fit_plain(x, y if case["y_transform"] == "none" else (y - 0.7) * 100, priors=squared(case["squared"]))
     errors = (fit.length_scale.quantile(reference["levels"]) - case["length_scale"]) / case["length_scale_mcse"]
     assert np.abs(errors).max() < 3
 
 
 def test_the_papers_figure_3(real):
-    fit = sb.fit(*real("agn_digitised"), priors=squared(["length_scale", "signal_sd", "noise_sd"]))
+    fit = fit_plain(*real("agn_digitised"), priors=squared(["length_scale", "signal_sd", "noise_sd"]))
     bands = fit.smoothness_bands()
     assert np.round(fit.length_scale.interval(), 1).tolist() == [27.5, 115.7]
     assert (len(bands.rough_optima), len(bands.smooth_optima)) == (35, 12)
 
 
 def test_all_three_modes_of_the_light_curve(real):
-    fit = sb.fit(*real("agn_digitised"))
+    fit = fit_plain(*real("agn_digitised"))
     assert_allclose(fit.length_scale.modes, [50, 120, 420], rtol=0.05)
     assert "3 distinct length-scales" in str(fit)
 
 
 def test_the_fine_mode_of_the_kepler_curve(shared):
-    fit = sb.fit("time", "flux", data=sb.read_table(shared("data/large/kepler_kic10666592.csv")))
+    fit = fit_plain("time", "flux", data=sb.read_table(shared("data/large/kepler_kic10666592.csv")))
     assert_allclose(fit.length_scale.median, 0.0146, rtol=0.02)
 
 
@@ -64,7 +65,7 @@ def test_survey_curves(number, shared):
     table = sb.read_table(shared("data/large/crts_transients.csv"))
     ids = table.labels("id")
     x, y = (table[name][ids == np.unique(ids)[number]] for name in ("mjd", "mag"))
-    fit = sb.fit(x, y)
+    fit = fit_plain(x, y)
     # A coarse dense scan of all lengths says where the mass is, and a fine one gives the quantiles.
     options = {"noises": (0.005, 1.5), "step": 0.025}
     rough = dense.posterior(x, y, lengths=(1e-7, 1e4), length_step=0.3, **options).length_scale[[0, -1]] / np.ptp(x)
@@ -79,7 +80,7 @@ def test_survey_curves(number, shared):
 
 def test_fossil_dips_and_band(real):
     """From 60,000 dense posterior draws."""
-    fit = sb.fit(*real("fossil"))
+    fit = fit_plain(*real("fossil"))
     probabilities = [fit.dip(between=(95, 102), prominence=size).probability for size in (1e-5, 2.5e-5, 5e-5)]
     assert_allclose(probabilities, [0.84, 0.53, 0.12], atol=0.02)
     deep = fit.dip(between=(108, 121), prominence=2.5e-5)
@@ -95,7 +96,7 @@ def test_fossil_dips_and_band(real):
 
 def test_the_papers_figure_2(real):
     x, y = real("agn_digitised")
-    fit, at = sb.fit(x, y), np.linspace(x.min(), x.max(), 3000)
+    fit, at = fit_plain(x, y), np.linspace(x.min(), x.max(), 3000)
     band = fit.amplitude_band(at=at, simultaneous=True)
 
     def check(values):

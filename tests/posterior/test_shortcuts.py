@@ -4,12 +4,12 @@ import dense
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from shorthand import fit_plain
 
-import smoothbands as sb
 from smoothbands.evidence.interface import solver_for
 from smoothbands.model.kernels import KERNELS
 from smoothbands.posterior.lattice import lengths
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.lattice.posterior import LatticePosterior
 from smoothbands.posterior.lattice.ratio_and_noise import LOWEST, NODES, SPACING
 from smoothbands.posterior.lattice.slices import Slice, Slicer
 from smoothbands.posterior.lattice.weak_signal import extend_down
@@ -26,14 +26,14 @@ SIGNALS = {
 @pytest.mark.parametrize("signal", SIGNALS)
 def test_a_sharp_peak_is_where_a_fine_scan_puts_it(signal):
     x = (rng := np.random.default_rng(0)).random(30_000)
-    found = sb.fit(x, SIGNALS[signal](x) + rng.normal(0, 0.3, len(x)))._posterior
-    low, high = found.length.quantiles(np.array([1e-6, 1 - 1e-6]))
+    found = fit_plain(x, SIGNALS[signal](x) + rng.normal(0, 0.3, len(x)))._posterior
+    low, high = found.marginal("length_scale").quantiles(np.array([1e-6, 1 - 1e-6]))
     coarse = np.arange(-10, 1, 0.1)
     lengths = np.union1d(coarse[(coarse < low - 0.01) | (coarse > high + 0.01)], np.linspace(low, high, 40))
     slicer, every_ratio = Slicer(found.model, found.likelihood), Slice(0, 0, None, 0, 0, 1e9, reach=(-99, 99))
-    scanned = Posterior(found.model, found.likelihood, slices=[slicer.at(t, (every_ratio,)) for t in lengths])
-    for name in ("length", "signal", "noise"):
-        ours, theirs = (getattr(posterior, name).quantiles(np.array(dense.LEVELS)) for posterior in (found, scanned))
+    scanned = LatticePosterior(found.model, found.likelihood, slices=[slicer.at(t, (every_ratio,)) for t in lengths])
+    for name in ("length_scale", "signal_sd", "noise_sd"):
+        ours, theirs = (posterior.marginal(name).quantiles(np.array(dense.LEVELS)) for posterior in (found, scanned))
         assert_allclose(ours, theirs, atol=0.002)
     assert_allclose(found.log_evidence, scanned.log_evidence, atol=0.01)
 
@@ -44,7 +44,7 @@ def test_the_series_for_faint_signals_is_used_only_where_it_is_right(length, opt
     x, y = np.random.default_rng(0).normal(size=(2, 3000))
     if "yerr" in options:
         options = options | {"yerr": 0.5 + np.abs(x)}
-    likelihood = sb.fit(x, y, **options)._posterior.likelihood
+    likelihood = fit_plain(x, y, **options)._posterior.likelihood
     ratios = np.exp(LOWEST - np.log(len(x)) + SPACING * np.arange(48))
     solved = np.concatenate([likelihood.terms(length, part).reshape(16, -1) for part in np.split(ratios, 3)])
     used = []
@@ -84,9 +84,9 @@ def hidden_mode(name):
 )
 def test_a_short_scan_finds_the_mode_that_a_full_one_does(name, monkeypatch):
     x, y, options = hidden_mode(name)
-    short = sb.fit(x, y, **options)
+    short = fit_plain(x, y, **options)
     monkeypatch.setattr(lengths, "_FULL_SCAN", 10**9)
-    full = sb.fit(x, y, **options)
+    full = fit_plain(x, y, **options)
     assert full.length_scale.median < 1e-3
     assert_allclose(short.length_scale.interval(), full.length_scale.interval(), rtol=0.005)
     assert_allclose(short.log_evidence, full.log_evidence, atol=0.01)
@@ -95,9 +95,9 @@ def test_a_short_scan_finds_the_mode_that_a_full_one_does(name, monkeypatch):
 def test_faint_fine_structure_that_cannot_win_is_not_chased(monkeypatch):
     x = (rng := np.random.default_rng(0)).random(60_000)
     y = np.sin(5 * x) + 0.06 * np.sin(1500 * x) + rng.normal(0, 0.3, len(x))
-    short = sb.fit(x, y)
+    short = fit_plain(x, y)
     monkeypatch.setattr(lengths, "_FULL_SCAN", 10**9)
-    assert_allclose(short.length_scale.interval(), sb.fit(x, y).length_scale.interval(), rtol=0.005)
+    assert_allclose(short.length_scale.interval(), fit_plain(x, y).length_scale.interval(), rtol=0.005)
     assert -11 < short._posterior._log_lengths[0] < np.log(1 / 1500)
 
 

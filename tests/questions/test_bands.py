@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal, stats
-
-import smoothbands as sb
+from shorthand import fit_plain
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +36,7 @@ def test_optima_are_scipys_on_a_very_fine_grid(kernel):
     rng = np.random.default_rng(1)
     x = np.repeat(rng.uniform(0, 100, 25), 4) + rng.normal(0, 0.2, 100)
     y = np.sin(x) + rng.normal(0, 0.3, 100)
-    fit, at = sb.fit(x, y, kernel=kernel), np.union1d(np.linspace(x.min(), x.max(), 50_000), x)
+    fit, at = fit_plain(x, y, kernel=kernel), np.union1d(np.linspace(x.min(), x.max(), 50_000), x)
     optima, curve = fit.smoothness_bands(at=[1.0]).rough_optima, fit.smoothness_bands(at=at).rough
     for kind, sign in (("maximum", 1), ("minimum", -1)):
         peaks = signal.find_peaks(sign * curve, prominence=0.01 * np.std(y, ddof=1))[0]
@@ -49,7 +48,7 @@ def test_optima_are_scipys_on_a_very_fine_grid(kernel):
 def test_the_default_grid_draws_a_very_rough_curve_smoothly():
     rng = np.random.default_rng(0)
     x = np.repeat(rng.uniform(0, 1000, 30), 8) + rng.uniform(0, 0.05, 240)
-    fit = sb.fit(x, np.sin(150 * x) + rng.normal(0, 0.05, 240))
+    fit = fit_plain(x, np.sin(150 * x) + rng.normal(0, 0.05, 240))
     bands = fit.smoothness_bands()
     middles = (bands.x[1:] + bands.x[:-1]) / 2
     assert fit.length_scale.median < 0.05 and len(bands.x) < 10_000
@@ -59,13 +58,14 @@ def test_the_default_grid_draws_a_very_rough_curve_smoothly():
 @pytest.mark.parametrize("kernel", dense.STATIONARY)
 def test_bands_by_edf_have_that_edf_and_are_the_most_probable(kernel, wave):
     x, y = wave
-    fit = sb.fit(x, y, kernel=kernel)
+    fit = fit_plain(x, y, kernel=kernel)
     assert fit.smoothness_bands().by == ("length_scale" if kernel == "squared_exponential" else "edf")
     for level in (0.025, 0.975):
-        setting = fit._posterior.setting_at(1 - level, "edf")
-        values = np.linalg.eigvalsh(dense.correlation(kernel, x, x, setting.length * np.ptp(x))) * setting.ratios
+        nodes = fit._posterior.at_smoothness(1 - level, "edf")
+        length, ratio = nodes["length_scale"][0] * np.ptp(x), (nodes["signal_sd"] / nodes["noise_sd"]) ** 2
+        values = np.linalg.eigvalsh(dense.correlation(kernel, x, x, length)) * ratio
         assert_allclose(np.sum(values / (1 + values)), fit.edf.quantile(level), rtol=0.003)
-        assert fit.length_scale.quantile(0.005) < setting.length * np.ptp(x) < fit.length_scale.quantile(0.995)
+        assert fit.length_scale.quantile(0.005) < length < fit.length_scale.quantile(0.995)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_amplitude_bands_in_gaps_and_beyond_the_data(gappy, kernel, derivative, 
         x, y, kernel, powers=powers, lengths=(1e-3, 1e3), noises=(0.05, 2), step=0.06, draws=10_000
     ).draws
     draws = dense.curve_draws(x, y, hyperparameters, at, 8, kernel, derivative, powers)
-    fit = sb.fit(x, y, kernel=kernel, mean=("median", "constant", "linear")[powers])
+    fit = fit_plain(x, y, kernel=kernel, mean=("median", "constant", "linear")[powers])
     lower, upper = expected = np.quantile(draws, (0.025, 0.975), axis=0)
 
     band = fit.amplitude_band(at=at, derivative=derivative)
@@ -102,7 +102,7 @@ def test_amplitude_bands_in_gaps_and_beyond_the_data(gappy, kernel, derivative, 
     [{}, {"kernel": "matern52", "mean": "quadratic"}, {"family": "poisson"}, {"family": "binomial", "trials": 20}],
 )
 def test_one_seed_gives_the_same_functions_for_every_derivative(wave, options):
-    fit = sb.fit(wave[0], wave[1].round() if "family" in options else wave[1], **options)
+    fit = fit_plain(wave[0], wave[1].round() if "family" in options else wave[1], **options)
     at = np.linspace(2, 2.2, 2001)
     value, slope, bend = (fit.sample(20, at=at, derivative=order, rng=4) for order in range(3))
     for upper, lower in ((value, slope), (slope, bend)):
@@ -128,7 +128,7 @@ def test_one_seed_gives_the_same_functions_for_every_derivative(wave, options):
 def test_prediction_band_is_the_noise_when_the_curve_is_known(options, new, noise):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 10, 20_000)
-    fit = sb.fit(x, np.sin(x) + rng.normal(0, 0.2, len(x)), **options)
+    fit = fit_plain(x, np.sin(x) + rng.normal(0, 0.2, len(x)), **options)
     band = fit.prediction_band(at=[5, 5], **new)
     assert_allclose((band.upper - band.lower) / 2, noise(fit).ppf(0.975), rtol=0.01)
 
@@ -166,7 +166,7 @@ def test_tables_are_ready_for_a_data_frame(wave_fit):
 @pytest.mark.parametrize("options", [{"mean": "linear"}, {"kernel": "spline"}, {"mean": np.cos, "kernel": "matern52"}])
 @pytest.mark.parametrize("derivative", [0, 1])
 def test_draws_have_the_mean_and_sd_of_the_band(wave, options, derivative):
-    fit, at = sb.fit(*wave, **options), np.linspace(-1, 11, 9)
+    fit, at = fit_plain(*wave, **options), np.linspace(-1, 11, 9)
     band, draws = fit.amplitude_band(at=at, derivative=derivative), fit.sample(4000, at=at, derivative=derivative)
     assert_allclose((draws.mean(axis=0) - band.mean) / band.sd, 0, atol=0.07)  # over four standard errors
     assert_allclose(draws.std(axis=0), band.sd, rtol=0.06)

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 from scipy import signal
-
-import smoothbands as sb
+from shorthand import fit_plain
 
 RESIDUAL_CHECKS = {"autocorrelation", "changing_spread", "changing_smoothness", "outliers"}
 
 
 def fired(*data, **options):
-    return {check.name for check in sb.fit(*data, **options).diagnostics().fired}
+    return {check.name for check in fit_plain(*data, **options).diagnostics().fired}
 
 
 @pytest.mark.parametrize(("n", "digits"), [(30, 9), (150, 9), (150, 2), (1500, 9)])
@@ -43,27 +42,27 @@ def test_the_summary_starts_with_the_evidence(wave, wave_fit):
 
 def test_noise_is_rarely_called_a_curve(wave):
     rng = np.random.default_rng(0)
-    summaries = [str(sb.fit(wave[0], rng.normal(size=80))) for _ in range(40)]
+    summaries = [str(fit_plain(wave[0], rng.normal(size=80))) for _ in range(40)]
     doubtful = [text for text in summaries if text.startswith(("There is no evidence", "There is little evidence"))]
     assert len(doubtful) >= 37 and not any("support at least" in text for text in doubtful)
 
 
 def test_skewed_noise_is_not_mistaken_for_a_curve():
     rng = np.random.default_rng(0)
-    assert sb.fit(rng.random(3000), rng.exponential(size=3000)).evidence.log < 1
+    assert fit_plain(rng.random(3000), rng.exponential(size=3000)).evidence.log < 1
 
 
 @pytest.mark.parametrize("noise", ["scaled", "known", "jitter"])
 @pytest.mark.parametrize(("stated", "verdict"), [(0.1, "too small"), (0.25, None), (0.6, "too large")])
 def test_the_summary_judges_stated_errors(wave, noise, stated, verdict):
-    summary = str(sb.fit(*wave, yerr=stated, noise=noise))
+    summary = str(fit_plain(*wave, yerr=stated, noise=noise))
     assert f"errors are {verdict}" in summary if verdict else "errors are too" not in summary
 
 
 def test_ripples_along_a_flat_stretch_are_not_claimed_as_optima():
     rng = np.random.default_rng(0)
     x = np.linspace(0, 1, 300)
-    fits = [sb.fit(x, np.tanh(10 * (x - 0.5)) + rng.normal(0, 0.2, 300)) for _ in range(20)]
+    fits = [fit_plain(x, np.tanh(10 * (x - 0.5)) + rng.normal(0, 0.2, 300)) for _ in range(20)]
     assert sum(len(fit.smoothness_bands().smooth_optima) > 0 for fit in fits) > 15
     assert sum("support at least" in str(fit) for fit in fits) <= 2
 
@@ -71,4 +70,4 @@ def test_ripples_along_a_flat_stretch_are_not_claimed_as_optima():
 def test_whole_number_responses_do_not_look_like_uneven_scatter():
     dose = np.repeat([0, 1, 2, 4, 8, 16], 20)
     responses = (np.round(np.log1p(dose) + np.random.default_rng(seed).normal(0, 0.7, 120)) for seed in range(40))
-    assert sum(sb.fit(dose, y).diagnostics()["changing_spread"].fired for y in responses) <= 3
+    assert sum(fit_plain(dose, y).diagnostics()["changing_spread"].fired for y in responses) <= 3

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from shorthand import fit_plain
 
 import smoothbands as sb
 from smoothbands.questions.turning import deepest_dips, largest_moves
@@ -16,7 +17,10 @@ def test_depths_and_moves_follow_their_definitions():
 
 
 def test_a_real_dip_and_its_mirror_image(wave, wave_fit):
-    dip, peak = wave_fit.dip(between=(2, 8), prominence=1), sb.fit(wave[0], -wave[1]).peak(between=(2, 8), prominence=1)
+    dip, peak = (
+        wave_fit.dip(between=(2, 8), prominence=1),
+        fit_plain(wave[0], -wave[1]).peak(between=(2, 8), prominence=1),
+    )
     for found in (dip, peak):
         assert found.probability > 0.99 and found.monte_carlo_error < 0.001
         assert_allclose([found.location.median, found.depth.median], [1.5 * np.pi, 1.9], atol=0.2)
@@ -48,13 +52,15 @@ def test_optima_count_and_slopes(wave_fit):
 def test_a_dip_as_deep_as_the_noise_is_rarely_probable(truth):
     rng = np.random.default_rng(0)
     x = np.linspace(0, 1, 100)
-    assert sum(sb.fit(x, truth(x) + rng.normal(size=100)).dip(prominence=1).probability > 0.9 for _ in range(20)) <= 1
+    assert (
+        sum(fit_plain(x, truth(x) + rng.normal(size=100)).dip(prominence=1).probability > 0.9 for _ in range(20)) <= 1
+    )
 
 
 @pytest.mark.parametrize("kernel", ["squared_exponential", "matern12", "spline"])
 def test_check_curve(wave, kernel):
     x, y = wave
-    fit = sb.fit(x, y, kernel=kernel)
+    fit = fit_plain(x, y, kernel=kernel)
 
     def near_the_truth(t):
         return 3.08 + np.sin(t)
@@ -112,7 +118,7 @@ def test_bad_questions(wave_fit, ask, message):
 
 
 def test_questions_that_a_kernel_cannot_answer(wave):
-    rough, spline = sb.fit(*wave, kernel="matern12"), sb.fit(*wave, kernel="spline", yerr=0.2)
+    rough, spline = fit_plain(*wave, kernel="matern12"), fit_plain(*wave, kernel="spline", yerr=0.2)
     for ask in (
         rough.slope_intervals, lambda: rough.optima_count(prominence=1), lambda: rough.sample(1, derivative=1),
         lambda: spline.amplitude_band(derivative=2), lambda: spline.bayes_factor("constant"), spline.prediction_band,
@@ -130,7 +136,7 @@ def test_a_wiggle_cannot_hide_between_the_points(wave, wave_fit):
 def test_an_answer_that_rests_on_a_gap_says_so():
     rng = np.random.default_rng(0)
     x = np.append(rng.uniform(0, 10, 150), rng.uniform(20, 30, 150))
-    fit = sb.fit(x, np.sin(3 * x) + rng.normal(0, 0.2, 300))
+    fit = fit_plain(x, np.sin(3 * x) + rng.normal(0, 0.2, 300))
     for between in ((12, 18), (9.5, 20.5)):
         assert "no data from 10.0 to 20." in str(fit.dip(between=between, prominence=0.5))
     assert "no data from" in str(fit.monotone(between=(12, 18), prominence=0.5))

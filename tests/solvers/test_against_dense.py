@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.interpolate import make_smoothing_spline
+from shorthand import fit_plain
 
 import smoothbands as sb
 from smoothbands.evidence.interface import solver_for
@@ -118,7 +119,7 @@ def test_spline_is_scipys(penalty):
     x = np.cumsum(rng.uniform(0.1, 0.3, 60))
     y, at = np.sin(x) + rng.normal(0, 0.2, 60), np.linspace(x[0], x[-1], 200)
     priors = sb.Priors(length_scale=(penalty * np.ptp(x) / len(x)) ** 0.25)
-    fit, expected = sb.fit(x, y, kernel="spline", priors=priors), make_smoothing_spline(x, y, lam=penalty)
+    fit, expected = fit_plain(x, y, kernel="spline", priors=priors), make_smoothing_spline(x, y, lam=penalty)
     assert_allclose(fit.smoothness_bands(at=at).rough, expected(at), atol=1e-8, rtol=0)
     assert_allclose(fit.amplitude_band(at=at, derivative=1).mean, expected(at, 1), atol=1e-7, rtol=0)
     assert_allclose(
@@ -133,7 +134,7 @@ def test_spline_keeps_its_digits_across_long_gaps(bandwidth, mean):
     rng = np.random.default_rng(0)
     x = np.sort(np.concatenate([[0, 1], np.repeat([0.3, 0.55, 0.8], 4) + 1e-6 * rng.random(12)]))
     y = rng.normal(size=len(x))
-    fit = sb.fit(x, y, kernel="spline", mean=mean, priors=sb.Priors(length_scale=bandwidth, noise_sd=1))
+    fit = fit_plain(x, y, kernel="spline", mean=mean, priors=sb.Priors(length_scale=bandwidth, noise_sd=1))
 
     n, size, exact = len(x), 2 + (mean == "quadratic"), np.array([Fraction(value) for value in x])
     low, high = np.minimum.outer(exact, exact), np.maximum.outer(exact, exact)
@@ -150,7 +151,7 @@ def test_spline_keeps_its_digits_across_long_gaps(bandwidth, mean):
 
 
 def test_a_spline_band_does_not_depend_on_the_other_points_asked_for(wave):
-    fit = sb.fit(*wave, kernel="spline")
+    fit = fit_plain(*wave, kernel="spline")
     assert_allclose(fit.amplitude_band(at=[-8, 0.2, 1]).sd[1:], fit.amplitude_band(at=[0.2, 1]).sd, rtol=1e-6)
 
 
@@ -158,6 +159,6 @@ def test_a_spline_band_does_not_depend_on_the_other_points_asked_for(wave):
 def test_a_spline_on_tight_clusters_keeps_its_noise(width):
     rng, n = np.random.default_rng(2), 1500
     x = np.sort(rng.random(12)[rng.integers(12, size=n)] + width * rng.random(n))
-    fit = sb.fit(x, np.cumsum(rng.normal(size=n)) / 30 + rng.normal(0, 0.1, n), kernel="spline")
+    fit = fit_plain(x, np.cumsum(rng.normal(size=n)) / 30 + rng.normal(0, 0.1, n), kernel="spline")
     assert_allclose(fit.noise_sd.median, 0.1, rtol=0.15)
     assert "floor" not in str(fit)

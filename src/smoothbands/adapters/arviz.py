@@ -15,5 +15,6 @@ def posterior(
     """
     size = check_count("chains", chains, 1, 1000) * check_count("draws", draws, 1, 1_000_000)
     columns = fit.joint_sample(size, at=at, rng=rng)
-    columns["length_scale"] = fit._curves.axis.plain_length(columns["length_scale"], "length_scale")
+    for name in columns.keys() & {"length_scale", "correlation_length", "period"}:
+        columns[name] = fit._curves.axis.plain_length(columns[name], name)
     return {name: values.reshape(chains, draws, *values.shape[1:]) for name, values in columns.items()}

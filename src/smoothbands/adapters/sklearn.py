@@ -14,7 +14,7 @@ class SmoothbandsRegressor(base.RegressorMixin, base.BaseEstimator):  # type: ig
 
     Parameters
     ----------
-    kernel, mean, priors, family, df
+    kernel, mean, priors, family, df, model, period, cyclic
         As for `smoothbands.fit`.
     column : int, optional
         Which feature to use, if X has more than one.
@@ -27,21 +27,18 @@ class SmoothbandsRegressor(base.RegressorMixin, base.BaseEstimator):  # type: ig
 
     def __init__(
         self,
-        kernel: str = "squared_exponential",
+        kernel: str | None = None,
         mean: Any = "median",
-        priors: Any = "default",
+        priors: Any = None,
         family: str = "gaussian",
         df: float | None = None,
         column: int | None = None,
+        model: Any = None,
+        period: Any = None,
+        cyclic: Any = None,
     ) -> None:
-        self.kernel, self.mean, self.priors, self.family, self.df, self.column = (
-            kernel,
-            mean,
-            priors,
-            family,
-            df,
-            column,
-        )
+        self.kernel, self.mean, self.priors, self.family, self.df = kernel, mean, priors, family, df
+        self.column, self.model, self.period, self.cyclic = column, model, period, cyclic
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit y against the one feature in X."""

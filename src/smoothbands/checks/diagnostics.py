@@ -9,15 +9,23 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, Integers
-from smoothbands.checks import residuals as residual_checks
-from smoothbands.checks.residuals import Check
+from smoothbands.checks.residuals import (
+    Check,
+    autocorrelation,
+    changing_smoothness,
+    changing_spread,
+    dispersion,
+    outliers,
+)
 from smoothbands.data.axis import number_text
 from smoothbands.data.wording import listed
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.cubature.posterior import CubaturePosterior
+from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.marginals import value_at
 
 _PRIOR_FACTOR = 3.0
 _MOST_SENSITIVITY = 1.5
+_LEAST_WORTH = 40  # in independent draws; the ends of a 95% interval are then known to about 0.4 sd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,22 +71,33 @@ class Diagnostics:
 
 def diagnose(posterior: Posterior) -> Diagnostics:
     series = posterior.model.series
-    edf = value_at(posterior.edf, 0.5)
-    residuals = residual_checks.left_out_residuals(posterior, edf)
-    checks, outliers = [residual_checks.autocorrelation(posterior, residuals, edf)], series.rows[:0]
+    edf = value_at(posterior.marginal("edf"), 0.5)
+    of_all_rows, aside = posterior.left_out_residuals(), posterior.model.outliers
+    residuals = of_all_rows if aside is None else of_all_rows[aside.kept]
+    checks, far = [autocorrelation(posterior, residuals, edf)], series.rows[:0]
     if posterior.model.family.linked:
-        checks.append(residual_checks.dispersion(posterior, residuals))
+        checks.append(dispersion(posterior, residuals))
     else:
-        checks.append(residual_checks.changing_spread(posterior, residuals))
+        checks.append(changing_spread(posterior, residuals))
     if posterior.model.family.name == "gaussian":
-        check, outliers = residual_checks.outliers(posterior, residuals)
+        check, far = outliers(posterior, residuals)
         checks.append(check)
-    checks.append(residual_checks.changing_smoothness(posterior, edf))
+    checks.append(changing_smoothness(posterior, edf))
     if posterior.floored:  # The residuals are then the smoother's own error, and say nothing about noise.
-        checks, outliers = [replace(check, fired=False) for check in checks], outliers[:0]
+        checks, far = [replace(check, fired=False) for check in checks], far[:0]
     checks += [_far_x(posterior), _short_record(posterior), _sparse_record(posterior), _prior_sensitivity(posterior)]
+    if isinstance(posterior, CubaturePosterior):
+        checks.append(_integration(posterior))
     plain = (Check(c.name, bool(c.fired), float(c.statistic), c.message if c.fired else "") for c in checks)
-    return Diagnostics(tuple(plain), series.axis.positions(series.x), residuals, series.rows[outliers])
+    rows = series.rows[far] if aside is None else np.append(aside.series.rows[aside.aside], series.rows[far])
+    return Diagnostics(tuple(plain), series.axis.positions(posterior.model.all_rows.x), of_all_rows, rows)
+
+
+def _integration(posterior: CubaturePosterior) -> Check:
+    return Check(
+        "integration", posterior.worth < _LEAST_WORTH, posterior.worth,
+        "The posterior has an awkward shape, so the intervals of the length-scale and the other parameters are rough.",
+    )  # fmt: skip
 
 
 def _far_x(posterior: Posterior) -> Check:
@@ -94,21 +113,26 @@ def _far_x(posterior: Posterior) -> Check:
     )  # fmt: skip
 
 
+def _length_sets_bands(posterior: Posterior) -> bool:
+    """With parts, a trend can take over from a long length, and correlated noise from a short one."""
+    return "length_prior" in posterior.model.free and not posterior.model.parts
+
+
 def _short_record(posterior: Posterior) -> Check:
-    longest = value_at(posterior.length, 0.975)
+    longest = value_at(posterior.marginal("length_scale"), 0.975)
     return Check(
-        "short_record", "length_prior" in posterior.model.free and longest > 2, longest,
+        "short_record", _length_sets_bands(posterior) and longest > 2, longest,
         "The record is too short to put an upper limit on the length-scale, so the smooth end of its interval "
         "comes largely from the prior.",
     )  # fmt: skip
 
 
 def _sparse_record(posterior: Posterior) -> Check:
-    shortest = value_at(posterior.length, 0.025)
+    shortest = value_at(posterior.marginal("length_scale"), 0.025)
     gaps = shortest / posterior.model.series.median_gap
     fewest = 2 if posterior.model.kernel.stationary else 0.5
     return Check(
-        "sparse_record", "length_prior" in posterior.model.free and gaps < fewest, gaps,
+        "sparse_record", _length_sets_bands(posterior) and gaps < fewest, gaps,
         "The length-scale may be as short as the spacing of the data, so the rough curve can follow single points, and "
         "cannot be told from correlated noise.",
     )  # fmt: skip
@@ -120,7 +144,7 @@ def _prior_sensitivity(posterior: Posterior) -> Check:
     by_edf = model.kernel.bands_by == "edf"
 
     def interval(result: Posterior) -> Floats:
-        logs = (result.edf if by_edf else result.length).quantiles(np.array([0.025, 0.975]))
+        logs = result.marginal(model.kernel.bands_by).quantiles(np.array([0.025, 0.975]))
         return np.logaddexp(logs, 0.0) if by_edf else logs  # Below one degree of freedom, all curves look the same.
 
     base, moves = interval(posterior), {}

@@ -10,27 +10,32 @@ from smoothbands.checks.diagnostics import Diagnostics
 from smoothbands.data.axis import number_text
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
+from smoothbands.model.parts.base import Found
+from smoothbands.model.parts.outliers import named_rows
 from smoothbands.model.priors import tabulate
 from smoothbands.model.specification import typical_error
 from smoothbands.posterior.curves import Curves
-from smoothbands.posterior.lattice.likelihoods import infer
+from smoothbands.posterior.interface import Posterior
+from smoothbands.posterior.rivals import RANDOM_WALK
 from smoothbands.questions.comparisons import CLEAR, BayesFactor
-from smoothbands.questions.distribution import Distribution
+from smoothbands.questions.distribution import Distribution, LengthDistribution
 from smoothbands.questions.smoothness import SmoothnessBands, supported_optima
 
 # Without evidence of a curve, these only repeat that the data say little about its length.
 _ABOUT_THE_LENGTH = ("short_record", "sparse_record", "prior_sensitivity")
-_MOST_NAMED = 5
+_MOST_DESCRIBED = 2000  # points at which the parts are looked over
 _JITTER_THAT_MATTERS = 0.25  # of the typical error
 _ERRORS_CRITICAL = 2.58
 
 
 def summarise(
-    curves: Curves, evidence: BayesFactor, length: Distribution, noise: Distribution | None,
+    whole: Curves, evidence: BayesFactor, lengths: dict[str, Distribution], noise: Distribution | None,
     bands: SmoothnessBands, diagnostics: Diagnostics, downweighted: Integers,
 ) -> str:  # fmt: skip
-    posterior, curved = curves.posterior, evidence.log >= CLEAR
-    lines = [evidence.brief, *_about_smoothness(curves, length, bands, curved, evidence.against)]
+    posterior, curves, curved = whole.posterior, whole.of("trend"), evidence.log >= CLEAR
+    lines = [evidence.brief, *_about_smoothness(curves, lengths["length_scale"], bands, curved, evidence.against)]
+    lines += _about_the_parts(posterior, {name: length.describe(bands.level) for name, length in lengths.items()})
+    lines += [_about_a_random_walk(r.posterior, bands.level) for r in whole.rivals if r.model.kernel == RANDOM_WALK]
     if posterior.floored:
         lines.append(
             f"The data have almost no noise, so a noise floor of {number_text(posterior.floor * curves.model.unit)} "
@@ -43,7 +48,7 @@ def summarise(
     lines += _about_the_errors(curves, noise, bands.level, diagnostics)
     if not math.isinf(curves.model.family.df):
         lines.append(_about_the_outliers(curves.model.series.rows[downweighted]))
-    lines.append(_about_the_rows(curves.model.series))
+    lines.append(_about_the_rows(curves.model.all_rows))
     lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
     return "\n".join(lines)
 
@@ -54,18 +59,43 @@ def _about_smoothness(
     name = curves.model.kernel.length_name
     fixed = ", as fixed" if curves.model.length_prior.is_fixed else ""
     rough, smooth = len(bands.rough_optima), len(bands.smooth_optima)
-    optima = f"Optima (peaks and troughs): {rough:,} on the roughest credible curve, {smooth:,} on the smoothest."
+    aside = "" if curves.part is None else " of the trend, season aside"
+    optima = (
+        f"Optima (peaks and troughs){aside}: {rough:,} on the roughest credible curve, {smooth:,} on the smoothest."
+    )
     if not curved:
         optima += f" Treat them as noise: {simpler} would do." if rough or smooth else ""
     elif smooth:
         least = min(supported_optima(curves, bands), rough)
         optima += f" The data support at least {least:,}." if least else " None stands clear of the noise."
-    lines = [f"{name}, the distance over which the curve changes: {length.describe(bands.level)}{fixed}.", optima]
+    subject = (
+        f"the {'curve' if curves.part is None else 'trend'}{' typically' * curves.model.has('changing_smoothness')}"
+    )
+    lines = [f"{name}, the distance over which {subject} changes: {length.describe(bands.level)}{fixed}.", optima]
     if curved and len(length.modes) > 1:
         lines.append(
             f"The data allow {len(length.modes)} distinct length-scales (modes), near {length.describe_modes()}."
         )
     return lines
+
+
+def _about_the_parts(posterior: Posterior, lengths: dict[str, str]) -> list[str]:
+    model, x = posterior.model, posterior.model.series.distinct_x
+    x = x[np.linspace(0, len(x) - 1, min(len(x), _MOST_DESCRIBED)).astype(np.int64)]
+    found = Found(model, posterior.peak, x, posterior.terms(posterior.peak, x, 1), lengths)
+    lines = [part.sentence(found) for part in model.parts] + ([model.outliers.sentence()] if model.outliers else [])
+    if model.stated.kernel is None and model.kernel.order is not None and not model.parts:
+        lines.append(f"The data clearly favour a rougher curve than the default, so it has the {model.kernel.title}.")
+    allowed = listed([name.replace("_", " ") for name in model.part_names] or [""])
+    return [f"The fit allows for {allowed}.", *(f"  {line}" for line in lines)] if allowed else lines
+
+
+def _about_a_random_walk(walk: Posterior, level: float) -> str:
+    scale = LengthDistribution(walk.marginal("length_scale"), walk.model.series.axis).describe(level)
+    return (
+        f"A damped random walk, with a time-scale of {scale}, explains the data as well as a smooth curve does, so "
+        'the peaks may have no cause of their own. Predictions allow for that, and kernel="matern12" fits it.'
+    )
 
 
 def _about_the_rows(series: Series) -> str:
@@ -83,9 +113,7 @@ def _about_the_rows(series: Series) -> str:
 def _about_the_outliers(rows: Integers) -> str:
     if not len(rows):
         return "Student-t noise down-weighted no rows."
-    named = listed([str(row + 1) for row in rows[:_MOST_NAMED]])
-    which = f"{'above all' if len(rows) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {named}"
-    return f"Student-t noise down-weighted {counted(len(rows), 'outlying row')}, {which}."
+    return f"Student-t noise down-weighted {named_rows(rows)}."
 
 
 def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, diagnostics: Diagnostics) -> list[str]:
@@ -101,10 +129,13 @@ def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, 
             return []
         return [f"The stated errors are too large: the scatter is {number_text(ratio)} times as large.{remedy}"]
     if noise is None:  # Known errors turn any excess scatter into a rough curve, so the residuals cannot tell.
-        scaled = infer(replace(model, noise="scaled", noise_prior=tabulate("noise_factor", None, 1.0, 1 / typical)))
+        prior = tabulate("noise_factor", None, 1.0, 1 / typical)
+        scaled = curves.posterior.refitted(
+            replace(model, stated=replace(model.stated, noise="scaled"), noise_prior=prior)
+        )
         if scaled.floored:
             return []
-        noise = Distribution(scaled.noise, 1 / typical)
+        noise = Distribution(scaled.marginal("noise_sd"), 1 / typical)
     low, high = noise.interval(level)
     least = 1 / (1 + 0.85 / model.family.df)  # The scale that Student's t finds in normal noise of unit sd.
     if low <= 1 and high >= least:

@@ -52,7 +52,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     from smoothbands.base import check_choice
     from smoothbands.cli import translation
 
-    check_choice("--figure", given["figure"], o.FIGURES[:-1])
+    check_choice("--figure", given["figure"], o.FIGURES[:-2])
     table, columns = translation.open_table(given, progress, ("x",))
     bounds = given["bounds"] and [
         None if end.lower() == "none" else translation.number_or_text(end) for end in given["bounds"]

@@ -14,6 +14,9 @@ BayesFactor = Annotated[str | None, o.question("--bayes-factor", "Is it only con
 CheckCurve = Annotated[
     Path | None, o.question("--check-curve", "Could the curve in this table (x, y) be the true one?", "FILE")
 ]
+Part = Annotated[str | None, o.question("--part", "Ask about, write and draw only the trend, or the season.", "NAME")]
+At = Annotated[list[str] | None, o.output("--at", "Give the curve at these x, with commas. Repeatable.", "X")]
+Ahead = Annotated[float | None, o.output("--ahead", "Forecast this far past the data (in days, for dates).", "LENGTH")]
 CompareKernels = Annotated[bool, o.question("--compare-kernels", "Which kernel do the data favour?")]
 Diagnostics = Annotated[bool, o.question("--diagnostics", "Show every check, not only those that fire.")]
 
@@ -34,12 +37,15 @@ def command(
     json: o.Json = False,
     level: o.Level = 0.95,
     bands_by: o.BandsBy = None,
+    at: At = None,
+    ahead: Ahead = None,
     band: o.Band = None,
     derivative: o.Derivative = 0,
     new_size: NewSize = None,
     draws: o.Draws = None,
     size: o.Size = 100,
     seed: o.Seed = None,
+    part: Part = None,
     prominence: o.Prominence = None,
     dip: o.Dip = None,
     peak: o.Peak = None,
@@ -50,9 +56,12 @@ def command(
     check_curve: CheckCurve = None,
     compare_kernels: CompareKernels = False,
     diagnostics: Diagnostics = False,
-    kernel: o.Kernel = "squared_exponential",
+    model: o.Model = None,
+    period: o.Period = None,
+    cyclic: o.Cyclic = None,
+    kernel: o.Kernel = None,
     mean: o.Mean = "median",
-    priors: o.Priors = "default",
+    priors: o.Priors = None,
     noise: o.Noise = None,
     family: o.Family = "gaussian",
     df: o.Df = None,
@@ -99,12 +108,13 @@ def _describe(
     from smoothbands.cli import translation
     from smoothbands.model.families import FAMILIES
 
+    fit._curves.of(given["part"])  # A part that the fit lacks is refused even if nothing else asks for it.
     answers = translation.shape_answers(fit, given)
     if given["bayes_factor"]:
-        answers["bayes_factor"] = fit.bayes_factor(given["bayes_factor"])
+        answers["bayes_factor"] = fit.bayes_factor(given["bayes_factor"], part=given["part"])
     if given["check_curve"]:
         answers["check_curve"] = fit.check_curve(
-            _tabulated(given["check_curve"]), level=given["level"], rng=given["seed"]
+            _tabulated(given["check_curve"]), level=given["level"], part=given["part"], rng=given["seed"]
         )
     if given["compare_kernels"]:
         answers["kernels"] = sb.compare_kernels(
@@ -116,13 +126,14 @@ def _describe(
 
     facts: dict[str, Any] = {}
     if given["json"]:
-        names = ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf")
+        names = ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf", "correlation_length", "period")
         facts = translation.facts_of(fit, given, band, answers, names)
+        facts |= {"model": list(fit.model), "kernel": fit.kernel, "family": fit.family}
         facts |= {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
         facts |= {"downweighted_rows": fit.downweighted + 1, "summary": summary}
-    lines = [summary, *map(str, answers.values())]
+    lines = [summary, *map(str, answers.values()), *translation.values_text(fit, given, band)]
     if given["diagnostics"]:
-        lines += [f"{'FIRED' if c.fired else 'ok':<6}{c.name:<19}{c.statistic:.3g}" for c in fit.diagnostics()]
+        lines += [f"{'FIRED' if c.fired else 'ok':<6}{c.name:<20}{c.statistic:.3g}" for c in fit.diagnostics()]
     return "\n".join(lines), facts, band
 
 

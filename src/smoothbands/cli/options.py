@@ -45,11 +45,23 @@ Sheet = Annotated[
     str | None, reading("--sheet", "A workbook's sheet, or a FITS file's table. Default: the first.", "NAME")
 ]
 
-Kernel = Annotated[str, model("--kernel", f"One of: {', '.join(KERNELS)}.", "NAME", True)]
+Model = Annotated[
+    list[str] | None,
+    model(
+        "--model", "auto (the default), plain, or exactly these parts, with commas: autocorrelation, changing_spread, "
+        "outliers, changing_smoothness, trend, season.", "NAME",
+    ),
+]  # fmt: skip
+Period = Annotated[str | None, model("--period", "A season's known period: a number, year, week or day.", "LENGTH")]
+Cyclic = Annotated[tuple[str, str] | None, model("--cyclic", "Two values of x that are the same place.", "FROM TO")]
+Kernel = Annotated[str | None, model("--kernel", f"One of: {', '.join(KERNELS)}.", "NAME")]
 Mean = Annotated[
     str, model("--mean", "median, a number, or, integrated out: constant, linear, quadratic.", "NAME", True)
 ]
-Priors = Annotated[str, model("--priors", "default, paper (its text), or squared (its Figure 3).", "NAME", True)]
+Priors = Annotated[
+    str | None,
+    model("--priors", "default, paper (its text), or squared (its Figure 3). Implies --model plain.", "NAME"),
+]
 Noise = Annotated[str | None, model("--noise", "With --yerr: scaled (the default), known or jitter.", "NAME")]
 Family = Annotated[str, model("--family", "gaussian, student_t (for outliers), poisson or binomial.", "NAME", True)]
 Df = Annotated[float | None, model("--df", "The degrees of freedom of student_t. Default: 4.", "NUMBER")]
@@ -60,19 +72,24 @@ NoiseSd = Annotated[float | None, model("--noise-sd", "Fix the noise sd.", "NUMB
 Level = Annotated[float, output("--level", "The credible level of intervals and bands.", "NUMBER", True)]
 Plot = Annotated[Path | None, output("--plot", "Write a picture.", "OUT.png|svg|pdf")]
 InvertY = Annotated[bool, output("--invert-y", "Draw larger y lower, as for magnitudes.")]
-FIGURES = ("bands", "both", "length", "slope", "diagnostics")
+FIGURES = ("bands", "both", "length", "slope", "local_length", "diagnostics")
 Figure = Annotated[
     str,
     output(
-        "--figure", "What --plot draws: bands, both (adds the amplitude band), length, slope or (in fit) diagnostics.",
-        "KIND", True,
+        "--figure", "What --plot draws: bands, both (adds the amplitude band), length, slope, or (in fit) "
+        "local_length or diagnostics.", "KIND", True,
     ),
 ]  # fmt: skip
 Curves = Annotated[Path | None, output("--curves", "Write the rough and smooth curves.", "OUT.csv")]
 Json = Annotated[bool, output("--json", "Print one JSON object in place of the summary.")]
 BandsBy = Annotated[str | None, output("--bands-by", "length_scale or edf. The default suits the kernel.", "RULE")]
 Band = Annotated[
-    str | None, output("--band", "Add a band to --curves and --json: pointwise, simultaneous or prediction.", "KIND")
+    str | None,
+    output(
+        "--band",
+        "Add a band to --curves and --json: pointwise, simultaneous, or (in fit) prediction, noise or length.",
+        "KIND",
+    ),
 ]
 Derivative = Annotated[
     int, output("--derivative", "Make --band and --draws those of the slope (1) or its change (2).", "N")

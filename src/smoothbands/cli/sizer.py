@@ -12,6 +12,7 @@ Quantile = Annotated[
 ]
 Density = Annotated[bool, o.model("--density", "Map the density of --x, in place of --y against it.")]
 NoFit = Annotated[bool, o.model("--no-fit", "Skip the fit that marks the credible bandwidths.")]
+Independent = Annotated[bool, o.model("--independent", "Take the noise to be independent, as first published.")]
 Points = Annotated[int, o.model("--points", "The size of the grid.", "N", True)]
 Bandwidths = Annotated[int, o.model("--bandwidths", "How many bandwidths.", "N", True)]
 Cells = Annotated[Path | None, o.output("--cells", "Write the map, one row for each cell.", "OUT.csv")]
@@ -28,7 +29,9 @@ def command(
     no_fit: NoFit = False,
     points: Points = 401,
     bandwidths: Bandwidths = 21,
-    kernel: o.Kernel = "squared_exponential",
+    independent: Independent = False,
+    model: o.Model = None,
+    kernel: o.Kernel = None,
     plot: o.Plot = None,
     invert_y: o.InvertY = False,
     cells: Cells = None,
@@ -61,11 +64,23 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
         raise sb.InputError("The bayes method needs the fit. Leave out --no-fit.")
     table, columns = translation.open_table(given, progress, ("x",) if given["density"] else ("x", "y"))
     options = {name: given[name] for name in ("level", "points", "bandwidths", "quantile") if given[name] is not None}
-    fit = None if given["density"] or given["no_fit"] else sb.fit(data=table, **columns, kernel=given["kernel"])
+    fit = (
+        None
+        if given["density"] or given["no_fit"]
+        else sb.fit(data=table, **columns, kernel=given["kernel"], model=translation.model_of(given))
+    )
     if given["density"]:
         result = sb.density_sizer(columns["x"], data=table, **options)
     else:
-        result = sb.sizer(data=table, **columns, method=given["method"], fit=fit, rng=given["seed"], **options)
+        result = sb.sizer(
+            data=table,
+            **columns,
+            method=given["method"],
+            independent=given["independent"],
+            fit=fit,
+            rng=given["seed"],
+            **options,
+        )
 
     def draw(figure: Any) -> None:
         result.plot(figure.subplots())

@@ -40,9 +40,12 @@ def command(
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
     restart: Restart = False,
-    kernel: o.Kernel = "squared_exponential",
+    model: o.Model = None,
+    period: o.Period = None,
+    cyclic: o.Cyclic = None,
+    kernel: o.Kernel = None,
     mean: o.Mean = "median",
-    priors: o.Priors = "default",
+    priors: o.Priors = None,
     noise: o.Noise = None,
     family: o.Family = "gaussian",
     df: o.Df = None,
@@ -66,6 +69,7 @@ def command(
 
 def _work(given: dict[str, Any], progress: Progress) -> str:
     import tempfile
+    from dataclasses import replace
     from itertools import islice
 
     from smoothbands.base import InputError
@@ -83,14 +87,16 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
         source = _source(given, paths, Path(scratch))
         recipe = Recipe(translation.model_options(given), tuple(source.columns), given["level"])
         check_keys(list(source.keys), recipe)
+        options = {name: value for name, value in given.items() if name not in _FREE_TO_CHANGE}
+        journal = files.Journal(out, paths, options, given["restart"])
+        if journal.plain:
+            recipe = replace(recipe, options=recipe.options | {"model": "plain"})
         if given["contact_sheet"]:
             fits = translation.fit_each(islice(source.groups(), translation.MOST_PANELS), recipe.fit)
             translation.save_panels(
                 given["contact_sheet"], fits, given | {"figure": "bands", "bands_by": None}, source.columns
             )
 
-        options = {name: value for name, value in given.items() if name not in _FREE_TO_CHANGE}
-        journal = files.Journal(out, paths, options, given["restart"])
         progress.stop()
         if journal.done:
             say(f"Resuming after {journal.done:,} of {source.count:,} curves.", error=True)

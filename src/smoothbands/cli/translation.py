@@ -6,10 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import smoothbands as sb
 from smoothbands.base import InputError, check_choice
 from smoothbands.cli.console import Progress
+from smoothbands.data.axis import number_text
+from smoothbands.data.wording import percent
 from smoothbands.model.families import COLUMN_OPTIONS
+from smoothbands.posterior.grids import sampling_grid
 from smoothbands.tables.table import ReadingWarning, Table
 from smoothbands.tables.writing import check_outputs, replacing, write_csv
 
@@ -20,6 +25,7 @@ _OUTPUTS = {
     "curves": _TABLES, "draws": _TABLES, "cells": _TABLES, "out": (".csv", ".parquet"),
 }  # fmt: skip
 MOST_PANELS = 24
+_FARTHEST_AHEAD = 100
 
 
 def reading_options(given: Given) -> Given:
@@ -50,7 +56,7 @@ def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tupl
 def _remarks_on_options(given: Given) -> Iterator[str]:
     if given.get("figure", "bands") != "bands" and not given["plot"]:
         yield "--figure chooses what --plot draws. Add --plot to see it."
-    if given.get("band") and not (given["curves"] or given["json"] or given["draws"]):
+    if given.get("band") and not any(given.get(name) for name in ("curves", "json", "draws", "at", "ahead")):
         yield "--band goes into --curves or --json. Add one of those, or draw a band with --plot and --figure both."
     if given.get("invert_y") and any(given.get(name) for name in ("dip", "peak", "monotone", "slopes")):
         yield "--invert-y turns only the picture over. Dips, peaks, rises and falls are still those of y itself."
@@ -81,16 +87,57 @@ def described(columns: dict[str, str]) -> str:
 
 def model_options(given: Given) -> Given:
     fixed = {name: given[name] for name in ("length_scale", "signal_sd", "noise_sd") if given.get(name) is not None}
-    priors = check_choice("--priors", given["priors"], ("default", "paper", "squared"))
+    priors = given["priors"] and check_choice("--priors", given["priors"], ("default", "paper", "squared"))
     if fixed or priors == "squared":
         squared = {
             "default": (),
             "paper": ("signal_sd", "noise_sd"),
             "squared": ("length_scale", "signal_sd", "noise_sd"),
         }
-        priors = sb.Priors(**(dict.fromkeys(squared[priors], sb.HalfCauchy(squared=True)) | fixed))  # type: ignore[assignment]
+        priors = sb.Priors(**(dict.fromkeys(squared[priors or "default"], sb.HalfCauchy(squared=True)) | fixed))
     options = {name: given[name] for name in ("kernel", "noise", "family", "df")}
+    options |= {"model": model_of(given), "period": given["period"] and number_or_text(given["period"])}
+    options["cyclic"] = given["cyclic"] and [number_or_text(end) for end in given["cyclic"]]
     return options | {"priors": priors, "mean": number_or_text(given["mean"])}
+
+
+def model_of(given: Given) -> str | list[str] | None:
+    names = items(given["model"])
+    return names[0] if len(names) == 1 else names or None
+
+
+def items(texts: list[str] | None) -> list[str]:
+    """Of an option that may be repeated, or hold a list with commas."""
+    return [item.strip() for text in texts or () for item in text.split(",")]
+
+
+def chosen_points(result: Any, given: Given) -> Any:
+    """Those of --at, then those of --ahead; or else None. --ahead alone continues the usual grid."""
+    axis, ahead = result._curves.axis, given.get("ahead")
+    if not given.get("at") and ahead is None:
+        return None
+    usual = not given["at"]
+    at = axis.scaled(result.smoothness_bands().x if usual else list(map(number_or_text, items(given["at"]))), "--at")
+    if ahead is not None:
+        if not 0 < ahead <= _FARTHEST_AHEAD * axis.span:
+            raise InputError(
+                f"--ahead is {ahead:g}. Give a positive length, up to {_FARTHEST_AHEAD} times the range of x."
+            )
+        at = np.append(at, sampling_grid(result._posterior, (1.0, 1 + ahead / axis.span), 25).points[1:])
+    return axis.positions(at)
+
+
+def values_text(result: Any, given: Given, band: Any) -> list[str]:
+    """The band at each point of --at, and at the end of --ahead."""
+    rows = [*range(len(items(given["at"]))), *[-1] * (given["ahead"] is not None)]
+    axis, lines = result._curves.axis, []
+    for row in rows:
+        values = [axis.plain_length(column[row], "band") for column in (band.mean, band.lower, band.upper)]
+        digits = 2 + int(np.clip(np.log10(np.abs(values).max() / max(values[2] - values[1], 1e-300) + 1e-300), 1, 8))
+        middle, lower, upper = (number_text(value, digits) for value in values)
+        place = axis.position_text(axis.scaled(band.x[row], "x")[0], 1e-4)
+        lines.append(f"At {place}: {middle} ({percent(band.level)} {band.kind} band {lower} to {upper}).")
+    return lines
 
 
 def number_or_text(text: str) -> float | str:
@@ -102,7 +149,7 @@ def number_or_text(text: str) -> float | str:
 
 def shape_answers(result: Any, given: Given) -> dict[str, Any]:
     """The answers to the questions that any fitted curve takes."""
-    answers, rng = {}, given["seed"]
+    answers, shared = {}, {"rng": given["seed"], "part": given.get("part")}
     for name in ("dip", "peak", "monotone", "optima_count"):
         if given[name]:
             if given["prominence"] is None:
@@ -110,26 +157,24 @@ def shape_answers(result: Any, given: Given) -> dict[str, Any]:
                     f"--{name.replace('_', '-')} needs --prominence: the smallest change that matters, in y's units."
                 )
             window = None if given[name] is True else [number_or_text(end) for end in given[name]]
-            answers[name] = getattr(result, name)(prominence=given["prominence"], between=window, rng=rng)
+            answers[name] = getattr(result, name)(prominence=given["prominence"], between=window, **shared)
     if given["slopes"]:
-        answers["slope_intervals"] = result.slope_intervals(level=given["level"], rng=rng)
+        answers["slope_intervals"] = result.slope_intervals(level=given["level"], **shared)
     return answers
 
 
 def band_of(result: Any, given: Given, **prediction: Any) -> Any:
-    if given["band"] is None:
+    at, part = chosen_points(result, given), given.get("part")
+    if given["band"] is None and at is None:
         return None
-    kinds = ("pointwise", "simultaneous", *(["prediction"] if hasattr(result, "prediction_band") else []))
-    if check_choice("--band", given["band"], kinds) != "prediction":
-        options = {
-            "simultaneous": given["band"] == "simultaneous",
-            "derivative": given["derivative"],
-            "rng": given["seed"],
-        }
-        return result.amplitude_band(level=given["level"], **options)
-    if given["derivative"]:
-        raise InputError("A prediction band has no derivative. Leave out --derivative.")
-    return result.prediction_band(level=given["level"], **prediction)
+    others = ("prediction", "noise", "length") if hasattr(result, "prediction_band") else ()
+    kind = check_choice("--band", given["band"] or "pointwise", ("pointwise", "simultaneous", *others))
+    if kind not in others:
+        options = {"simultaneous": kind == "simultaneous", "derivative": given["derivative"], "rng": given["seed"]}
+        return result.amplitude_band(level=given["level"], at=at, part=part, **options)
+    if given["derivative"] or part:
+        raise InputError(f"A {kind} band has no derivative or part. Leave out --{'part' if part else 'derivative'}.")
+    return getattr(result, f"{kind}_band")(level=given["level"], at=at, **(prediction if kind == "prediction" else {}))
 
 
 def write_results(result: Any, given: Given, progress: Progress, band: Any) -> None:
@@ -141,8 +186,10 @@ def write_results(result: Any, given: Given, progress: Progress, band: Any) -> N
     if given["plot"]:
         save_picture(given["plot"], lambda figure: draw_figure(figure.subplots(), result, given))
     if given["draws"]:
-        at = (band or result.amplitude_band()).x
-        draws = result.sample(given["size"], at=at, derivative=given["derivative"], rng=given["seed"])
+        at = (band or result.amplitude_band(part=given.get("part"))).x
+        draws = result.sample(
+            given["size"], at=at, derivative=given["derivative"], part=given.get("part"), rng=given["seed"]
+        )
         write_csv(given["draws"], [("x", at), *((f"draw_{k}", draw) for k, draw in enumerate(draws, 1))])
     if given["curves"]:
         write_csv(given["curves"], list(curve_table(result, given, band).items()))
@@ -150,7 +197,7 @@ def write_results(result: Any, given: Given, progress: Progress, band: Any) -> N
 
 def facts_of(result: Any, given: Given, band: Any, answers: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """What --json says of any fitted curve. `names` are its hyperparameters."""
-    bands = result.smoothness_bands(level=given["level"], by=given["bands_by"])
+    bands = result.smoothness_bands(level=given["level"], by=given["bands_by"], part=given.get("part"))
     facts = {"n": result.n, "level": bands.level}
     facts |= {name: (posterior := getattr(result, name)) and posterior.to_dict(bands.level) for name in names}
     facts["length_scale"]["modes"] = result.length_scale.modes
@@ -162,7 +209,9 @@ def facts_of(result: Any, given: Given, band: Any, answers: dict[str, Any], name
 
 
 def curve_table(result: Any, given: Given, band: Any) -> dict[str, Any]:
-    bands = result.smoothness_bands(level=given["level"], by=given["bands_by"], at=band and band.x)
+    bands = result.smoothness_bands(
+        level=given["level"], by=given["bands_by"], at=band and band.x, part=given.get("part")
+    )
     return bands.to_dict() | (band.to_dict() if band else {})
 
 
@@ -214,8 +263,12 @@ def draw_figure(ax: Any, result: Any, given: Given) -> None:
     elif kind == "length":
         result.plot_length_scale(ax, level=level)
     elif kind == "slope":
-        result.plot_slope(ax, level=level)
+        result.plot_slope(ax, level=level, part=given.get("part"))
+    elif kind == "local_length":
+        result.plot_length_band(ax, level=level)
     else:
+        at = None if given.get("ahead") is None else chosen_points(result, given | {"at": None})
         result.plot(
-            ax, level=level, by=given["bands_by"], amplitude=kind == "both", invert_y=bool(given.get("invert_y"))
-        )
+            ax, level=level, by=given["bands_by"], amplitude=kind == "both" or at is not None,
+            invert_y=bool(given.get("invert_y")), at=at, part=given.get("part"),
+        )  # fmt: skip

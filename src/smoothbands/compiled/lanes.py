@@ -12,10 +12,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 
 from smoothbands.base import Floats
-from smoothbands.compiled.jit import inlined
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -165,9 +164,17 @@ def _shift_into_exponent(typing: Any, value: Any) -> Any:
     return LANES(LANES), emit
 
 
-@inlined
 def exp(value: Any) -> Any:
-    """For `Lanes` up to 700, to a relative error of 1e-11. The C library would take the lanes one at a time."""
+    return math.exp(value)
+
+
+@overload(exp, jit_options={"forceinline": True, "fastmath": {"contract"}, "error_model": "numpy"})
+def _compiled_exp(value: Any) -> Any:
+    return _exp_of_lanes if value == LANES else exp
+
+
+def _exp_of_lanes(value: Any) -> Any:
+    """Up to 700, to a relative error of 1e-11. The C library would take the lanes one at a time."""
     value = larger(value, -700.0)
     biased = value * (1 / math.log(2)) + _ROUNDER  # The sum's low bits now hold the power of two, with its bias.
     remainder = value - (biased - _ROUNDER) * math.log(2)

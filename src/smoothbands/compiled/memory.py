@@ -81,9 +81,9 @@ load_run, store_run = _accessors(lambda array: LANES)
 
 @intrinsic
 def registers(typing: Any, like: Any) -> Any:
-    """Room on the stack for a 3 x 3 matrix of numbers like `like`. LLVM keeps it in registers once loops unroll."""
+    """Room on the stack for a 4 x 4 matrix of numbers like `like`. LLVM keeps it in registers once loops unroll."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_value_type(like), size=9)
+        return cgutils.alloca_once(builder, context.get_value_type(like), size=16)
 
     return types.CPointer(like)(like), emit

@@ -25,6 +25,7 @@ class Axis:
     span: float
     clock: Clock | None = None
     unit: Any = None
+    cyclic: bool = False  # whether its two ends are the same place
 
     def scaled(self, positions: Any, role: str) -> Floats:
         """The caller's positions, given for the option `role`, on the unit interval."""

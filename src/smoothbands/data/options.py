@@ -55,6 +55,14 @@ def check_window(between: Any, axis: Axis) -> tuple[float, float]:
     return low, high
 
 
+def check_cycle(cyclic: Any) -> Any:
+    if np.shape(cyclic) != (2,):
+        raise InputError(
+            f"cyclic is {cyclic!r}. Give the two values of x that are the same place, as in cyclic=(0, 24)."
+        )
+    return cyclic
+
+
 def generator(rng: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(_DEFAULT_SEED if rng is None else rng)

@@ -11,6 +11,7 @@ import numpy as np
 from smoothbands.base import Floats, InputError, Integers
 from smoothbands.compiled.threads import filled, in_parts
 from smoothbands.data.axis import Axis
+from smoothbands.data.options import check_cycle
 from smoothbands.data.ordering import gather, median, order_ties, sort_order
 from smoothbands.tables.columns import Column, describe, numeric_column, read_column
 
@@ -47,6 +48,11 @@ class Series:
     @cached_property
     def median_gap(self) -> float:
         return median(np.diff(self.distinct_x))
+
+    @cached_property
+    def evenly_spaced(self) -> bool:
+        """Whether most gaps are the same, as those between months nearly are."""
+        return bool(np.mean(np.abs(np.diff(self.distinct_x[:10_000]) / self.median_gap - 1) < 0.12) > 0.7)
 
     @cached_property
     def sd(self) -> float:
@@ -88,6 +94,11 @@ class Series:
         result[self.rows] = values
         return result
 
+    def only(self, rows: Any) -> "Series":
+        """These rows alone, on the same axis."""
+        x, extra = self.x[rows], None if self.extra is None else self.extra[rows]
+        return replace(self, x=x, y=self.y[rows], extra=extra, rows=self.rows[rows], starts=_starts_of_ties(x))
+
     def without_exact_repeats(self) -> "Series":
         """If every tie agrees in y, keep one row of each: they would otherwise prove that there is no noise."""
         if self.starts is None or np.any(self.y != self.repeat_ties(self.y[self.starts])):
@@ -99,7 +110,7 @@ class Series:
         )  # fmt: skip
 
 
-def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None = None) -> Series:
+def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None = None, cyclic: Any = None) -> Series:
     """`extra` is an option's name with its value, which is a column or one number for all rows."""
     if max(getattr(source, "size", 0) if isinstance(source, np.ndarray) else 0 for source in (x, y)) > MOST_ROWS:
         raise _too_many_rows()
@@ -108,18 +119,33 @@ def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None 
         columns[extra[0]] = extra_column(*extra, data, columns["y"])
     rows, values = complete_rows(columns)
     axis = axis_of(columns["x"], values[0])
+    if cyclic is not None:
+        axis, values[0] = _wrapped(axis, cyclic, values[0])
     order, scaled = sort_order(filled(lambda part: axis.unit_interval(values[0][part]), len(values[0])))
-    new = scaled[1:] != scaled[:-1]
-    starts = None if new.all() else np.flatnonzero(np.append(True, new))
+    starts = _starts_of_ties(scaled)
     if (distinct := len(scaled if starts is None else starts)) < 3:
         raise _too_few_x(distinct)
     if starts is not None:
-        order_ties(order, new, values[1:])
+        order_ties(order, scaled[1:] != scaled[:-1], values[1:])
     y_values, *others = (gather(column, order) for column in values[1:])
     return Series(
         axis, columns["y"].label, scaled, y_values, others[0] if others else None,
         order if rows is None else rows[order], starts, missing=len(columns["x"].values) - len(order),
     )  # fmt: skip
+
+
+def _starts_of_ties(x: Floats) -> Integers | None:
+    new = x[1:] != x[:-1]
+    return None if new.all() else np.flatnonzero(np.append(True, new))
+
+
+def _wrapped(axis: Axis, cyclic: Any, x: Floats) -> tuple[Axis, Floats]:
+    low, high = axis.numbers(check_cycle(cyclic), "cyclic")
+    if not -math.inf < low < high < math.inf:
+        raise InputError(f"cyclic is {cyclic!r}. Give a start that is before the end, as in cyclic=(0, 24).")
+    # Rounding would part rows that are a whole number of cycles apart.
+    phases = np.round((x - low) / (high - low) % 1, 10) % 1
+    return replace(axis, start=low, span=high - low, cyclic=True), low + (high - low) * phases
 
 
 def extra_column(role: str, source: Any, data: Any, like: Column) -> Column:

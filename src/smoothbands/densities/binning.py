@@ -6,8 +6,9 @@ from typing import Any
 from smoothbands.densities.sample import Sample
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.specification import specify
+from smoothbands.model.stated import read_stated
+from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
-from smoothbands.posterior.lattice.posterior import Posterior
 from smoothbands.posterior.marginals import value_at
 
 _FIRST_BINS = 128
@@ -18,14 +19,15 @@ _BINS_PER_LENGTH = 3.0  # Binning adds width^2 / 12 to length^2, which is then u
 
 def infer_density(sample: Sample, kernel: str, priors: Any, bins: int | None) -> Posterior:
     count = bins or _FIRST_BINS
+    stated = read_stated(FAMILIES["poisson"], True, kernel=kernel, mean="constant", priors=priors, noise=None)
     while True:
         series = sample.binned(count)
         # With a flat prior on the level, independent Poisson counts are equivalent to a multinomial sample.
-        model = specify(series, FAMILIES["poisson"], kernel=kernel, mean="constant", priors=priors, noise=None)
+        model = specify(series, FAMILIES["poisson"], stated)
         posterior = infer(model, expand=False)
-        shortest = value_at(posterior.length, 0.025)
+        shortest = value_at(posterior.marginal("length_scale"), 0.025)
         if model.kernel.order is not None:
-            shortest = min(shortest, 1 / value_at(posterior.edf, 0.975))
+            shortest = min(shortest, 1 / value_at(posterior.marginal("edf"), 0.975))
         finer = min(
             count * 2 ** math.ceil(math.log2(max(_BINS_PER_LENGTH / (shortest * count), 1))),
             MOST_BINS if sample.atom is None else _BINS_WITH_ATOM,

@@ -13,12 +13,11 @@ from smoothbands.data.axis import WarpedAxis, number_text
 from smoothbands.data.options import check_prominence, generator
 from smoothbands.data.wording import counted
 from smoothbands.densities.sample import Sample
-from smoothbands.evidence.interface import Setting
 from smoothbands.model.families.poisson import Poisson
+from smoothbands.model.parts.base import Nodes
 from smoothbands.posterior.curves import DRAWS, Curves, Spread
 from smoothbands.posterior.grids import sampling_grid
-from smoothbands.posterior.lattice.nodes import Block
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.interface import Block, Posterior
 from smoothbands.posterior.linked_curves import LinkedCurves
 from smoothbands.questions.distribution import Distribution
 from smoothbands.questions.shape import Counts, tally
@@ -36,7 +35,7 @@ class DensityCurves(LinkedCurves):
     @cached_property
     def typical_change(self) -> float:
         """The height of the highest peak."""
-        return float(self.at_setting(self.posterior.peak, self._nodes).max())
+        return float(self.at_nodes(self.posterior.peak, self._nodes).max())
 
     @cached_property
     def _nodes(self) -> Floats:
@@ -48,9 +47,9 @@ class DensityCurves(LinkedCurves):
             else np.union1d(np.linspace(0, 1, 2 * len(even)), self.model.series.x)
         )
 
-    def at_setting(self, setting: Setting, at: Floats) -> Floats:
-        points, chosen, nodes = self._with_nodes(at)
-        return self._normalised([self._process.at_setting(setting, points)[:, None]], at, chosen, nodes)[:, 0]
+    def at_nodes(self, nodes: Nodes, at: Floats) -> Floats:
+        points, chosen, rule = self._with_nodes(at)
+        return self._normalised([self._process.at_nodes(nodes, points)[:, None]], at, chosen, rule)[:, 0]
 
     def draws(
         self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None

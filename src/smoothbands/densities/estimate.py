@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from smoothbands.base import Floats
 from smoothbands.data.options import check_count
 from smoothbands.data.wording import counted
-from smoothbands.densities import curves as answers
 from smoothbands.densities.binning import MOST_BINS, infer_density
+from smoothbands.densities.curves import DensityCurves, count_modes, mode_count, summarise_density
 from smoothbands.densities.sample import Sample, read_sample
 from smoothbands.questions.shape import Counts
 from smoothbands.questions.smoothness import Optima, SmoothnessBands
@@ -23,9 +23,9 @@ class Density(CurvePosterior):
     The default prominence of the bands' optima is 1% of the highest peak. `signal_sd` is that of the log density.
     """
 
-    _curves: answers.DensityCurves
+    _curves: DensityCurves
 
-    def __init__(self, curves: answers.DensityCurves, sample: Sample) -> None:
+    def __init__(self, curves: DensityCurves, sample: Sample) -> None:
         super().__init__(curves)
         self._sample = sample
 
@@ -46,17 +46,17 @@ class Density(CurvePosterior):
 
     def mode_count(self, *, prominence: float | None = None, rng: Any = None) -> Counts:
         """The posterior of the number of modes with this `prominence`, by default 5% of the highest peak."""
-        return answers.mode_count(self._curves, prominence, rng)
+        return mode_count(self._curves, prominence, rng)
 
     def summary(self, *, level: float = 0.95, by: str | None = None) -> str:
         """A few lines in plain words. `print(density)` shows them."""
         bands = self.smoothness_bands(level=level, by=by)
-        return answers.summarise_density(self._curves, self._sample, self.length_scale, bands)
+        return summarise_density(self._curves, self._sample, self.length_scale, bands)
 
     def _describe_curve(self, bands: SmoothnessBands, curve: Floats, optima: Optima) -> str:
-        return counted(answers.count_modes(curve[:, None], bands.prominence)[0], "mode")
+        return counted(count_modes(curve[:, None], bands.prominence)[0], "mode")
 
-    def _draw_data(self, ax: "Axes") -> None:
+    def _draw_data(self, ax: "Axes", part: str | None) -> None:
         from smoothbands.densities.picture import draw_sample
 
         draw_sample(ax, self._sample)
@@ -101,4 +101,4 @@ def density(
     """
     bins = None if bins is None else check_count("bins", bins, 8, MOST_BINS)
     sample = read_sample(values, data, bounds)
-    return Density(answers.DensityCurves(infer_density(sample, kernel, priors, bins)), sample)
+    return Density(DensityCurves(infer_density(sample, kernel, priors, bins)), sample)

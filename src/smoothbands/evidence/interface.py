@@ -15,7 +15,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.model.kernels import Kernel
 from smoothbands.solvers.banded.solver import SquaredExponentialSolver
-from smoothbands.solvers.interface import Points, Solver
+from smoothbands.solvers.interface import Lanewise, LanewiseSolver, Points, Solver
 
 OFFSET, LOG_DETERMINANT, LOG_RESIDUAL, FIXED_EDF = range(4)
 
@@ -45,7 +45,7 @@ class Setting(NamedTuple):
 
 
 class Latent(Protocol):
-    """The distribution of f given the data and a `Setting`, per unit of `scale`. Shapes follow `Conditional`."""
+    """The distribution of f given the data and the hyperparameters. Shapes follow `Conditional`."""
 
     def mean(self, derivative: int) -> Floats:
         """Shape (points, lanes)."""
@@ -67,7 +67,8 @@ class Likelihood(Protocol):
     def terms(self, length: float, ratios: Floats) -> Floats:
         """Shape (16, shape.size, 4)."""
 
-    def condition(self, setting: Setting, at: Floats) -> Latent: ...
+    def condition(self, setting: Setting, at: Floats) -> Latent:
+        """Its departures from its mean are per unit of `scale`."""
 
     def footprint(self, length: float, at: Floats) -> float: ...
 
@@ -84,3 +85,12 @@ def solver_for(kernel: Kernel, points: Points) -> Solver:
     from smoothbands.solvers.kalman.solver import Process, StateSpaceSolver  # A default fit starts sooner without it.
 
     return StateSpaceSolver(Process(kernel.order, float(kernel.stationary)), points)
+
+
+def lanewise_solver(kernel: Kernel, problem: Lanewise) -> LanewiseSolver:
+    from smoothbands.solvers.banded.lanewise import LanewiseBandedSolver
+    from smoothbands.solvers.kalman.solver import LanewiseStateSpaceSolver, Process
+
+    if kernel.order is None:
+        return LanewiseBandedSolver(problem)
+    return LanewiseStateSpaceSolver(Process(kernel.order, float(kernel.stationary)), problem)

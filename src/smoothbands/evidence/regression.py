@@ -3,8 +3,9 @@
 The solver's first column is the response and the others are the basis, so its Gram matrix holds all that is needed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,12 @@ class Basis:
         return self._shifts.T @ (self._shifts @ products)
 
     def __call__(self, at: Floats, derivative: int) -> Floats:
-        return self._mixing @ self._mean.basis(at, derivative)
+        """Shape (size, points, 1)."""
+        return (self._mixing @ self._mean.basis(at, derivative))[..., None]
+
+    def with_line_moved(self, columns: Floats, shifts: Floats) -> Floats:
+        """The `columns` if the straight line, and nothing else, saw x plus `shifts`."""
+        return columns + self._mixing[:, 1, None, None] * shifts
 
 
 class Regression:
@@ -74,23 +80,23 @@ class Regression:
 
     def evidence(self, length: float, ratios: Floats) -> tuple[Floats, Floats]:
         """The log-determinant and the residual sum of squares."""
-        return _eliminate(self._solver.evidence(length, ratios))
+        return eliminate(self._solver.evidence(length, ratios))
 
     def condition(self, length: float, ratios: Floats, at: Floats) -> Latent:
         conditional = self._solver.condition(length, ratios, at)
         if not self._basis.size:
-            return _WithoutBasis(conditional)
-        return _WithBasis(conditional, self._basis, at, conditional.gram(), self._removed)
+            return WithoutColumns(conditional)
+        return WithColumns(conditional, partial(self._basis, at), conditional.gram(), self._removed)
 
     def smooth(self, length: float, ratios: Floats) -> tuple[Floats, Floats, Latent]:
         """The evidence, and a `Latent` at the rows that gives only the mean and variance of f."""
         evidence, moments = self._solver.smooth(length, ratios)
         if not self._basis.size:
-            return *_eliminate(evidence), _WithoutBasis(moments)
-        return *_eliminate(evidence), _WithBasis(moments, self._basis, self._x, evidence.gram, self._removed)
+            return *eliminate(evidence), WithoutColumns(moments)
+        return *eliminate(evidence), WithColumns(moments, partial(self._basis, self._x), evidence.gram, self._removed)
 
 
-def _eliminate(evidence: Evidence) -> tuple[Floats, Floats]:
+def eliminate(evidence: Evidence) -> tuple[Floats, Floats]:
     log_determinant, gram = evidence
     while len(gram) > 1:
         pivot = np.maximum(gram[-1, -1], _TINY)
@@ -100,12 +106,11 @@ def _eliminate(evidence: Evidence) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class _WithBasis:
+class WithColumns:
     """f = basis' beta + the smooth of (y - basis' beta), where beta is Gaussian about its least-squares value."""
 
     conditional: Any
-    basis: Basis
-    at: Floats
+    columns: Callable[[int], Floats]  # a derivative of each at the points, shape (size, points, 1 or lanes)
     gram: Floats
     removed: Floats  # coefficients already taken out of the response
     _known: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
@@ -115,7 +120,7 @@ class _WithBasis:
         """R, with R R' the covariance of beta. Shape (lanes, size, size)."""
         block = self.gram[1:, 1:].transpose(2, 0, 1)
         scales = np.sqrt(np.maximum(block.diagonal(0, 1, 2), _TINY))[..., None]  # They can differ by 1e12.
-        if self.basis.size == 1:
+        if len(self.removed) == 1:
             return 1 / scales
         values, vectors = np.linalg.eigh(block / (scales * scales.transpose(0, 2, 1)))
         return (
@@ -127,9 +132,9 @@ class _WithBasis:
     def _parts(self, derivative: int) -> tuple[Floats, Floats]:
         """The curve with beta at `removed`, and its response to each independent direction of beta."""
         if derivative not in self._known:
-            smooths, basis = self.conditional.mean(derivative), self.basis(self.at, derivative).T
-            loadings = (basis[..., None] - smooths[:, 1:]).transpose(2, 0, 1) @ self._root
-            self._known[derivative] = smooths[:, 0] + basis @ self.removed, loadings
+            smooths, basis = self.conditional.mean(derivative), self.columns(derivative).transpose(1, 0, 2)
+            loadings = (basis - smooths[:, 1:]).transpose(2, 0, 1) @ self._root
+            self._known[derivative] = smooths[:, 0] + np.einsum("ial,al->il", basis, self.removed), loadings
         return self._known[derivative]
 
     def mean(self, derivative: int) -> Floats:
@@ -141,12 +146,12 @@ class _WithBasis:
 
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
         loadings = self._parts(derivative)[1]
-        shocks = rng.standard_normal((len(loadings), self.basis.size, repeats))
+        shocks = rng.standard_normal((len(loadings), len(self.removed), repeats))
         return self.conditional.deviations(derivative, repeats, rng) + (loadings @ shocks).transpose(1, 2, 0)
 
 
 @dataclass(frozen=True)
-class _WithoutBasis:
+class WithoutColumns:
     conditional: Any
 
     def mean(self, derivative: int) -> Floats:

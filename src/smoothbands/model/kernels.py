@@ -1,6 +1,8 @@
 """The kernels, and what the other layers need to know about each."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,17 @@ class Kernel:
     def prior_length(self) -> float:
         """The scale of the length's default prior, as a share of the span."""
         return 1 / 4 if self.stationary else 1 / 12
+
+    def spectrum(self, rates: Any, length: Any) -> Any:
+        """The Fourier transform of the correlation, at angular frequencies. The spline's mean stands in for its 0."""
+        import numpy as np  # --help reads this module, and must not wait for NumPy.
+
+        if self.order is None:
+            return math.sqrt(2 * math.pi) * length * np.exp(-np.minimum((rates * length) ** 2, 400) / 2)
+        if not self.stationary:
+            return np.where(rates > 0, np.maximum(rates * length, 1e-50) ** -4, 0.0)
+        p, reach = self.order - 1, length / math.sqrt(2 * self.order - 1)
+        return 2 ** (2 * p + 1) / math.comb(2 * p, p) * reach / (1 + (rates * reach) ** 2) ** self.order
 
 
 KERNELS = {

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,18 @@ class Mean:
     @property
     def size(self) -> int:
         return self.powers + len(self.functions)
+
+    @cached_property
+    def turns(self) -> int:
+        """The most times that any of the caller's functions turns over the range of x."""
+        functions = [*self.functions, *[self.given] * isinstance(self.given, GivenCurve)]
+        for size in (4001, 400_001) if functions else ():
+            at = (np.arange(size) + np.arange(size) * 0.618034 % 0.5) / size  # Uneven, so that no period can hide.
+            rises = [np.diff(function(at)) for function in functions]  # type: ignore[operator]
+            signs = [np.sign(rise[np.abs(rise) > 1e-9 * np.abs(rise).max()]) for rise in rises]
+            if (turns := max(np.count_nonzero(np.diff(sign)) for sign in signs)) < size / 8:
+                break
+        return int(turns) if functions else 0
 
     def offset(self, at: Floats, derivative: int = 0) -> Floats | float:
         if isinstance(self.given, GivenCurve):

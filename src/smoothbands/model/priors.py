@@ -82,6 +82,14 @@ class LogPrior(NamedTuple):
         """The log density at a value from `low` to `high`."""
         return float(look_up(self.table, self.low, self.high, log_value))
 
+    def smoothly_at(self, log_values: Floats) -> Floats:
+        """By a quadratic spline, which unlike the table's chords has a curvature."""
+        table, size = self.table, len(self.table)
+        position = (log_values - self.low) * ((size - 1) / (self.high - self.low))
+        index = np.clip(position + 0.5, 1, size - 2).astype(np.int64)
+        offset, before, here, after = position - index, table[index - 1], table[index], table[index + 1]
+        return here + offset * (after - before) / 2 + (offset**2 + 0.25) * (after - 2 * here + before) / 2
+
     def tapered(self, size: float) -> "LogPrior":
         """This prior times exp(-(parameter / size)^2 / 2)."""
         squares = np.exp(2 * np.linspace(self.low, self.high, len(self.table)))

@@ -1,25 +1,28 @@
-"""A whole model: the data, the caller's options checked against each other, and the priors in working units."""
+"""A whole model: the data, the kernel, the mean, the family, any parts, and the priors in working units."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError, check_choice
+from smoothbands.base import Floats, InputError
 from smoothbands.data.ordering import median
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import ApproximatedFamily, Family, refuse_rows, sizes
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
-from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
+from smoothbands.model.parts import NAMES, PARTS, Outliers, Part
+from smoothbands.model.parts.base import Terms
+from smoothbands.model.priors import LogPrior, Priors, tabulate
+from smoothbands.model.stated import NOISE_MODELS, NOISE_PARAMETER, Stated
 
-NOISE_MODELS = ("scaled", "known", "jitter")
-_NOISE_PARAMETER = {"estimated": "noise_sd", "jitter": "noise_sd", "scaled": "noise_factor"}
 _ERROR_RANGE = (1e-5, 1e12)  # times the median error; a smaller one would use up the precision of a double
-_PAPER = Priors(signal_sd=HalfCauchy(squared=True), noise_sd=HalfCauchy(squared=True))
+_INFINITE_LENGTH = 45.0  # a log length at which every kernel is a constant
+_NO_SIGNAL = -80.0  # a log ratio at which the process has no effect on any likelihood
 
 # On a log or logit scale, zeros put no upper limit on the signal, so its half-Cauchy prior is tapered at this size.
 _LINK_TAPER = 20.0
@@ -36,12 +39,55 @@ class Model:
     kernel: Kernel
     mean: Mean
     family: Family
-    noise: str  # one of NOISE_MODELS; "estimated" without stated errors; "none" for counts
+    stated: Stated
     unit: float
     length_prior: LogPrior
     signal_prior: LogPrior
     noise_prior: LogPrior
     log_ratio: float | None = None  # log(signal^2 / noise^2), where the model fixes it
+    parts: tuple[Part, ...] = ()
+    outliers: Outliers | None = None  # `series` has only the other rows
+
+    @property
+    def noise(self) -> str:
+        return self.stated.noise
+
+    @property
+    def all_rows(self) -> Series:
+        return self.series if self.outliers is None else self.outliers.series
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        demanded = [name for name in self.stated.parts if name == Outliers.name]
+        present = {*demanded, *(part.name for part in (*self.parts, self.outliers) if part is not None)}
+        return tuple(name for name in NAMES if name in present)
+
+    @cached_property
+    def typical_variance(self) -> float:
+        """The squared stated error of a row of average weight."""
+        return 0.0 if self.errors is None else typical_error(self.errors) ** 2
+
+    def noise_variances(self, terms: Terms, stated: Floats | None) -> tuple[Floats, Floats]:
+        """Of the independent and the correlated noise, in a row with this squared stated error, or a typical one.
+
+        Errors that are scaled or known give the independent noise. Any other noise is shared between the two.
+        """
+        variance, odds = (terms.nodes["noise_sd"] * terms.spread) ** 2, terms.correlated
+        if self.noise in ("scaled", "known"):
+            return variance * (1.0 if stated is None else stated / self.typical_variance), variance * odds
+        independent = variance / (1 + odds)
+        if self.noise == "jitter":
+            return independent + (self.typical_variance if stated is None else stated), independent * odds
+        return independent, independent * odds
+
+    def without_curve(self, *, signal: bool, keep: str | None = None) -> "Model":
+        """With the process a constant or, without a `signal`, absent; and of the curve's parts, only `keep`."""
+        parts = tuple(part for part in self.parts if not part.of_curve or part.name == keep)
+        flat = replace(self, parts=parts, length_prior=LogPrior.fixed(_INFINITE_LENGTH))
+        return flat if signal else replace(flat, signal_prior=LogPrior.absent(), log_ratio=_NO_SIGNAL)
+
+    def has(self, name: str) -> bool:
+        return any(part.name == name for part in self.parts)
 
     @cached_property
     def response(self) -> Floats:
@@ -62,7 +108,7 @@ class Model:
         """The noise parameter's public name, if the model has one, with the size of one working unit of it."""
         if self.errors is not None and self.noise == "scaled":
             return {"noise_factor": 1 / typical_error(self.errors)}
-        return {"noise_sd": self.unit} if self.noise in _NOISE_PARAMETER else {}
+        return {"noise_sd": self.unit} if self.noise in NOISE_PARAMETER else {}
 
     @property
     def free(self) -> dict[str, LogPrior]:
@@ -72,11 +118,26 @@ class Model:
 
     @property
     def curve_label(self) -> str:
-        binned = self.series.x[0] > 0  # Only a density's bins start inside the axis.
+        binned = self.series.x[0] > 0  # Among counts, only a density's bins start inside the axis.
         return self.series.y_label if binned else self.family.curve_label(self.series)
 
     def with_mean(self, mean: Any) -> "Model":
         return replace(self, mean=_read_mean(mean, self.series, self.kernel, self.family))
+
+    def with_parts(self, parts: Iterable[Part]) -> "Model":
+        return replace(self, parts=tuple(sorted(parts, key=lambda part: list(PARTS).index(part.name))))
+
+    def setting_aside(self, outliers: Outliers | None) -> "Model":
+        """The priors take their scales from the rows that are left."""
+        rest = self.all_rows if outliers is None else outliers.series.only(outliers.kept)
+        return replace(specify(rest, self.family, self.stated), kernel=self.kernel, parts=self.parts, outliers=outliers)
+
+    def no_finer_than_the_data(self) -> "Model":
+        """At lengths below the spacing of x the process would be a second noise, and would spike at each x."""
+        if self.stated.priors.length_scale is not None:
+            return self
+        least = self.series.median_gap * (1.0 if self.kernel.stationary else 0.1)
+        return replace(self, length_prior=self.length_prior.above(least))
 
 
 def typical_error(errors: Floats) -> float:
@@ -89,17 +150,9 @@ def relative_weights(errors: Floats | None) -> Floats | None:
     return None if errors is None else (typical_error(errors) / errors) ** 2
 
 
-def read_options(
-    family: Family, has_sizes: bool, kernel: str, noise: str | None, priors: Any
-) -> tuple[Kernel, str, Priors]:
-    """The checks that need no data."""
-    chosen = KERNELS[check_choice("kernel", kernel, KERNELS)]
-    noise = _noise_model(has_sizes, family, noise)
-    return chosen, noise, _read_priors(priors, chosen, noise)
-
-
-def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: Any, noise: str | None) -> Model:
-    chosen, noise, priors = read_options(family, series.extra is not None, kernel, noise, priors)
+def specify(series: Series, family: Family, stated: Stated) -> Model:
+    """The plain model."""
+    chosen, noise, priors = stated.kernel or KERNELS["squared_exponential"], stated.noise, stated.priors
     series = family.checked(series)
     if noise in NOISE_MODELS:
         shares = sizes(series) / (middle := median(sizes(series)))
@@ -129,7 +182,7 @@ def specify(series: Series, family: Family, *, kernel: str, mean: Any, priors: A
     if noise == "jitter" and signal_prior.is_fixed and not noise_prior.is_fixed:
         raise InputError("A fixed signal_sd does not combine with an estimated jitter. Fix both, or neither.")
     return Model(
-        series, chosen, _read_mean(mean, series, chosen, family), family, noise, unit,
+        series, chosen, _read_mean(stated.mean, series, chosen, family), family, stated, unit,
         length_prior, signal_prior, noise_prior,
         # The spline's penalty is n * bandwidth^4, of which the solver supplies the bandwidth.
         None if chosen.stationary else -math.log(series.n),
@@ -150,39 +203,13 @@ def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Me
     """Give the spline its free line, and check that the data can determine the coefficients."""
     mean = read_mean(given, series.axis, lambda: family.level(series))
     if not kernel.stationary:
-        mean = replace(mean, powers=max(mean.powers, 2))
+        mean = replace(mean, powers=max(mean.powers, 1 if series.axis.cyclic else 2))
     if len(series.distinct_x) <= mean.size:
         raise InputError(
             f"A mean with {mean.size} coefficients needs more than {mean.size} distinct values of x. Use a simpler one."
         )
     family.check_polynomial(series, mean.powers)
     return mean
-
-
-def _noise_model(has_sizes: bool, family: Family, noise: str | None) -> str:
-    if noise is not None:
-        check_choice("noise", noise, NOISE_MODELS)
-    if not has_sizes or family.linked:
-        if noise is not None:
-            remedy = "Leave it out." if family.linked else "Give yerr too."
-            raise InputError(f'noise="{noise}" says how to treat stated errors, but there are none. {remedy}')
-        return "none" if family.linked else "estimated"
-    if noise == "jitter" and family.name != "gaussian":
-        raise InputError(f'noise="jitter" does not combine with family="{family.name}". Use noise="scaled".')
-    return noise or "scaled"
-
-
-def _read_priors(priors: Any, kernel: Kernel, noise: str) -> Priors:
-    if not isinstance(priors, Priors):
-        named = check_choice("priors", "default" if priors is None else priors, ("default", "paper"))
-        if named == "paper" and noise == "none":
-            raise InputError('priors="paper" is for Gaussian noise. For counts, use the default or give Priors.')
-        return _PAPER if named == "paper" else Priors()
-    present = ["length_scale", *["signal_sd"] * kernel.stationary, *filter(None, [_NOISE_PARAMETER.get(noise)])]
-    for field in fields(Priors):
-        if field.name not in present and getattr(priors, field.name) is not None:
-            raise InputError(f"This model has no {field.name}, so leave out that prior. It has: {', '.join(present)}.")
-    return priors
 
 
 def _unit_and_noise_prior(series: Series, noise: str, priors: Priors) -> tuple[float, LogPrior]:

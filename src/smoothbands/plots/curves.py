@@ -1,14 +1,17 @@
 """The curves over the data, and their slope."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from smoothbands.base import Integers
 from smoothbands.data.axis import Axis
 from smoothbands.data.wording import percent
-from smoothbands.model.specification import Model
+from smoothbands.evidence.composite import WITH_NOISE
+from smoothbands.model.parts import Autocorrelation
 from smoothbands.plots import canvas
 from smoothbands.posterior.curves import Curves
 from smoothbands.questions.amplitude import Band
@@ -16,20 +19,38 @@ from smoothbands.questions.shape import SlopeIntervals
 from smoothbands.questions.smoothness import SmoothnessBands
 
 _MOST_CIRCLED = 2000
+_MOST_WIGGLES = 20_000
 
 
-def draw_rows(ax: Axes, model: Model, downweighted: Integers) -> None:
-    series, x = model.series, canvas.across(model.series.axis, model.series.x)
-    canvas.set_up(ax, series.axis, model.curve_label)
-    canvas.draw_points(ax, x, model.family.observed(series), None if model.errors is None else series.extra)
+def draw_rows(ax: Axes, curves: Curves, downweighted: Integers) -> None:
+    model, series = curves.model, curves.model.all_rows
+    x, rest = canvas.across(series.axis, series.x), curves.other_part(series)
+    y, less = model.family.observed(series) - rest, {"trend": ", less the season", "season": ", less the trend"}
+    canvas.set_up(ax, series.axis, model.curve_label + less.get(curves.part or "", ""))
+    canvas.draw_points(ax, x, y, None if model.errors is None else series.extra)
     if 0 < len(downweighted) <= _MOST_CIRCLED:
-        style: dict[str, Any] = {
-            "color": canvas.INK,
-            "markerfacecolor": "none",
-            "markersize": 6,
-            "markeredgewidth": 0.7,
-        }
-        ax.plot(x[downweighted], series.y[downweighted], "o", **style, label="down-weighted")
+        ax.plot(
+            x[downweighted], y[downweighted], "o", color=canvas.INK, markerfacecolor="none", markersize=6,
+            markeredgewidth=0.7, label="down-weighted" if model.outliers is None else "set aside",
+        )  # fmt: skip
+    if model.has(Autocorrelation.name):
+        at = series.only(slice(None, None, 1 + series.n // _MOST_WIGGLES))
+        line = at.repeat_ties(Curves(curves.posterior, WITH_NOISE).at_nodes(curves.posterior.peak, at.distinct_x))
+        ax.plot(
+            canvas.across(series.axis, at.x), line - curves.other_part(at), color=canvas.INK, linewidth=0.5, alpha=0.35,
+            zorder=2.5, label="with correlated noise",
+        )  # fmt: skip
+
+
+def draw_local_length(ax: Axes | None, axis: Axis, band: Band) -> Axes:
+    median, lower, upper = (axis.plain_length(v, "length") / axis.span for v in (band.mean, band.lower, band.upper))
+    ax, (unit, per_span) = canvas.axes_or_new(ax), axis.length_unit(float(np.median(median)))
+    canvas.set_up(ax, axis, f"local length-scale ({unit or f'units of {axis.label}'})")
+    ax.plot(canvas.placed(axis, band.x), median * per_span, color=canvas.INK, linewidth=1.5, label="median")
+    _shade(ax, axis, replace(band, lower=lower * per_span, upper=upper * per_span, kind="pointwise"))
+    canvas.log_scale(ax, "y", upper.max() / lower.min())
+    canvas.legend_above(ax)
+    return ax
 
 
 def draw_bands(
@@ -48,7 +69,7 @@ def draw_bands(
         ax.plot(x, values, style, color=colour, linewidth=width, zorder=3, label=label)
     if slopes is not None:
         _mark_slopes(ax, axis, slopes)
-    canvas.legend_above(ax, 4)
+    canvas.legend_above(ax, 4 if len(ax.get_legend_handles_labels()[1]) in (4, 7, 8) else 3)
     return ax
 
 

@@ -36,7 +36,7 @@ def report_page(
     invert_y: bool,
 ) -> str:
     plotly = optional_import("plotly.offline", "report")
-    model, axis, series = curves.model, curves.axis, curves.model.series
+    model, axis, series = curves.model, curves.axis, curves.model.all_rows
     dates = axis.clock is not None and axis.clock.has_dates
     start, end = canvas.across(axis, np.array([0.0, 1.0]))
     if axis.clock is not None and dates:

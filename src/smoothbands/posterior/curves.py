@@ -1,19 +1,25 @@
 """The posterior of the curve itself, in y's units, at sorted positions on the unit interval."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError
+from smoothbands.base import Floats, InputError, check_choice
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.data.options import check_count
-from smoothbands.evidence.interface import Latent, Setting
-from smoothbands.model.specification import typical_error
+from smoothbands.data.series import Series
+from smoothbands.evidence.composite import WITH_NOISE
+from smoothbands.evidence.interface import Latent
+from smoothbands.model.parts import Season
+from smoothbands.model.parts.base import Nodes
 from smoothbands.posterior import mixtures
-from smoothbands.posterior.lattice.nodes import Block
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.interface import Block, Posterior, picked
+from smoothbands.posterior.rivals import rougher_rivals
+from smoothbands.posterior.tails import TailShifts
 
+CURVE_PARTS = ("trend", Season.name)
 DRAWS = 4096  # a probability's Monte Carlo error is then at most 0.008
 
 _LARGEST_FOOTPRINT = 4e6  # numbers for each of 16 lanes, or about 0.5 GB; larger problems take one lane at a time
@@ -28,8 +34,20 @@ class Spread(NamedTuple):
 
 
 class Curves:
-    def __init__(self, posterior: Posterior) -> None:
+    """`part` picks the trend or the season out of the curve."""
+
+    def __init__(self, posterior: Posterior, part: str | None = None) -> None:
         self.posterior, self.model, self.axis = posterior, posterior.model, posterior.model.series.axis
+        self.part = part
+
+    def of(self, part: Any) -> "Curves":
+        if part is None:
+            return self
+        if self.model.has(Season.name):
+            return Curves(self.posterior, check_choice("part", part, CURVE_PARTS))
+        if check_choice("part", part, CURVE_PARTS) == Season.name:
+            raise InputError("This fit found no season. If there is one, fit again with its period, as period=.")
+        return self
 
     @property
     def typical_change(self) -> float:
@@ -49,13 +67,22 @@ class Curves:
 
     def observations(self, curve: Floats) -> tuple[Floats, Floats]:
         """Each row's value on the scale of the curve, and its relative weight if `curve` is the truth."""
-        model = self.model
-        latent = (curve - model.mean.offset(model.series.x)) / model.unit
-        return model.series.y, self.posterior.likelihood.precisions(latent, self.posterior.peak.noises[0])
+        model, series = self.model, self.model.series
+        rest = self.other_part(series)
+        return series.y - rest, self.posterior.precisions((curve + rest - model.mean.offset(series.x)) / model.unit)
 
-    def at_setting(self, setting: Setting, at: Floats) -> Floats:
-        """The conditional mean at fixed hyperparameters."""
-        return self.respond([self._in_units(self.posterior.likelihood.condition(setting, at).mean(0), at, 0)])[:, 0]
+    def other_part(self, rows: Series) -> Floats | float:
+        """What must be taken from these rows to leave this part of the curve."""
+        if self.part not in CURVE_PARTS:
+            return 0.0
+        other = Curves(self.posterior, CURVE_PARTS[1 - CURVE_PARTS.index(self.part)])
+        return rows.repeat_ties(other.at_nodes(self.posterior.peak, rows.distinct_x))
+
+    def at_nodes(self, nodes: Nodes, at: Floats) -> Floats:
+        """The conditional mean at one value of the hyperparameters."""
+        step = max(_POINTS_AT_ONCE, len(self.model.series.distinct_x) // 4) if self.model.parts else len(at)
+        means = [self.posterior.condition(nodes, at[k : k + step], self.part).mean(0) for k in range(0, len(at), step)]
+        return self.respond([self._in_units(np.concatenate(means), at, 0)])[:, 0]
 
     def even_scale(self) -> tuple[Any, Any]:
         """A map to a scale on which the uncertainty is even-sided, and its inverse. Each makes a new array."""
@@ -88,8 +115,8 @@ class Curves:
         for block, count in zip(blocks, np.diff(np.minimum(ends, size), prepend=0), strict=True):
             if not count:
                 continue
-            latent, setting, footprint = self._latent(block.setting, at, rng.permutation(len(block.setting.ratios)))
-            scales, lanes = self.posterior.likelihood.shape.scale(setting.noises), len(setting.ratios)
+            latent, nodes, footprint = self._latent(block.nodes, at, rng.permutation(len(block.nodes["noise_sd"])))
+            lanes = len(nodes["noise_sd"])
             means = {order: self._in_units(np.array(latent.mean(order)), at, order)[:, None] for order in orders}
             batch = lanes * max(1, int(_VALUES_AT_ONCE / (lanes * (len(at) + footprint / 16))))
             for done in range(0, count, batch):
@@ -97,31 +124,56 @@ class Curves:
                 for order, mean in means.items():
                     rng.bit_generator.state = state
                     values = np.ascontiguousarray(latent.deviations(order, -(-wanted // lanes), rng))
-                    rows = values.reshape(len(at), -1)  # NumPy is slow to broadcast along a short last axis.
-                    rows *= np.tile(scales * self._unit(order), values.shape[1])
+                    values *= self._unit(order)
                     values += mean
-                    parts.append(np.ascontiguousarray(rows[:, :wanted]))
+                    parts.append(np.ascontiguousarray(values.reshape(len(at), -1)[:, :wanted]))
                 yield parts
 
     def prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
-        """Of a new observation, whose stated errors are `amounts`: one for all positions, or one for each."""
+        """Of a new observation, whose stated errors are `amounts`: one for all positions, or one for each.
+
+        The quantiles are averaged over the fit and its rivals, by their evidence.
+        """
+        members = [self, *self.rivals]
+        logs = np.array([member.posterior.log_evidence for member in members])
+        shares, spreads = (
+            np.exp(logs - np.logaddexp.reduce(logs)),
+            [m._own_prediction(at, levels, amounts) for m in members],
+        )
+        return Spread(*(np.tensordot(shares, field, 1) for field in zip(*spreads, strict=True)))
+
+    @cached_property
+    def rivals(self) -> list["Curves"]:
+        return [Curves(rival) for rival in rougher_rivals(self.posterior)]
+
+    def _own_prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
         model, stated = self.model, self.model.errors
         if stated is None and amounts is not None:
             raise InputError("This fit has no stated errors, so a new observation has none either. Leave out yerr.")
         if stated is not None and amounts is None:
             raise InputError("This fit has stated errors. Give yerr, the stated error of the new observation.")
         factors, rule = model.family.variance_factors()
+        given = None if amounts is None else np.broadcast_to(amounts / model.unit, len(at))[:, None] ** 2
 
-        def noise(part: slice, noises: Floats) -> tuple[Floats, Floats]:
-            variances = noises[None] ** 2
-            if amounts is not None and stated is not None:
-                given = np.broadcast_to(amounts / model.unit, len(at))[part, None] ** 2
-                variances = (
-                    given + variances if model.noise == "jitter" else given * variances / typical_error(stated) ** 2
-                )
-            return variances[..., None] * factors, rule
+        def independent(part: slice, nodes: Nodes) -> Floats:
+            return model.noise_variances(self.posterior.terms(nodes, at[part]), None if given is None else given[part])[
+                0
+            ]
 
-        return self.latent_spread(at, 0, levels, noise)
+        def noise(part: slice, nodes: Nodes) -> tuple[Floats, Floats]:
+            return np.atleast_2d(independent(part, nodes))[..., None] * factors, rule
+
+        spread = Curves(self.posterior, WITH_NOISE).latent_spread(at, 0, levels, noise)
+        if self._tail_shifts is None:
+            return spread
+        # The shape is the noise's, so it counts for less where the curve itself is in doubt.
+        share = np.ravel(np.broadcast_to(independent(slice(None), self.posterior.peak), (len(at), 1))) * model.unit**2
+        share = np.minimum(share / spread.sd**2, 1.0)
+        return spread._replace(quantiles=spread.quantiles + np.outer(self._tail_shifts(levels), share * spread.sd))
+
+    @cached_property
+    def _tail_shifts(self) -> "TailShifts | None":
+        return TailShifts.of(self.posterior)
 
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
         """The pointwise mean, sd and quantiles of the mixture over hyperparameters."""
@@ -130,7 +182,7 @@ class Curves:
     def latent_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], noise: Any) -> Spread:
         """The same before any link.
 
-        `noise(part, noises)` may give variances to add, of shape (points, lanes, k), with k weights for them.
+        `noise(part, nodes)` may give variances to add, of shape (points, lanes, k), with k weights for them.
         """
         parts = [slice(start, start + _POINTS_AT_ONCE) for start in range(0, len(at), _POINTS_AT_ONCE)]
         rows = np.concatenate([self._spread(at, part, derivative, levels, noise) for part in parts], axis=1)
@@ -141,12 +193,11 @@ class Curves:
     def _spread(self, at: Floats, part: slice, derivative: int, levels: tuple[float, ...], noise: Any) -> Floats:
         blocks, weights, used = self.posterior.blocks, [], 0
         for count, block in enumerate(blocks):
-            latent, setting, _ = self._latent(block.setting, at[part], (np.arange(WIDTH) - 7 * count) % WIDTH)
-            mean, lanes = latent.mean(derivative), len(setting.ratios)
-            variance = latent.variance(derivative) * self.posterior.likelihood.shape.scale(setting.noises) ** 2
+            latent, nodes, _ = self._latent(block.nodes, at[part], (np.arange(WIDTH) - 7 * count) % WIDTH)
+            mean, variance, lanes = latent.mean(derivative), latent.variance(derivative), len(nodes["noise_sd"])
             shares = np.full(lanes, block.weight / lanes)
             if noise is not None:
-                added, rule = noise(part, setting.noises)
+                added, rule = noise(part, nodes)
                 variance, mean = (variance[..., None] + added).reshape(len(mean), -1), np.repeat(mean, len(rule), 1)
                 shares = np.outer(shares, rule).ravel()
             if not count:  # Joining the blocks afterwards would double the memory.
@@ -162,17 +213,16 @@ class Curves:
         mixture = mixtures.kernel_table(False), weight, centres, widths, np.array([[0, len(weight), 1.0, 0.0, 1.0]])
         return np.array([mean, sd, *(mean + mixtures.quantiles(*mixture, level) for level in levels)])
 
-    def _latent(self, setting: Setting, at: Floats, lanes: Any) -> tuple[Latent, Setting, float]:
-        footprint = self.posterior.likelihood.footprint(setting.length, at)
-        if footprint > _LARGEST_FOOTPRINT:
-            lanes = lanes[:1]
-        setting = Setting(setting.length, setting.ratios[lanes], setting.noises[lanes])
-        return self.posterior.likelihood.condition(setting, at), setting, footprint
+    def _latent(self, nodes: Nodes, at: Floats, lanes: Any) -> tuple[Latent, Nodes, float]:
+        footprint = self.posterior.footprint(nodes, at)
+        nodes = picked(nodes, lanes[:1] if footprint > _LARGEST_FOOTPRINT else lanes)
+        return self.posterior.condition(nodes, at, self.part), nodes, footprint
 
     def _in_units(self, values: Floats, at: Floats, derivative: int) -> Floats:
         """Convert, in place, an array with a row for each position."""
         values *= self._unit(derivative)
-        values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * self.axis.span**-derivative
+        if self.part != Season.name:
+            values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * self.axis.span**-derivative
         return values
 
     def _unit(self, derivative: int) -> float:

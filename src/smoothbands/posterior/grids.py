@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.model.parts.base import Nodes
+from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.marginals import value_at
 
 _REACH = 4.0  # lengths from the nearest datum, beyond which a conditional mean has returned to the prior's
@@ -18,15 +19,16 @@ class Grid(NamedTuple):
     resolved: bool  # False if the limit on its size made it coarser than half a length
 
 
-def drawing_grid(posterior: Posterior, length: float) -> Floats:
+def drawing_grid(posterior: Posterior, nodes: Nodes) -> Floats:
     """For a conditional mean, which is flat far from the data: eight points to a length."""
+    length = float(nodes["length_scale"][0])
     return _grid(posterior, length, (0.0, 1.0), per_length=8, least=401, even_up_to=4000, most=2_000_000).points
 
 
 def sampling_grid(posterior: Posterior, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
     """For draws, which vary everywhere. At six points to a length, a peak's height is low by 0.2% of the signal sd."""
-    length = value_at(posterior.length, _ROUGH_TAIL)
-    most = min(max(4000, 3 * len(posterior.model.series.distinct_x)), 200_000)
+    length = value_at(posterior.marginal("length_scale"), _ROUGH_TAIL)
+    most = min(max(4000, 3 * len(posterior.model.series.distinct_x), 8 * posterior.model.mean.turns), 200_000)
     least = least or (401 if posterior.model.kernel.order == 1 else 121)
     return _grid(posterior, length, window, per_length=6, least=least, even_up_to=most, most=most)
 
@@ -41,11 +43,14 @@ def _grid(
     step, extra = length / per_length, x[:0]
     if posterior.model.kernel.order is not None:
         # These curves bend within their length, wherever the data are dense.
-        edf = value_at(posterior.edf, 1 - _ROUGH_TAIL)
+        edf = value_at(posterior.marginal("edf"), 1 - _ROUGH_TAIL)
         step = min(step, 1 / (per_length * edf))
         extra = x[:: max(1, int(len(posterior.model.series.distinct_x) // min(max(per_length * edf, least), most)))]
+    details = [part.detail(posterior.peak, window, 1 / step, most) for part in posterior.model.parts]
+    extra = np.concatenate([extra, *details])
+    step = min(step, 1 / (2 * per_length * max(posterior.model.mean.turns, 1e-9)))
     needed = math.ceil((high - low) / step) + 1
-    if needed <= even_up_to or not len(x):
+    if needed <= even_up_to or not len(x) or posterior.model.mean.turns > least / per_length:
         points = np.linspace(low, high, min(max(needed, least), most))
     else:
         points = _near_data(x, window, _REACH * max(length, per_length * step), step, most)

@@ -10,7 +10,7 @@ from smoothbands.data.options import generator
 from smoothbands.model.families.base import sizes
 from smoothbands.model.families.counts import Counts
 from smoothbands.posterior.curves import DRAWS, Curves, Spread
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.interface import Posterior
 
 _SCORES, _RULE = np.polynomial.hermite_e.hermegauss(5)
 _POINTS_AT_ONCE = 2000

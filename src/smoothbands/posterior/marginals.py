@@ -106,3 +106,29 @@ class Smoothed:
         mixture = mixtures.kernel_table(True), self.weights, self.centres, self.widths, self.copies
         densities = np.array([mixtures.evaluate(*mixture, value)[1] for value in values])
         return np.where((values >= self.limits[0]) & (values <= self.limits[1]), np.maximum(densities, 0), 0.0)
+
+
+def weighted_marginal(values: Floats, weights: Floats) -> Marginal:
+    if np.ptp(values) < 1e-12:
+        return Atom(float(values[0]))
+    order = np.argsort(values)
+    return Scattered(values[order], weights[order] / weights.sum())
+
+
+@dataclass(frozen=True)
+class Scattered:
+    """Weighted points, in order."""
+
+    values: Floats
+    weights: Floats
+
+    def quantiles(self, levels: Floats) -> Floats:
+        return np.interp(levels, self.weights.cumsum() - self.weights / 2, self.values)
+
+    def density(self, values: Floats) -> Floats:
+        """A kernel estimate, wide enough to show no modes that are only the points'."""
+        low, middle, high = self.quantiles(np.array([0.05, 0.5, 0.95]))
+        width = max((high - low) / 3.3 * 1.3 * float(self.weights @ self.weights) ** 0.2, 1e-12)
+        centres = middle + (self.values - middle) * math.sqrt(max(1 - (3.3 * width / (high - low + 1e-300)) ** 2, 0.5))
+        heights = np.exp(-(np.minimum(np.abs(values[:, None] - centres) / width, 37) ** 2) / 2)
+        return heights @ self.weights / (width * math.sqrt(2 * math.pi))

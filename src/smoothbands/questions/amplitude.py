@@ -23,6 +23,7 @@ class Band:
     """The posterior `mean` and `sd` at the points `x`, with the band's `lower` and `upper` edges.
 
     Where a Poisson rate is uncertain by a factor of more than about 15, its mean is capped at its 91% quantile.
+    For the noise and the local length, `mean` is the posterior median.
     """
 
     x: Any
@@ -31,7 +32,7 @@ class Band:
     upper: Floats
     sd: Floats
     level: float
-    kind: str  # "pointwise", "simultaneous" or "prediction"
+    kind: str  # "pointwise", "simultaneous", "prediction", "noise" or "length"
     derivative: int = 0
 
     def to_dict(self) -> dict[str, Any]:
@@ -45,7 +46,7 @@ class Band:
 
 def sample(curves: Curves, size: int, at: Any, derivative: int, rng: Any) -> Floats:
     derivative, rng = curves.check_derivative(derivative), generator(rng)
-    points, order = _points(curves, at)
+    points, order = points_for(curves, at)
     size = check_count("size", size, 0, _MOST_VALUES // len(points[order]))
     result = np.empty((size, len(points[order])))
     rows, done = rng.permutation(size), 0
@@ -57,7 +58,7 @@ def sample(curves: Curves, size: int, at: Any, derivative: int, rng: Any) -> Flo
 
 def amplitude_band(curves: Curves, level: float, at: Any, simultaneous: bool, derivative: int, rng: Any) -> Band:
     derivative, rng = curves.check_derivative(derivative), generator(rng)
-    points, order = _points(curves, at)
+    points, order = points_for(curves, at)
 
     def compute(where: Floats) -> Spread:
         if simultaneous:
@@ -65,7 +66,7 @@ def amplitude_band(curves: Curves, level: float, at: Any, simultaneous: bool, de
         return curves.spread(where, derivative, tails(level))
 
     kind = "simultaneous" if simultaneous else "pointwise"
-    return _band(curves, points, order, _at_many_points(curves, points, compute), level, kind, derivative)
+    return band_from(curves, points, order, _at_many_points(curves, points, compute), level, kind, derivative)
 
 
 def simultaneous_spread(
@@ -102,7 +103,7 @@ class Envelope:
 
 def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]) -> Band:
     """`sizes` has the new observation's yerr, exposure and trials, of which one at most suits the family."""
-    levels, (points, order) = tails(level), _points(curves, at)
+    levels, (points, order) = tails(level), points_for(curves, at)
     _, given = read_family(curves.model.family.name, None, sizes)
     amounts = None if given is None else numeric_column(np.atleast_1d(given[1]), given[0]).values
     if amounts is not None and (
@@ -117,10 +118,10 @@ def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]
         spread = curves.prediction(points, levels, amounts)
     else:
         spread = _at_many_points(curves, points, lambda where: curves.prediction(where, levels, amounts))
-    return _band(curves, points, order, spread, level, "prediction", 0)
+    return band_from(curves, points, order, spread, level, "prediction", 0)
 
 
-def _points(curves: Curves, at: Any) -> tuple[Floats, Any]:
+def points_for(curves: Curves, at: Any) -> tuple[Floats, Any]:
     if at is None:
         return sampling_grid(curves.posterior, least=_DRAWING_POINTS).points, slice(None)
     return sorted_positions(curves, at)
@@ -137,7 +138,9 @@ def _at_many_points(curves: Curves, points: Floats, compute: Any) -> Spread:
     return compute(points)
 
 
-def _band(curves: Curves, points: Floats, order: Any, spread: Spread, level: float, kind: str, derivative: int) -> Band:
+def band_from(
+    curves: Curves, points: Floats, order: Any, spread: Spread, level: float, kind: str, derivative: int
+) -> Band:
     lower, upper = spread.quantiles[:, order]
     x = curves.axis.positions(points[order])
     return Band(x, spread.mean[order], lower, upper, spread.sd[order], float(level), kind, derivative)

@@ -11,8 +11,9 @@ from smoothbands.base import Floats, InputError, check_choice
 from smoothbands.data.wording import Answer, odds_text, probability_text
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.means import POLYNOMIALS, GivenCurve, Mean, read_mean
-from smoothbands.posterior.lattice.likelihoods import infer, null_evidence
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.model.parts import Season, Trend
+from smoothbands.posterior.curves import Curves
+from smoothbands.posterior.interface import Posterior
 
 CLEAR = math.log(3)
 _STRONG = math.log(20)
@@ -81,8 +82,14 @@ def rank_kernels(fits: dict[str, Any], log_evidences: list[float]) -> KernelComp
     )
 
 
-def bayes_factor(posterior: Posterior, against: Any) -> BayesFactor:
-    model = posterior.model
+def bayes_factor(curves: Curves, against: Any) -> BayesFactor:
+    """Both models have the noise's parts. For the trend, both have the season too."""
+    posterior, model, keep = curves.posterior, curves.model, curves.part and Season.name
+    if curves.part == Season.name:
+        without = model.with_parts(part for part in model.parts if part.name != Season.name)
+        if against != "constant":
+            raise InputError('A season can be compared only with "constant", which is no season.')
+        return _described(posterior.log_evidence - posterior.refitted(without).log_evidence, Mean("constant", 0.0))
     if callable(against):
         against = [against]
     if not (against in POLYNOMIALS if isinstance(against, str) else isinstance(against, list | tuple)):
@@ -98,13 +105,16 @@ def bayes_factor(posterior: Posterior, against: Any) -> BayesFactor:
     if (mean.powers, mean.functions) != (model.mean.powers, model.mean.functions) or isinstance(
         model.mean.given, GivenCurve
     ):
-        posterior = infer(model.with_mean(against))
-    return _described(posterior.log_evidence - null_evidence(posterior, signal=False), mean)
+        others = (part for part in model.parts if part.name != Trend.name)  # The shape takes the trend's place.
+        posterior = posterior.refitted(model.with_mean(against).with_parts(others))
+    null = posterior.null_evidence(posterior.model.without_curve(signal=False, keep=keep))
+    return _described(posterior.log_evidence - null, mean)
 
 
 def evidence_of_a_curve(posterior: Posterior) -> BayesFactor:
     """Against the same model at infinite length, where the process only shifts the fit's mean up or down."""
-    return _described(posterior.log_evidence - null_evidence(posterior, signal=True), posterior.model.mean)
+    null = posterior.null_evidence(posterior.model.without_curve(signal=True))
+    return _described(posterior.log_evidence - null, posterior.model.mean)
 
 
 def _described(log: float, mean: Mean) -> BayesFactor:

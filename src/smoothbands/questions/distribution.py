@@ -10,7 +10,7 @@ from smoothbands.base import Floats, InputError
 from smoothbands.data.axis import Axis, number_text
 from smoothbands.data.options import tails
 from smoothbands.data.wording import listed, percent
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.marginals import Marginal
 from smoothbands.questions.turning import turning_points, vertices
 
@@ -175,7 +175,11 @@ class LengthProfile(NamedTuple):
 
 
 def length_profile(posterior: Posterior, level: float) -> LengthProfile:
-    axis, prior, marginal = posterior.model.series.axis, posterior.model.length_prior, posterior.length
+    axis, prior, marginal = (
+        posterior.model.series.axis,
+        posterior.model.length_prior,
+        posterior.marginal("length_scale"),
+    )
     if prior.is_fixed:
         raise InputError("The length-scale is fixed, so it has no posterior to draw. Leave it free.")
     ends, detail = marginal.quantiles(np.array(tails(level))), marginal.quantiles(np.linspace(5e-4, 1 - 5e-4, 200))

@@ -92,8 +92,8 @@ class _Misfit:
 
     def __init__(self, curves: Curves, points: Floats) -> None:
         series, peak = curves.model.series, curves.posterior.peak
-        self._reference = curves.at_setting(peak, points)[:, None]
-        self._at_rows = series.repeat_ties(curves.at_setting(peak, series.distinct_x))
+        self._reference = curves.at_nodes(peak, points)[:, None]
+        self._at_rows = series.repeat_ties(curves.at_nodes(peak, series.distinct_x))
         observed, self._weights = curves.observations(self._at_rows)
         self._residuals = observed - self._at_rows
 

@@ -233,7 +233,7 @@ def _gap_caveat(curves: Curves, position: float) -> str:
     x = curves.model.series.distinct_x
     after = int(x.searchsorted(position))
     around = x[max(after - 1, 0) : after + 1]
-    if np.abs(around - position).min() < value_at(curves.posterior.length, 0.5):
+    if np.abs(around - position).min() < value_at(curves.posterior.marginal("length_scale"), 0.5):
         return ""
     ends = [
         curves.axis.position_text(end, max(float(np.ptp(around)) / 50, 1e-9) if len(around) > 1 else 1e-3)

@@ -11,12 +11,15 @@ from smoothbands.base import Floats, check_choice
 from smoothbands.compiled.threads import together
 from smoothbands.data.options import check_prominence, tails
 from smoothbands.data.wording import counted, percent
+from smoothbands.model.parts import Season
+from smoothbands.model.parts.base import Nodes
 from smoothbands.posterior.curves import Curves, sorted_positions
 from smoothbands.posterior.grids import drawing_grid
 from smoothbands.questions.turning import turning_points, vertices
 
 RULES = ("length_scale", "edf")
 DEFAULT_PROMINENCE = 0.01  # of sd(y)
+_RIPPLE = 1.5  # in posterior sds: what a smoother leaves of the noise, along a flat stretch, is seldom larger
 _FLAT = 1e-6  # of sd(y): well above the solvers' error, and far below any prominence
 
 
@@ -83,18 +86,19 @@ def smoothness_bands(
     posterior, axis = curves.posterior, curves.axis
     low, high = tails(level)
     by = curves.model.kernel.bands_by if by is None else check_choice("by", by, RULES)
+    sifted = prominence is None and (curves.model.stated.automatic or bool(curves.model.parts))
     prominence = DEFAULT_PROMINENCE * curves.typical_change if prominence is None else check_prominence(prominence)
-    settings = posterior.setting_at(low, by), posterior.setting_at(high, by)
+    ends = posterior.at_smoothness(low, by), posterior.at_smoothness(high, by)
 
-    points = drawing_grid(posterior, min(setting.length for setting in settings))
-    values = together(
-        [partial(curves.at_setting, setting, points) for setting in settings], len(curves.model.series.distinct_x)
-    )
+    points = drawing_grid(posterior, min(ends, key=lambda nodes: nodes["length_scale"][0]))
+    values = together([partial(curves.at_nodes, nodes, points) for nodes in ends], len(curves.model.series.distinct_x))
     optima = [find_optima(curves, points, curve, prominence) for curve in values]
+    if sifted:
+        optima[1] = _standing_clear(curves, ends[1], optima[1], _RIPPLE)
     if at is not None:
         distinct, order = sorted_positions(curves, at)
-        points, values = distinct[order], [curves.at_setting(setting, distinct)[order] for setting in settings]
-    lengths = [axis.lengths(setting.length) for setting in settings]
+        points, values = distinct[order], [curves.at_nodes(nodes, distinct)[order] for nodes in ends]
+    lengths = [axis.lengths(float(nodes["length_scale"][0])) for nodes in ends]
     return SmoothnessBands(
         axis.positions(points),
         values[0],
@@ -110,37 +114,48 @@ def smoothness_bands(
 
 
 def supported_optima(curves: Curves, bands: SmoothnessBands) -> int:
-    """How many of the smooth curve's optima stand clear of its uncertainty.
+    """How many of the smooth curve's optima stand clear of its uncertainty, when that is widened for their number."""
+    level = tails(bands.level)[1]
+    sds = NormalDist().inv_cdf(1 - (1 - level) / (len(bands.smooth_optima) + 2))
+    return len(_standing_clear(curves, curves.posterior.at_smoothness(level, bands.by), bands.smooth_optima, sds))
 
-    Even the smooth curve ripples along a flat stretch. A rise or a fall counts here only if the intervals
-    at its two ends, widened for their number, do not overlap.
+
+def _standing_clear(curves: Curves, nodes: Nodes, optima: Optima, sds: float) -> Optima:
+    """Even the smooth curve ripples along a flat stretch.
+
+    A rise or a fall counts here only if the intervals at its two ends, of so many `sds`, do not overlap.
     """
-    if not len(bands.smooth_optima):
-        return 0
-    posterior, level = curves.posterior, tails(bands.level)[1]
-    setting, at = (
-        posterior.setting_at(level, bands.by),
-        np.union1d(curves.axis.scaled(bands.smooth_optima.position, "x"), [0, 1]),
-    )
-    latent = posterior.likelihood.condition(setting, at)
-    mean = latent.mean(0)[:, 0] + curves.model.mean.offset(at) / curves.model.unit
-    margin = (
-        NormalDist().inv_cdf(1 - (1 - level) / len(at))
-        * np.sqrt(latent.variance(0)[:, 0])
-        * posterior.likelihood.shape.scale(setting.noises)
-    )
-    heading, moves, floor, ceiling = 0, 0, -np.inf, np.inf  # the highest lower end and the lowest upper end of this run
-    for lower, upper in zip((mean - margin).tolist(), (mean + margin).tolist(), strict=True):
-        if (heading <= 0 and lower > ceiling) or (heading >= 0 and upper < floor):
-            heading, moves, floor, ceiling = (1 if heading <= 0 and lower > ceiling else -1), moves + 1, lower, upper
-        floor, ceiling = max(floor, lower), min(ceiling, upper)
-    return max(moves - 1, 0)
+    if not len(optima):
+        return optima
+    at = np.concatenate([[0], np.clip(curves.axis.scaled(optima.position, "x"), 0, 1), [1]])
+    latent = curves.posterior.condition(nodes, at, curves.part)
+    mean = latent.mean(0)[:, 0] + (curves.part != Season.name) * curves.model.mean.offset(at) / curves.model.unit
+    margin = sds * np.sqrt(latent.variance(0)[:, 0])
+    lowers, uppers, heights = (mean - margin).tolist(), (mean + margin).tolist(), mean.tolist()
+    if curves.axis.cyclic:  # Go round from the highest optimum back to it.
+        order = 1 + (np.arange(len(optima) + 1) + np.argmax(mean[1:-1])) % len(optima)
+    else:
+        order = np.arange(len(at))
+    turns, heading, run = [], 0, [int(order[0])]
+    floor, ceiling = lowers[order[0]], uppers[order[0]]  # the highest lower end and the lowest upper end of this run
+    for k in order[1:].tolist():
+        rises = heading <= 0 and lowers[k] > ceiling
+        if rises or (heading >= 0 and uppers[k] < floor):
+            if heading or curves.axis.cyclic:
+                turns.append((min if rises else max)(run, key=heights.__getitem__) - 1)
+            heading, run, floor, ceiling = (1 if rises else -1), [], lowers[k], uppers[k]
+        run.append(k)
+        floor, ceiling = max(floor, lowers[k]), min(ceiling, uppers[k])
+    kept = np.unique(np.clip(turns, 0, len(optima) - 1)).astype(int)
+    return Optima(optima.position[kept], optima.height[kept], optima.kind[kept])
 
 
 def find_optima(curves: Curves, points: Floats, curve: Floats, prominence: float) -> Optima:
     flat = _FLAT * curves.typical_change
+    if curves.axis.cyclic:  # An optimum may lie on the join, or need the far side of it to show its prominence.
+        points, curve = np.concatenate([points[:-1] + k for k in (-1, 0, 1)]), np.tile(curve[:-1], 3)
     marks = turning_points(curve[:, None], max(prominence, flat))[:, 0]
-    indices = np.flatnonzero(marks)
+    indices = np.flatnonzero(marks * ((points >= 0) & (points < 1)))
     positions, heights = points[indices], curve[indices]
     if curves.model.kernel.derivatives:
         positions, heights = vertices(points, curve, indices)

@@ -64,10 +64,13 @@ class KernelSums:
         ]
 
 
-def regress(sums: KernelSums, x: Floats, y: Floats, weights: Floats | None) -> tuple[LocalFits, Floats]:
+def regress(
+    sums: KernelSums, x: Floats, y: Floats, weights: Floats | None, variances: Floats | None
+) -> tuple[LocalFits, Floats]:
     """Local linear fits, and the trace of the smoother at each bandwidth.
 
     The slope's variance is the local mean of the squared residuals times the sum of its squared weights.
+    If the rows' long-run `variances` give more, it is that.
     """
     ones = np.ones(len(x))
     rows = [ones, y, y * y] if weights is None else [weights, weights * y, weights * y * y, ones]
@@ -86,8 +89,15 @@ def regress(sums: KernelSums, x: Floats, y: Floats, weights: Floats | None) -> t
     residuals = sums.sums(second - 2 * curve * first + curve**2 * weight, 1)[0]
     # Rounding in the residuals is about 1e-12 of y's variance, and a perfect fit must not make that significant.
     variance = np.maximum(residuals / np.maximum(mass, 1e-9), 1e-10)
-    leverage = np.maximum(squared[2] - 2 * offset * squared[1] + offset**2 * squared[0], 0)
-    error = np.sqrt(variance * leverage) / (total * safe_spread)
+
+    def about_offset(moments: list[Floats]) -> Floats:
+        return np.maximum(moments[2] - 2 * offset * moments[1] + offset**2 * moments[0], 0)
+
+    variance = variance * about_offset(squared)
+    if variances is not None:
+        stated = sums.bin(x, (variances if weights is None else variances * weights**2)[None])[0]
+        variance = np.maximum(variance, about_offset(sums.sums(stated, 3, power=2)))
+    error = np.sqrt(variance) / (total * safe_spread)
     fields = (
         curve,
         slope / sums.bandwidths,

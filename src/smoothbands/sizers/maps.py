@@ -12,6 +12,7 @@ from smoothbands.data.wording import counted, percent
 from smoothbands.densities.sample import Sample, read_sample
 from smoothbands.model.families import FAMILIES
 from smoothbands.sizers import significance
+from smoothbands.sizers.correlation import long_run_variances
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,6 +91,7 @@ def sizer(
     level: float = 0.95,
     points: int = 401,
     bandwidths: Any = 21,
+    independent: bool = False,
     fit: "Fit | None" = None,
     rng: Any = None,
     **options: Any,
@@ -109,6 +111,9 @@ def sizer(
         The size of the grid over the range of x.
     bandwidths : int or array-like
         How many, from two grid steps to the range, or which. A bandwidth is the sd of the Gaussian weights.
+    independent : bool
+        For "classic": take the noise to be independent, as the published method does. By default the standard errors
+        allow for any correlated noise, or offsets shared by tied rows, that `fit` finds.
     fit : Fit, optional
         A fit to the same data. It marks the credible bandwidths, and saves "bayes" from fitting again.
     **options
@@ -141,11 +146,12 @@ def sizer(
             model.series, y=model.family.observed(model.series), extra=model.errors, y_label=model.curve_label
         )
         cells = significance.posterior_map(
-            fit._curves, significance.regression_map(series, *space, rule, level), rule, level, rng
+            fit._curves, significance.regression_map(series, *space, rule, level, None), rule, level, rng
         )
     else:
         series = series.without_exact_repeats() if len(np.unique(series.y[:1000])) > 2 else series
-        cells = significance.regression_map(series, *space, rule, level)
+        variances = None if independent else long_run_variances(series, None if fit is None else fit._posterior)
+        cells = significance.regression_map(series, *space, rule, level, variances)
     return SizerMap(cells, series, f"{'Bayesian ' * bayes}SiZer at {percent(level)} ({rule})", fit)
 
 

@@ -70,10 +70,13 @@ def scale_space(axis: Axis, points: Any, bandwidths: Any) -> tuple[int, Floats]:
     return points, given
 
 
-def regression_map(series: Series, points: int, bandwidths: Floats, rule: str, level: float) -> Cells:
+def regression_map(
+    series: Series, points: int, bandwidths: Floats, rule: str, level: float, variances: Floats | None
+) -> Cells:
     weights = relative_weights(series.extra)
     centre, unit = series.y.mean(), series.sd
-    fits, edf = regress(KernelSums(points, bandwidths), series.x, (series.y - centre) / unit, weights)
+    variances = None if variances is None else variances / unit**2
+    fits, edf = regress(KernelSums(points, bandwidths), series.x, (series.y - centre) / unit, weights, variances)
     sparse = (fits.mass < _LEAST_MASS) | (fits.spread < LEAST_SPREAD)
     critical = _critical_values(fits, sparse, series.n, bandwidths, rule, level)
     critical /= np.sqrt(1 - _ABSORBED / np.maximum(fits.mass, _LEAST_MASS))

@@ -4,6 +4,7 @@ The model is columns = f + noise, where the noise has variances 1 / weights and 
 Write C = diag(1 / weights) + ratio * K. The last axis of a result is the lane: one for each of 1 or 16 ratios.
 """
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -23,9 +24,30 @@ class Points(NamedTuple):
     columns: Floats
 
 
+class Lanewise(NamedTuple):
+    """A problem in which all but x differs between lanes, and whose noise has a correlated part as well.
+
+    That part has the covariance loadings[i] * loadings[j] * exp(-forgetting * |x[i] - x[j]|). x may have ties.
+    """
+
+    x: Floats
+    positions: Floats  # where the process sees each point, in lengths
+    weights: Floats
+    columns: Floats
+    ratios: Floats
+    loadings: Floats
+    forgetting: Floats
+
+
 class Evidence(NamedTuple):
     log_determinant: Floats  # log det(I + ratio * K * diag(weights)), shape (lanes,)
     gram: Floats  # columns C^-1 columns', shape (k, k, lanes)
+
+    @classmethod
+    def unpacked(cls, totals: Floats) -> "Evidence":
+        """From the entries of the Gram matrix followed by the log-determinant, as compiled loops return them."""
+        totals, count = totals.reshape(len(totals), -1), math.isqrt(len(totals) - 1)
+        return cls(totals[-1], totals[:-1].reshape(count, count, -1))
 
 
 class Moments(Protocol):
@@ -36,6 +58,19 @@ class Moments(Protocol):
 
     def variance(self, derivative: int) -> Floats:
         """Shape (points, lanes)."""
+
+
+class KnownMoments(NamedTuple):
+    """`Moments` with no derivatives."""
+
+    means: Floats
+    variances: Floats
+
+    def mean(self, derivative: int) -> Floats:
+        return self.means
+
+    def variance(self, derivative: int) -> Floats:
+        return self.variances
 
 
 class Conditional(Moments, Protocol):
@@ -57,3 +92,16 @@ class Solver(Protocol):
 
     def footprint(self, length: float, at: Floats) -> float:
         """Roughly how many numbers `condition` holds for each lane."""
+
+
+class LanewiseConditional(Conditional, Protocol):
+    """Derivatives are with respect to the positions."""
+
+    def with_noise(self, loadings: Floats) -> Moments:
+        """Of f plus the correlated part of the noise, which has these loadings at the output points."""
+
+
+class LanewiseSolver(Protocol):
+    def evidence(self) -> Evidence: ...
+
+    def condition(self, at: Floats, positions: Floats) -> LanewiseConditional: ...

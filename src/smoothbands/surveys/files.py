@@ -18,7 +18,7 @@ from smoothbands.tables.reading import connect, read_table
 from smoothbands.tables.table import ReadingWarning, Table
 from smoothbands.tables.writing import replacing, write_rows
 
-_FORMAT = 1
+_FORMAT = 2
 _SQL_TYPES = {int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
 _NOT_TABLES = (".md", ".png", ".pdf", ".svg", ".html", ".json")
 
@@ -120,6 +120,10 @@ class Journal:
             if self.done
             else self._settings
         )
+        self.plain = earlier["format"] == 1
+        """Whether the survey began when every fit was plain, and so must end that way."""
+        if self.plain:
+            self._settings = _as_format_1(self._settings)
         if changed := [name for name in self._settings | earlier if self._settings.get(name) != earlier.get(name)]:
             self._database.close()
             differences = ", ".join(
@@ -153,6 +157,14 @@ class Journal:
         self._database.close()
         self.path.unlink()
         return counts
+
+
+def _as_format_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """It wrote out the default kernel and priors, and had no model."""
+    defaults = {
+        name: settings[name] or value for name, value in (("kernel", "squared_exponential"), ("priors", "default"))
+    }
+    return settings | defaults | {"format": 1, "model": None if settings["model"] == ["plain"] else settings["model"]}
 
 
 def _write_parquet(path: Path, types: dict[str, str], rows: Iterator[list[Any]]) -> None:

@@ -1,7 +1,8 @@
 """What every family supplies. The defaults suit noise that adds to the curve, with sizes that `yerr` may state."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from smoothbands.data.series import Series, check_varies
 STUDENT_T, POISSON, BINOMIAL = range(3)
 
 
-class WorkingRows(NamedTuple):
+@dataclass(frozen=True)
+class WorkingRows:
     """The rows as a family's likelihood sees them, in working units."""
 
     y: Floats
@@ -59,6 +61,23 @@ class Family:
     def variance_factors(self) -> tuple[Floats, Floats]:
         """The noise as a mixture of normals: their variances over noise^2, and their weights."""
         return np.ones(1), np.ones(1)
+
+    def weights(self, squares: Floats) -> Floats | None:
+        """Each row's weight, relative to what Gaussian noise would give it, from its (residual / scale)^2."""
+        return None
+
+    def cost_of_weights(self, weights: Floats) -> float:
+        """What makes the Gaussian log-likelihood under those weights a lower bound on this family's."""
+        return 0.0
+
+    def normal_scores(self, scaled: Floats) -> Floats:
+        """The normal values that are about as rare as these residuals over their scale."""
+        return scaled
+
+    @property
+    def inefficiency(self) -> float:
+        """The true variance of a curve over that which those weights imply."""
+        return 1 + 2 / (self.df + 1)
 
 
 class ApproximatedFamily(Family):

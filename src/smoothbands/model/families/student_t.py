@@ -45,11 +45,14 @@ class StudentT(ApproximatedFamily):
         return np.exp(-logs), weights / weights.sum()
 
     def weights(self, squares: Floats) -> Floats:
-        """Each row's weight, relative to what Gaussian noise would give it, from its (residual / scale)^2."""
         return (self.df + 1) / (self.df + squares)
 
+    def cost_of_weights(self, weights: Floats) -> float:
+        df = self.df
+        each = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df / 2) / 2 + (df + 1) / 2
+        return len(weights) * each + float(np.sum((df + 1) * np.log(weights * df / (df + 1)) - df * weights)) / 2
+
     def normal_scores(self, scaled: Floats) -> Floats:
-        """The normal values that are about as rare as these residuals over their scale."""
         return np.copysign(np.sqrt((self.df - 0.5) * np.log1p(scaled**2 / self.df)), scaled)
 
     def working_rows(self, model: Any) -> WorkingRows:

@@ -1,7 +1,6 @@
 """Choose the likelihood for a model, and integrate it."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,15 +11,12 @@ from smoothbands.evidence.gaussian import GaussianLikelihood
 from smoothbands.evidence.interface import Setting
 from smoothbands.evidence.jitter import JitterLikelihood
 from smoothbands.model.families.base import ApproximatedFamily, WorkingRows
-from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
 from smoothbands.posterior.lattice.lengths import LEAST_NOISE, curve_at_rows
-from smoothbands.posterior.lattice.posterior import Posterior
+from smoothbands.posterior.lattice.posterior import LatticePosterior
 from smoothbands.posterior.lattice.slices import too_little_noise
 from smoothbands.posterior.marginals import value_at
 
-_INFINITE_LENGTH = 45.0  # a log length at which every kernel is a constant
-_NO_SIGNAL = -80.0  # a log ratio at which the process has no effect on any likelihood
 _FLOOR = 1e-3  # of sd(y)
 
 # One expansion is tried from this many rows. It is kept if the curve's posterior variance is so small that the
@@ -34,44 +30,34 @@ _MOST_STEPS = 25
 _SETTLED = 0.2  # the curve's last move, in posterior sds
 
 
-def infer(model: Model, *, expand: bool = True) -> Posterior:
+def infer(model: Model, *, expand: bool = True) -> LatticePosterior:
     """Integrate over the hyperparameters, with a floor under the noise if the data show too little to resolve."""
     estimated = model.noise in ("estimated", "scaled") and not model.noise_prior.is_fixed
     for floor in (0.0, _FLOOR) if estimated else (0.0,):
-        if not (posterior := _integrate(model, floor, expand)).unresolved:
+        if not (posterior := integrate(model, floor, expand)).unresolved:
             return posterior
     raise too_little_noise()
 
 
-def null_evidence(posterior: Posterior, *, signal: bool) -> float:
-    """The log evidence with no curve: with the process at infinite length, where it is a constant, or removed."""
-    model, likelihood = replace(posterior.model, length_prior=LogPrior.fixed(_INFINITE_LENGTH)), posterior.likelihood
-    if not signal:
-        model = replace(model, signal_prior=LogPrior.absent(), log_ratio=_NO_SIGNAL)
-    if isinstance(model.family, ApproximatedFamily):  # Sites found near the curve may be far from these.
-        return _integrate(model, posterior.floor).log_evidence
-    return Posterior(model, likelihood, posterior.floor).log_evidence
-
-
-def _integrate(model: Model, floor: float, expand: bool = True) -> Posterior:
+def integrate(model: Model, floor: float, expand: bool = True) -> LatticePosterior:
     if model.errors is not None and model.noise == "jitter":
-        return Posterior(model, JitterLikelihood(model, model.errors))
+        return LatticePosterior(model, JitterLikelihood(model, model.errors))
     if not isinstance(family := model.family, ApproximatedFamily):
-        return Posterior(model, GaussianLikelihood(model, model.response, model.weights, floor), floor)
+        return LatticePosterior(model, GaussianLikelihood(model, model.response, model.weights, floor), floor)
     rows, start = family.working_rows(model), None
     if expand and model.series.n >= _EXPAND_FROM:
         posterior, start, quadratic = _expand(model, family, rows, floor)
         if quadratic or model.series.n > _PROPAGATE_UP_TO:
             return posterior
     likelihood = PropagatedLikelihood(model, family, rows, floor, start)
-    posterior = Posterior(model, likelihood, floor)
+    posterior = LatticePosterior(model, likelihood, floor)
     likelihood.learning = False
     return posterior
 
 
 def _expand(
     model: Model, family: ApproximatedFamily, rows: WorkingRows, floor: float
-) -> tuple[Posterior, tuple[Floats, float], bool]:
+) -> tuple[LatticePosterior, tuple[Floats, float], bool]:
     """Alternate between integrating an expansion and moving it to the curve at the posterior's peak.
 
     Also returns that curve and noise, and whether the result can be trusted.
@@ -80,7 +66,7 @@ def _expand(
     noise = math.exp(model.noise_prior.low) if model.noise_prior.is_fixed else max(noise, floor)
     likelihood, settled = ExpandedLikelihood(model, family, rows, f, noise, 0.0, floor), False
     for _ in range(_MOST_ROUNDS):
-        posterior = Posterior(model, likelihood, floor)
+        posterior = LatticePosterior(model, likelihood, floor)
         if posterior.unresolved:
             return posterior, (likelihood.f, likelihood.noise), not model.noise_prior.is_fixed
         moved = _recentred(posterior, likelihood, family, rows)
@@ -88,16 +74,16 @@ def _expand(
             break
         likelihood = moved
     f, noise = likelihood.f, likelihood.noise
-    variance = family.curve_variance(likelihood.information, value_at(posterior.edf, 0.975), noise)
+    variance = family.curve_variance(likelihood.information, value_at(posterior.marginal("edf"), 0.975), noise)
     return posterior, (f, noise), bool(settled and variance < _QUADRATIC_VARIANCE)
 
 
 def _recentred(
-    posterior: Posterior, likelihood: ExpandedLikelihood, family: ApproximatedFamily, rows: WorkingRows
+    posterior: LatticePosterior, likelihood: ExpandedLikelihood, family: ApproximatedFamily, rows: WorkingRows
 ) -> ExpandedLikelihood:
     """Newton's method for the curve and the noise, at the peak's length and signal."""
-    model, (length, ratios, noises) = posterior.model, posterior.peak
-    edf = value_at(posterior.edf, 0.5)
+    model, (length, ratios, noises) = posterior.model, posterior.best
+    edf = value_at(posterior.marginal("edf"), 0.5)
     for _ in range(_MOST_STEPS):
         f, noise = likelihood.f, likelihood.noise
         move = curve_at_rows(model, likelihood, Setting(length, ratios * (noises / noise) ** 2, noises)) - f

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,13 +28,6 @@ _MOST_COPIES = 24
 _BLOCKS = 32
 _LIGHTEST_BLOCK = 0.002
 _GOLDEN = (math.sqrt(5) - 1) / 2
-
-
-class Block(NamedTuple):
-    """A share of the posterior, split equally among the setting's lanes."""
-
-    weight: float
-    setting: Setting
 
 
 class NodeTable:
@@ -161,8 +153,8 @@ class NodeTable:
             np.exp(noises[picks] + noise_steps * within[1]),
         )
 
-    def blocks(self) -> Iterator[Block]:
-        """A few dozen settings that stand for the whole posterior.
+    def blocks(self) -> Iterator[tuple[float, Setting]]:
+        """A few dozen settings, with their weights, that stand for the whole posterior.
 
         Light slices are merged. Within a slice the lanes are stratified in both ratio and noise, and the strata
         shift from block to block so that together they reach into the tails.
@@ -184,7 +176,7 @@ class NodeTable:
                     np.exp(self._rows[LOG_RATIO, rows]),
                     np.exp(self._nodes[LOG_NOISE][picks]),
                 )
-                yield Block(mass / repeats, Setting(math.exp(self._log_lengths[chosen]), ratios, noises))
+                yield mass / repeats, Setting(math.exp(self._log_lengths[chosen]), ratios, noises)
 
 
 @cache

@@ -4,7 +4,6 @@ Row i of the lower triangle runs from column first[i], which never decreases, to
 Entry (i, j) is stored at origin[i] + j. Or M may be given in far less memory, as matrix[i + j] * taper[i - j].
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,12 +29,7 @@ class System(NamedTuple):
 
 def evidence_of(system: System, ratios: Floats) -> Evidence:
     """log det A and the Gram matrix, holding only the rows within one bandwidth at a time."""
-    return _unpacked(factorise(*system, packed(ratios), False)[2], len(ratios))
-
-
-def _unpacked(totals: Floats, lanes: int) -> Evidence:
-    count = math.isqrt(len(totals) - 1)
-    return Evidence(totals[-1] if lanes > 1 else totals[-1:], totals[:-1].reshape(count, count, lanes))
+    return Evidence.unpacked(factorise(*system, packed(ratios), False)[2])
 
 
 class Factor:
@@ -45,7 +39,7 @@ class Factor:
         self._first, self._origin = system.first, system.origin
         self.size, self.lanes = len(system.first), len(ratios)
         self._lower, self._forward, totals = factorise(*system, packed(ratios), True)
-        self.evidence = _unpacked(totals, self.lanes)
+        self.evidence = Evidence.unpacked(totals)
 
     def solution(self) -> Floats:
         """A^-1 sides, shape (size, k, lanes)."""

@@ -5,15 +5,16 @@ exp(-decay t) t^k / k! on its k-th diagonal, and gains noise with covariance I_(
 a = order - 1 - i, b = order - 1 - j and I_k is the integral of s^k exp(-2 decay s) from 0 to t.
 Matern kernels have decay 1. The cubic spline has order 2 and decay 0.
 
-Small matrices are flat, with entry (i, j) at i * order + j.
+Correlated noise is one more state: an Ornstein-Uhlenbeck process of unit variance, which each row sees with a loading.
+
+Small matrices are flat, with entry (i, j) at i * size + j.
 """
 
-import math
 from typing import Any
 
 from smoothbands.base import Floats
 from smoothbands.compiled.jit import compiled, inlined
-from smoothbands.compiled.lanes import PRODUCT_LIMIT, any_above, log
+from smoothbands.compiled.lanes import PRODUCT_LIMIT, any_above, clip, exp, larger, log, smaller
 from smoothbands.compiled.memory import allocate, load, registers, store, zeros
 
 _FORGOTTEN = 60.0  # after so long a step, exp(-t) t^2 is below 1e-22 and the state is a fresh stationary draw
@@ -22,36 +23,37 @@ TINY = 1e-140  # keeps a decaying covariance out of the subnormal numbers, which
 
 
 @inlined
-def _series(z: float, start: int, terms: int) -> float:
+def _series(z: Any, start: int, terms: int) -> Any:
     """1 + z / start + z^2 / (start (start + 1)) + ..."""
-    total = 1.0
+    total = z * 0.0 + 1.0
     for j in range(terms - 1):
         total = 1 + total * (z * (1 / (start + terms - 2 - j)))
     return total
 
 
 @inlined
-def _transition(t: float, decay: float, order: int, jump: Any, noise: Any) -> None:
+def _transition(t: Any, decay: float, order: int, jump: Any, noise: Any) -> None:
     """The usual stationary - A stationary A' cancels for nearly tied x. These series and recurrences do not."""
     top = 2 * order - 2
+    t = clip(t, 0.0, _FORGOTTEN / decay)
     z = t * decay
-    if z > _FORGOTTEN:
-        t = z = _FORGOTTEN
-    shrink = _series(-z, 1, 7) if z < _SHORT else math.exp(-z)
+    short = not any_above(z, _SHORT)
+    shrink = _series(z * -1.0, 1, 7) if short else exp(z * -1.0)
     edge, integrals = registers(t), registers(t)
     edge[0] = shrink * shrink
     for k in range(top + 1):
-        edge[k + 1] = edge[k] * t
-    if z < 1:
-        tail = _series(2 * z, top + 2, 7) if z < _SHORT else _series(2 * z, top + 2, 24)
+        edge[k + 1], integrals[k] = edge[k] * t, t
+    if any_above(2.0 - z, 0.99):
+        tail = _series(2 * z, top + 2, 7) if short else _series(2 * smaller(z, 1.01), top + 2, 24)
         integrals[top] = edge[top + 1] * tail * (1 / (top + 1))
         for j in range(top):
             k = top - j
             integrals[k - 1] = (2 * decay * integrals[k] + edge[k]) * (1 / k)
-    else:
-        integrals[0] = (1 - edge[0]) / 2
-        for k in range(top):
-            integrals[k + 1] = ((k + 1) * integrals[k] - edge[k + 1]) / 2
+    if any_above(z, 1.0):
+        long, upward = clip((z - 1.0) * 1e300, 0.0, 1.0), (1 - edge[0]) / 2  # Lanes may fall on both sides.
+        for k in range(top + 1):
+            integrals[k] = long * upward + (1 - long) * integrals[k]
+            upward = ((k + 1) * upward - edge[k + 1]) / 2
     jump[0], jump[1], jump[2] = shrink, shrink * t, shrink * t * t / 2
     for i in range(order):
         for j in range(order):
@@ -60,11 +62,11 @@ def _transition(t: float, decay: float, order: int, jump: Any, noise: Any) -> No
 
 
 @inlined
-def _advance(matrix: Any, jump: Any, order: int, across: int, along: int) -> None:
-    """Multiply by the transition matrix: from the left if `along` is `order`, by its transpose if `along` is 1."""
-    for line in range(order):
-        for i in range(order):
-            total = matrix[line * across + i * along] * jump[0]
+def _advance(matrix: Any, jump: Any, order: int, size: int, across: int, along: int) -> None:
+    """Multiply by the transition matrix: from the left if `along` is `size`, by its transpose if `along` is 1."""
+    for line in range(size):
+        for i in range(size):
+            total = matrix[line * across + i * along] * jump[0 if i < order else 3]
             for k in range(order):
                 if k > i:
                     total += matrix[line * across + k * along] * jump[k - i]
@@ -73,11 +75,13 @@ def _advance(matrix: Any, jump: Any, order: int, across: int, along: int) -> Non
 
 @compiled
 def run_filter(
-    x: Floats, weights: Floats, columns: Floats, intensities: Floats, rate: float, decay: float,
-    states: tuple[int, ...], initial: Floats, at: Floats | None,
+    x: Floats, positions: Floats, weights: Floats, columns: Floats, intensities: Floats, rate: float, decay: float,
+    states: tuple[int, ...], initial: Floats, at: Floats | None, at_positions: Floats | None,
+    loadings: Floats | None, forgetting: Floats | None,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     """Return the k * k entries of the Gram matrix followed by the log-determinant, and a record for each of `at`.
 
+    The process runs over the `positions`, and the correlated noise over x, at the rate `forgetting`.
     The length of `states` is the order: as a tuple's length it is known when compiling, so the small loops unroll.
     `initial` is each column's state one unit before the first point.
 
@@ -85,60 +89,77 @@ def run_filter(
     So the memory depends on the number of output points alone. Record j describes output j and the one after it, given
     the data up to the latter: anchor covariance, cross covariance, current covariance, anchor means, current means.
     """
-    order = len(states)
-    n, square = len(x), order * order
+    order = size = len(states)
+    if loadings is not None:
+        size += 1
+    n, square, last = len(x), size * size, size - 1
     count = len(columns) // n
-    vector = count * order
+    vector = count * size
     outputs = 0
     if at is not None:
         outputs = len(at)
     records = allocate(outputs * (3 * square + 2 * vector), intensities)
     totals = zeros(count * count + 1, intensities)
     means = zeros(2 * vector + count, intensities)  # the anchor's, the current ones, then the innovations
-    for k in range(vector):
+    for k in range(len(initial)):
         store(means, vector + k, load(initial, k))
 
     intensity = load(intensities, 0)
-    zero = intensity * 0.0
+    loading = zero = intensity * 0.0
     covariance, anchor, cross = registers(zero), registers(zero), registers(zero)
-    jump, noise = registers(rate), registers(rate)
+    seen, anchor_seen = registers(zero), registers(zero)  # each state's covariance with what a row observes
+    previous, previous_position = -1e9, load(positions, 0)
+    jump, noise = registers(previous_position), registers(previous_position)
     for k in range(square):
         covariance[k] = anchor[k] = cross[k] = zero
     log_determinant, product = zero, zero + 1.0
     i = j = 0
-    previous = 0.0
     for event in range(n + outputs + 1):
-        observed, point = i < n, previous
+        observed, point, position = i < n, previous, previous_position
         if observed:
-            point = load(x, i)
+            point, position = load(x, i), load(positions, i)
         if at is not None:  # noqa: SIM102 (Numba removes this branch only while the test stands alone)
             if j < outputs and (not observed or load(at, j) < point):
-                observed, point = False, load(at, j)
+                observed, point, position = False, load(at, j), load(at_positions, j)
         # The spline's line has a flat prior, so any proper start will do for it.
-        step = (point - previous) * rate if event else 1 + decay * _FORGOTTEN
-        previous = point
-
+        step = (position - previous_position) * rate if event else position * 0.0 + (1 + decay * _FORGOTTEN)
         _transition(step, decay, order, jump, noise)
-        _advance(covariance, jump, order, 1, order)
-        _advance(covariance, jump, order, order, 1)
-        for r in range(order):
-            for c in range(order):
-                if c >= r:
-                    covariance[c * order + r] = covariance[r * order + c] + intensity * noise[r * order + c]
-                    covariance[r * order + c] = covariance[c * order + r]
+        if loadings is not None:
+            jump[3] = exp(larger(load(forgetting, 0) * (previous - point), -_FORGOTTEN))
+        previous, previous_position = point, position
+
+        _advance(covariance, jump, order, size, 1, size)
+        _advance(covariance, jump, order, size, size, 1)
+        for r in range(size):
+            for c in range(size):
+                if r <= c < order:
+                    covariance[r * size + c] += intensity * noise[r * order + c]
+                if r < c:
+                    covariance[c * size + r] = covariance[r * size + c]
+        if loadings is not None:
+            covariance[square - 1] += 1 - jump[3] * jump[3]
         for a in range(count):
-            for r in range(order):
-                total = load(means, vector + a * order + r) * jump[0]
+            for r in range(size):
+                total = load(means, vector + a * size + r) * jump[0 if r < order else 3]
                 for k in range(order):
                     if k > r:
-                        total += load(means, vector + a * order + k) * jump[k - r]
-                store(means, vector + a * order + r, total)
+                        total += load(means, vector + a * size + k) * jump[k - r]
+                store(means, vector + a * size + r, total)
         if at is not None:
-            _advance(cross, jump, order, order, 1)
+            _advance(cross, jump, order, size, size, 1)
 
         if observed:
+            for r in range(size):
+                seen[r], anchor_seen[r] = covariance[r], cross[r * size]
+            variance = seen[0]
+            if loadings is not None:
+                loading = load(loadings, i)
+                for r in range(size):
+                    seen[r] += loading * covariance[last * size + r]
+                    anchor_seen[r] += loading * cross[r * size + last]
+                variance = seen[0] + loading * seen[last]
             weight = load(weights, i)
-            pivot = 1.0 + weight * covariance[0]
+            pivot = 1.0 + weight * variance
             reciprocal = 1.0 / pivot
             gain = weight * reciprocal
             product *= pivot
@@ -146,29 +167,33 @@ def run_filter(
                 log_determinant += log(product)
                 product = zero + 1.0
             for a in range(count):
-                innovation = load(columns, a * n + i) - load(means, vector + a * order)
+                innovation = load(columns, a * n + i) - load(means, vector + a * size)
+                if loadings is not None:
+                    innovation -= loading * load(means, vector + a * size + last)
                 store(means, 2 * vector + a, innovation)
                 pull = innovation * gain
                 for b in range(a + 1):
                     store(totals, a * count + b, load(totals, a * count + b) + pull * load(means, 2 * vector + b))
-                for r in range(order):
-                    store(means, vector + a * order + r, load(means, vector + a * order + r) + pull * covariance[r])
+                for r in range(size):
+                    store(means, vector + a * size + r, load(means, vector + a * size + r) + pull * seen[r])
                     if at is not None:
-                        store(means, a * order + r, load(means, a * order + r) + pull * cross[r * order])
-            if at is not None:
-                for r in range(order):
-                    for c in range(order):
-                        anchor[r * order + c] -= cross[r * order] * gain * cross[c * order]
-                for r in range(order):
-                    for c in range(1, order):
-                        cross[r * order + c] -= cross[r * order] * gain * covariance[c]
-                    cross[r * order] = cross[r * order] * reciprocal + TINY
-            for r in range(1, order):
-                for c in range(1, order):
-                    covariance[r * order + c] -= covariance[r] * gain * covariance[c]
-            for c in range(order):  # Written as a product, so that it stays positive at low noise.
-                covariance[c * order] = covariance[c] * reciprocal
-                covariance[c] = covariance[c * order]
+                        store(means, a * size + r, load(means, a * size + r) + pull * anchor_seen[r])
+            for r in range(size):
+                for c in range(1, size):
+                    if r:
+                        covariance[r * size + c] -= seen[r] * gain * seen[c]
+                    if at is not None:
+                        cross[r * size + c] += TINY - anchor_seen[r] * gain * seen[c]
+                if at is not None:
+                    for c in range(size):
+                        anchor[r * size + c] -= anchor_seen[r] * gain * anchor_seen[c]
+            # f is what was observed less the correlated noise. Written so, its variance stays positive at low noise.
+            for r in range(last, -1, -1):
+                covariance[r], cross[r * size] = seen[r] * reciprocal, anchor_seen[r] * reciprocal + TINY
+                if loadings is not None:
+                    covariance[r] -= loading * covariance[r * size + last]
+                    cross[r * size] -= loading * cross[r * size + last]
+                covariance[r * size] = covariance[r]
             i += 1
         elif at is not None:
             if j:

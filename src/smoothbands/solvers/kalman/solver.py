@@ -7,7 +7,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.compiled.lanes import packed
-from smoothbands.solvers.interface import Evidence, Points
+from smoothbands.solvers.interface import Evidence, KnownMoments, Lanewise, Moments, Points
 from smoothbands.solvers.kalman import smoother
 from smoothbands.solvers.kalman.filter import run_filter
 
@@ -70,12 +70,34 @@ class StateSpaceSolver:
         if not process.decay:
             (values, slopes), before = self._lines, 0.0 if at is None else min(at[0] - self._points.x[0], 0.0)
             initial[:, 0], initial[:, 1] = slopes * (length - before) - values, -slopes * length
+        x = self._points.x
         totals, records = run_filter(
-            self._points.x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
-            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), at,
+            x, x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
+            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), at, at, None, None,
         )  # fmt: skip
-        totals = totals.reshape(-1, len(ratios))
-        return Evidence(totals[-1], totals[:-1].reshape(count, count, -1)), records
+        return Evidence.unpacked(totals), records
+
+
+class LanewiseStateSpaceSolver:
+    def __init__(self, process: Process, problem: Lanewise) -> None:
+        self._process, self._problem = process, problem
+
+    def evidence(self) -> Evidence:
+        return self._filter(None, None)[0]
+
+    def condition(self, at: Floats, positions: Floats) -> "MarkovConditional":
+        evidence, records = self._filter(at, packed(positions))
+        smoother.link(records, len(at), self._process.order + 1)
+        return MarkovConditional(self._process, 1.0, records, at, np.zeros((2, len(evidence.gram))), evidence, 1)
+
+    def _filter(self, at: Floats | None, at_positions: Floats | None) -> tuple[Evidence, Floats]:
+        process, (x, positions, weights, columns, ratios, loadings, forgetting) = self._process, self._problem
+        totals, records = run_filter(
+            x, packed(positions), packed(weights), packed(columns), packed(ratios * process.intensity(1.0)),
+            process.rate(1.0), process.decay, (0,) * process.order, x[:0], at, at_positions,
+            packed(loadings), packed(forgetting),
+        )  # fmt: skip
+        return Evidence.unpacked(totals), records
 
 
 @dataclass(frozen=True)
@@ -88,6 +110,7 @@ class MarkovConditional:
     offsets: Floats  # of the output points, from the first datum
     lines: Floats  # taken out of the columns
     evidence: Evidence
+    noise_states: int = 0
 
     @property
     def outputs(self) -> int:
@@ -97,19 +120,33 @@ class MarkovConditional:
         return self.evidence.gram
 
     def mean(self, derivative: int) -> Floats:
-        means, (values, slopes) = self._walk(derivative, self.lines.shape[1], self.records[:0]), self.lines
+        means, (values, slopes) = self._means(self._readout(derivative)), self.lines
         if not self.process.decay:
             means += (slopes if derivative else values + slopes * self.offsets[:, None])[..., None]
         return means
 
     def variance(self, derivative: int) -> Floats:
-        readout = self.process.readout(self.length, derivative)
-        return np.maximum(smoother.walk_back_variance(self.records, self.outputs, readout), 0).reshape(self.outputs, -1)
+        return np.maximum(self._variance(self._readout(derivative)), 0)
 
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
-        shocks = rng.standard_normal((self.outputs * repeats * self.process.order, *self.records.shape[1:]))
-        return self._walk(derivative, repeats, shocks)
+        readout = self._readout(derivative)
+        shocks = rng.standard_normal((self.outputs * repeats * len(readout), *self.records.shape[1:]))
+        return self._walk(readout, repeats, shocks)
 
-    def _walk(self, derivative: int, count: int, shocks: Floats) -> Floats:
-        readout = self.process.readout(self.length, derivative)
+    def with_noise(self, loadings: Floats) -> Moments:
+        curve, noise = np.eye(self.process.order + 1)[[0, -1]]
+        of_curve, of_noise, of_sum = map(self._variance, (curve, noise, curve + noise))
+        variance = of_curve + loadings * (of_sum - of_curve - of_noise + loadings * of_noise)
+        return KnownMoments(self._means(curve) + loadings[:, None] * self._means(noise), np.maximum(variance, 0))
+
+    def _readout(self, derivative: int) -> Floats:
+        return np.append(self.process.readout(self.length, derivative), [0.0] * self.noise_states)
+
+    def _means(self, readout: Floats) -> Floats:
+        return self._walk(readout, self.lines.shape[1], self.records[:0])
+
+    def _variance(self, readout: Floats) -> Floats:
+        return smoother.walk_back_variance(self.records, self.outputs, readout).reshape(self.outputs, -1)
+
+    def _walk(self, readout: Floats, count: int, shocks: Floats) -> Floats:
         return smoother.walk_back(self.records, self.outputs, readout, count, shocks).reshape(self.outputs, count, -1)

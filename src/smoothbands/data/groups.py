@@ -1,0 +1,103 @@
+"""Rows pooled into groups: exactly where x is tied, and in narrow bins where there are very many."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smoothbands.base import Floats, Integers
+from smoothbands.data.series import Series
+
+UNPOOLED = 1024  # distinct x in the middle of the record stay apart, to show how far the noise is correlated
+_RANK_KNOTS = 129
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A row's variance is its group's over the row's own weight."""
+
+    starts: Integers
+    counts: Floats
+    weights: Floats
+    x: Floats
+    y: Floats
+    squares: Floats  # weighted, about the line through the group's mean
+    distinct: Floats  # how many distinct x it holds
+    gaps: Floats  # their mean spacing
+
+    @property
+    def binned(self) -> bool:
+        return bool(self.gaps.any())
+
+    def total(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.starts)
+
+    def to_rows(self, values: Floats) -> Floats:
+        return np.repeat(values, self.counts.astype(np.int64))
+
+    @cached_property
+    def ruler(self) -> "Ruler":
+        ranks = np.cumsum(self.distinct) - self.distinct / 2
+        even = np.linspace(0, 1, min(_RANK_KNOTS, len(self.x)))
+        knots = np.interp(ranks[0] + (ranks[-1] - ranks[0]) * even, ranks, self.x)
+        knots[[0, -1]] = 0, 1
+        squares = self.counts * (self.y - np.average(self.y, weights=self.counts)) ** 2
+        return Ruler(knots, (knots + even) / 2, bool(np.dot(squares, self.x - 0.5) < -1e-9 * squares.sum()))
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """Half x and half the rank of x, so that clusters and log-spaced designs get their share of detail.
+
+    It runs in a direction that the data choose, so that reversing x changes nothing.
+    """
+
+    x: Floats
+    marks: Floats
+    mirrored: bool
+
+    def __call__(self, x: Floats) -> Floats:
+        marks = np.interp(x, self.x, self.marks)
+        return 1 - marks if self.mirrored else marks
+
+
+def group_starts(series: Series, most: int, pool_ties: bool = True) -> Integers:
+    """The first row of each of about `most` groups at most."""
+    x = series.distinct_x
+    if len(x) <= most + UNPOOLED:
+        unpooled = series.starts is None or (not pool_ties and series.n <= most + UNPOOLED)
+        return np.arange(series.n) if unpooled or series.starts is None else series.starts
+    edges, outer = np.arange(1, most // 4 + 1) * (2 / most), (len(x) - UNPOOLED) // 2
+    by_rank = np.floor(edges * len(x)).astype(np.int64)
+    by_x = [x.searchsorted(edges - 1e-9 / 3), x.searchsorted(1 - edges[:-1] + 1e-9 / 3)]
+    firsts = np.unique(np.concatenate([[0], by_rank, len(x) - by_rank, *by_x, np.arange(outer, len(x) - outer + 1)]))
+    firsts = firsts[firsts < len(x)]
+    return firsts if series.starts is None else series.starts[firsts]
+
+
+def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None) -> Groups:
+    x, sizes = series.x, np.diff(starts, append=series.n)
+    counts, widths = sizes.astype(float), x[starts + sizes - 1] - x[starts]
+
+    def total(values: Floats) -> Floats:
+        return np.add.reduceat(values if weights is None else values * weights, starts)
+
+    masses = counts if weights is None else np.add.reduceat(weights, starts)
+    centres, means, distinct = x[starts], total(y) / masses, np.ones(len(starts))
+    left = y - np.repeat(means, sizes)
+    if widths.any():
+        offsets = x - np.repeat(centres, sizes)
+        shifts = total(offsets) / masses
+        centres = centres + shifts
+        offsets -= np.repeat(shifts, sizes)
+        # The slope is that of a line through the group and its neighbours, of which lone rows hardly count.
+        near = np.clip(np.arange(len(starts)) + np.arange(-2, 3)[:, None], 0, len(starts) - 1)
+        apart = centres[near] - np.average(centres[near], 0, masses[near])
+        slopes = np.sum(masses[near] * apart * means[near], 0) / np.sum(masses[near] * apart**2, 0)
+        offsets *= np.repeat(slopes, sizes)
+        left -= offsets
+        distinct = (
+            counts if series.starts is None else np.diff(series.starts.searchsorted(starts), append=len(series.starts))
+        )
+    left *= left
+    return Groups(starts, counts, masses, centres, means, total(left), distinct, widths / np.maximum(distinct - 1, 1))

@@ -1,0 +1,274 @@
+"""The likelihood of a model with parts, and its curve, at 1 or 16 values of all the hyperparameters."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.groups import Groups, group_starts, pool
+from smoothbands.evidence.interface import Latent, lanewise_solver
+from smoothbands.evidence.regression import Basis, WithColumns, WithoutColumns, eliminate
+from smoothbands.model.kernels import KERNELS
+from smoothbands.model.parts import Autocorrelation, Cycle, Season
+from smoothbands.model.parts.base import Nodes, Terms
+from smoothbands.model.specification import Model, typical_error
+from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
+
+WITH_NOISE = "with correlated noise"  # in place of a part of the curve: the curve plus that part of the noise
+_ABSENT = 1e-40
+_AMONG_EQUALS = 0.15  # of the typical step between rows
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A model's rows in groups. This much does not depend on its parts."""
+
+    groups: Groups
+    most: int
+    stated: Floats  # for jitter, each group's typical squared error; else unused
+    constant: float  # the part of the log-likelihood that depends on no parameter
+    least: Floats  # the noise sd that each group is taken to show
+    factors: Floats | None  # by which a heavy-tailed family multiplies each row's precision
+
+    @classmethod
+    def of(cls, model: Model, most: int, factors: Floats | None = None) -> "Pooled":
+        series, weights, jitter = model.series, model.weights, model.noise == "jitter"
+        starts = group_starts(series, most, pool_ties=not jitter)
+        stated = np.zeros(1)
+        if jitter and model.errors is not None:
+            # Within a group, rows are weighed as if the jitter were the typical error. For a lone row that is exact.
+            guess, sizes = typical_error(model.errors) ** 2, np.diff(starts, append=series.n)
+            weights = 1 / (model.errors**2 + guess)
+            usual = np.add.reduceat(weights, starts) / sizes
+            stated = np.add.reduceat(weights * model.errors**2, starts) / (usual * sizes)
+            weights /= np.repeat(usual, sizes)
+        constant = -(series.n - model.mean.size) * math.log(math.sqrt(2 * math.pi) * model.unit)
+        constant += 0.0 if weights is None else np.log(weights).sum() / 2
+        constant += 0.0 if model.outliers is None else model.outliers.log_density
+        if factors is not None:
+            constant += model.family.cost_of_weights(factors)
+            weights = factors if weights is None else weights * factors
+        groups = pool(series, starts, model.response, weights)
+        # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
+        same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
+        least = (same[1:] & same[:-1]) * (_AMONG_EQUALS * series.roughness / model.unit)
+        return cls(groups, most, stated[:, None], constant, least, factors)
+
+
+class LeftOut(NamedTuple):
+    """Each row's error when it is predicted from the others."""
+
+    scores: Floats  # in sds
+    sds: Floats  # in y's units
+    weights: Floats | None  # that a heavy-tailed family would give
+
+
+class Composite:
+    """`floor` is a noise sd that the data are taken to show whatever their residuals."""
+
+    def __init__(self, model: Model, pooled: Pooled, floor: float) -> None:
+        self.model, self.pooled, self.groups, self.floor = model, pooled, pooled.groups, floor
+        self._cyclic = model.has(Cycle.name)
+        self._designs = self._design(self.groups.x, 0)
+        self._squares = self.groups.squares + self.groups.counts * np.maximum(floor, pooled.least) ** 2
+        self._binned = self.groups.binned
+        # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
+        self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
+
+    def log_likelihood(self, nodes: Nodes) -> Floats:
+        solver, within = self._solver(nodes)
+        log_determinant, residual = eliminate(self._with_priors(solver.evidence()))
+        return self.pooled.constant - (log_determinant + residual + within) / 2
+
+    def edf(self, nodes: Nodes) -> Floats:
+        """The flat columns, plus d log(determinant) / d log(the variance of all the rest of the curve)."""
+        step = 0.05
+        more, less = (
+            eliminate(self._with_priors(self._solver(nodes, boost)[0].evidence(), boost))[0]
+            for boost in (math.exp(step), math.exp(-step))
+        )
+        return self.model.mean.size + np.maximum((more - less) / (2 * step), 1e-9)
+
+    def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
+        return self._terms(nodes, at, derivative, self._design(at, derivative))
+
+    def condition(self, nodes: Nodes, at: Floats, part: str | None) -> Latent:
+        terms_at = cache(lambda derivative: self.terms(nodes, at, derivative))
+        terms, length = terms_at(0), nodes["length_scale"]
+        conditional = self._solver(nodes)[0].condition(at, terms.positions[0] / length)
+        process: Any = _Warped(conditional, terms_at, length, float(part != Season.name))
+        if part == WITH_NOISE:
+            process = conditional.with_noise(
+                np.sqrt(self.model.noise_variances(terms, None)[1]) * np.ones((len(at), 1))
+            )
+        gram = self._with_priors(Evidence(length, conditional.gram())).gram
+        if len(gram) == 1:
+            return WithoutColumns(process)
+
+        def columns(derivative: int) -> Floats:
+            blocks = self._columns(terms_at(derivative), self._basis(at, derivative), at)
+            shown = {None: blocks, WITH_NOISE: blocks, Season.name: [Season.name]}.get(
+                part, blocks.keys() - {Season.name}
+            )
+            shape = (len(at), len(length))
+            return np.concatenate(
+                [np.broadcast_to(block * (name in shown), (len(block), *shape)) for name, block in blocks.items()]
+            )
+
+        return WithColumns(process, columns, gram, np.zeros((len(gram) - 1, 1)))
+
+    def left_out(self, nodes: Nodes) -> LeftOut:
+        """For every row, including any that were set aside."""
+        model, groups, rows = self.model, self.groups, self.model.all_rows
+        at = groups.x if self._binned else rows.distinct_x
+        latent, terms = self.condition(nodes, at, WITH_NOISE), self.terms(nodes, at)
+
+        def by_row(values: Any) -> Floats:
+            values = np.broadcast_to(values, (len(at), 1))[:, 0]
+            return np.interp(rows.x, at, values) if self._binned else rows.repeat_ties(values)
+
+        fixed, correlated = self.model.noise_variances(terms, np.zeros(1))
+        noise = by_row(fixed)
+        if model.errors is not None and rows.extra is not None:
+            noise = (
+                noise
+                + by_row(self.model.noise_variances(terms, np.ones(1))[0] - fixed) * (rows.extra / model.unit) ** 2
+            )
+        if self._binned:
+            noise = noise + by_row(correlated * (1 - self._kept_in_mean(terms.memory)))
+        errors, doubt = (
+            (rows.y - model.mean.offset(rows.x)) / model.unit - by_row(latent.mean(0)),
+            by_row(latent.variance(0)),
+        )
+        weights = model.family.weights((errors**2 + doubt * model.family.inefficiency) / noise)
+        leverage = doubt / noise if self.pooled.factors is None else np.zeros(1)  # A wild row has none under those.
+        if model.outliers is not None:
+            leverage = np.where(model.outliers.kept, leverage, -leverage)
+        free = np.maximum(1 - leverage, 1e-9)
+        errors /= np.sqrt(noise * free)
+        sds = model.unit * np.sqrt(noise * np.maximum(free, 1 / free))
+        return LeftOut(errors, sds, weights)
+
+    def footprint(self, nodes: Nodes, at: Floats) -> float:
+        columns = sum(map(len, self.terms(nodes, at[:1]).columns.values())) + self.model.mean.size
+        bumps = 0.0 if self._kernel.order else 400 * min(1 / nodes["length_scale"].min(), 10 * len(self.groups.x))
+        return len(at) * (56.0 + 14 * columns) + bumps
+
+    @cached_property
+    def _basis(self) -> Basis:
+        """The same as the plain model's, so that their evidences compare."""
+        model, groups = self.model, self.groups
+        plain = groups.counts if model.noise == "jitter" or model.weights is None else groups.total(model.weights)
+        return Basis(model.mean, groups.x, plain)
+
+    def _design(self, at: Floats, derivative: int) -> list[Any]:
+        return [part.design(at % 1 if self._cyclic else at, derivative) for part in self.model.parts]
+
+    def _terms(self, nodes: Nodes, at: Floats, derivative: int, designs: list[Any]) -> Terms:
+        terms = Terms.plain(nodes, self.model.kernel, at, derivative)
+        for part, design in zip(self.model.parts, designs, strict=True):
+            part.apply(terms, design, nodes[part.name])
+        return terms
+
+    def _columns(self, terms: Terms, basis: Floats, at: Floats) -> dict[str, Floats]:
+        if not self._kernel.stationary:  # The spline's free line is straight where its process runs.
+            unwarped = (at[:, None], 1.0, 0.0)[terms.derivative]
+            basis = self._basis.with_line_moved(basis, terms.positions[terms.derivative] - unwarped)
+        return {"mean": basis} | terms.columns
+
+    def _with_priors(self, evidence: Evidence, boost: float = 1.0) -> Evidence:
+        gram, flat = evidence.gram, 1 + self.model.mean.size
+        if len(gram) == flat:
+            return evidence
+        precisions = np.diag((np.arange(len(gram)) >= flat) / boost)[..., None]
+        return Evidence(evidence.log_determinant + (len(gram) - flat) * math.log(boost), gram + precisions)
+
+    def _solver(self, nodes: Nodes, boost: float = 1.0) -> tuple[LanewiseSolver, Floats]:
+        """Also returns the deviance within the groups."""
+        groups, length = self.groups, nodes["length_scale"]
+        terms, shape = self._terms(nodes, groups.x, 0, self._designs), (len(groups.x), len(length))
+        independent, correlated = self.model.noise_variances(
+            terms, self.pooled.stated if self.model.noise == "jitter" else None
+        )
+        independent = np.atleast_2d(independent)
+        if self._binned and self.model.has(Autocorrelation.name):
+            correlated, within = self._averaged(independent, correlated, terms.memory)
+        else:
+            within = _column_sums(groups.counts, np.log(independent)) + _column_sums(self._squares, 1 / independent)
+
+        blocks = self._columns(terms, self._basis.at_data[..., None], groups.x).values()
+        columns, filled = np.empty((1 + sum(map(len, blocks)), *shape)), 1
+        columns[0] = groups.y[:, None]
+        for block in blocks:
+            columns[filled : filled + len(block)], filled = block, filled + len(block)
+        ratios = nodes["signal_sd"] ** 2 * (boost if self._kernel.stationary else boost / length)
+        loadings = np.empty(shape)
+        loadings[:] = np.sqrt(correlated)
+        problem = Lanewise(
+            groups.x, terms.positions[0] / length, groups.weights[:, None] / independent, columns,
+            ratios * (_ABSENT if self._cyclic else 1.0), loadings, np.ones(len(length)) / terms.memory,
+        )  # fmt: skip
+        return lanewise_solver(self._kernel, problem), within
+
+    def _averaged(self, independent: Floats, correlated: Floats, memory: Any) -> tuple[Floats, Floats]:
+        """A bin's mean keeps part of the correlated noise, and the rest is scatter within the bin."""
+        groups = self.groups
+        kept = self._kept_in_mean(memory)
+        per_row = (groups.weights / np.maximum(groups.counts - 1, 1))[:, None]
+        inside = independent + correlated * (1 - kept) * per_row
+        within = (groups.counts - 1) @ np.log(inside) + self._squares @ (1 / inside)
+        return correlated * kept, within + _column_sums(np.ones(len(groups.x)), np.log(independent))
+
+    def _kept_in_mean(self, memory: Any) -> Floats:
+        """The share of the correlated variance that leaves the variance of long sums of rows unchanged."""
+        distinct, half_step = self.groups.distinct[:, None], np.maximum(self.groups.gaps[:, None] / (2 * memory), 1e-9)
+        return np.tanh(distinct * half_step) / (distinct * np.tanh(half_step))
+
+
+def _column_sums(weights: Floats, values: Floats) -> Floats:
+    """Of values that have one row for each weight, or one for all."""
+    return (weights if len(values) > 1 else weights.sum(keepdims=True)) @ values
+
+
+@dataclass(frozen=True)
+class _Warped:
+    """The process as a function of x, times a `share` of 1 or 0."""
+
+    conditional: Any
+    terms_at: Callable[[int], Terms]
+    length: Floats
+    share: float
+
+    def mean(self, derivative: int) -> Floats:
+        return self._chained(derivative, self.conditional.mean)
+
+    def variance(self, derivative: int) -> Floats:
+        """A stationary process's slope and bend are uncorrelated, and stay nearly so given the data."""
+        factors = self._factors(derivative)
+        return self.share * sum(factor**2 * self.conditional.variance(order) for order, factor in factors.items())
+
+    def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
+        state = rng.bit_generator.state
+
+        def of_order(order: int) -> Floats:
+            rng.bit_generator.state = state
+            return self.conditional.deviations(order, repeats, rng)
+
+        return self._chained(derivative, of_order)
+
+    def _chained(self, derivative: int, of_order: Callable[[int], Floats]) -> Any:
+        if not derivative and self.share:
+            return of_order(0)
+        return sum(
+            (self.share * factor)[:, None] * of_order(order) for order, factor in self._factors(derivative).items()
+        )
+
+    def _factors(self, derivative: int) -> dict[int, Floats]:
+        slopes = [position / self.length for position in self.terms_at(derivative).positions]
+        if derivative == 2:
+            return {1: slopes[2], 2: slopes[1] ** 2}
+        return {derivative: slopes[1] if derivative else np.ones((1, 1))}

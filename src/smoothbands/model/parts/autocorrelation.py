@@ -1,0 +1,53 @@
+"""Noise that neighbouring rows share: an Ornstein-Uhlenbeck process. At its shortest, an offset for each x."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.wording import percent
+from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
+
+# Noise that could last as long as the curve's own features would swallow them.
+_LENGTHS_PER_MEMORY = 3.0
+_LONGEST, _LONGEST_IN_GAPS = 0.25, 1.5
+_ROWS_PER_EDF = 15  # with fewer, a short length may have absorbed the correlation, and the residuals hide it
+
+
+@dataclass(frozen=True)
+class Autocorrelation(Part):
+    """log(memory / median gap) is N(0.5, 2^2) before its limits, and the correlated share is nearly uniform."""
+
+    gap: float
+    name, threshold, of_curve, rivals_process, size = "autocorrelation", 0.5, False, True, 2
+
+    @classmethod
+    def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
+        sums, counts = clues.sums, clues.groups.counts
+        pooled = sums / np.sqrt(counts)
+        neighbours = np.dot(pooled[1:], pooled[:-1]) / max(np.dot(pooled, pooled), 1e-300) * math.sqrt(len(sums))
+        shared = np.sum(sums**2 - clues.squares) / math.sqrt(2 * np.dot(counts, counts - 1) + 1e-9)
+        if demanded or max(neighbours, shared) > 0.5 or clues.edf * _ROWS_PER_EDF > len(sums):
+            yield cls(clues.model.series.median_gap)
+
+    def apply(self, terms: Terms, design: Any, scores: Floats) -> None:
+        terms.correlated = np.exp(1.6 * heavy_tailed(scores[1], 0.3))
+        terms.memory = self.lengths(terms.nodes)["correlation_length"]
+
+    def starts(self) -> Floats:
+        return np.array([[-0.5, 0.5, 1.2, 0.0], [-0.5, 1.0, 1.8, 0.5]])
+
+    def lengths(self, nodes: Nodes) -> dict[str, Floats]:
+        free = self.gap * np.exp(0.5 + 2 * np.clip(nodes[self.name][0], -20, 20))
+        longest = max(_LONGEST, _LONGEST_IN_GAPS * self.gap)
+        return {"correlation_length": 1 / (1 / free + _LENGTHS_PER_MEMORY / nodes["length_scale"] + 1 / longest)}
+
+    def sentence(self, found: Found) -> str:
+        odds, series = float(np.mean(found.terms.correlated)), found.model.series
+        share = percent(min(round(odds / (1 + odds), 2), 0.99))
+        if series.starts is not None and np.mean(found.terms.memory) < self.gap:
+            return f"Rows at the same x share an offset, which is {share} of the noise's variance."
+        return f"The noise is correlated: {share} of its variance persists over {found.lengths['correlation_length']}."

@@ -1,0 +1,101 @@
+"""A length-scale that changes along x: the process runs over a rising warp of x, whose slope divides its length."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
+
+_MOST_KNOTS = 20
+_STEP, _TAIL_WEIGHT = 0.6, 0.65  # between knots, in log(slope): close to Student's t on 5 degrees of freedom
+_GRADUAL = np.array([1.0, 0.5, 0.25])  # or else the prior sds of Legendre polynomials in log(slope)
+_CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope follows
+_STEEPEST = 25.0
+_LEAST_EDF = 3.5
+
+
+@dataclass(frozen=True, eq=False)
+class ChangingSmoothness(Part):
+    """The slope is linear between knots. Its logarithm walks from knot to knot, and averages 0 over the rows."""
+
+    knots: Floats
+    mixing: Floats  # takes the steps, and last the power of the density, to log(slope) at the knots
+    log_odds: float = 0.0
+    name, threshold, of_curve, shapes = "changing_smoothness", 3.0, True, True
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return self.mixing.shape[1]
+
+    @classmethod
+    def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
+        groups, ruler = clues.groups, clues.groups.ruler
+        if not demanded and (clues.edf < _LEAST_EDF or len(groups.x) < 6):
+            return
+        count = min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
+        knots = np.interp(np.linspace(0, 1, count), ruler.marks, ruler.x)
+        walk = np.tri(count, count - 1, -1) * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
+        gradual = np.polynomial.legendre.legvander(np.linspace(-1, 1, count), len(_GRADUAL))[:, 1:] * _GRADUAL
+        shares = np.average(_hats(knots, groups.x, 1), 0, groups.counts)
+        for shapes in (gradual, walk):
+            mixing = np.column_stack(
+                [shapes[::-1] if ruler.mirrored else shapes, -_CROWDING * np.log(np.gradient(knots))]
+            )
+            if clues.model.series.axis.cyclic:
+                mixing -= np.outer(np.linspace(0, 1, count), mixing[-1] - mixing[0])
+            yield cls(knots, mixing - shares @ mixing, -math.log(2))
+
+    def design(self, x: Floats, derivative: int) -> list[Floats]:
+        return [_hats(self.knots, x, order) for order in range(derivative + 1)]
+
+    def apply(self, terms: Terms, design: list[Floats], scores: Floats) -> None:
+        slopes = self._slopes(scores)
+        terms.positions, terms.extent = [hats @ slopes for hats in design], self._whole @ slopes
+
+    def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
+        ends = np.union1d(np.clip(self.knots, *window), window)
+        x = np.interp(np.arange(16 * len(ends) - 15) / 16, np.arange(len(ends)), ends)
+        slopes = self._slopes(nodes[self.name])[:, 0]
+        warped = _hats(self.knots, x, 0) @ slopes
+        count = 1.5 * per_span * (warped[-1] - warped[0]) / min(self._whole @ slopes, 1.0)
+        return np.interp(np.linspace(warped[0], warped[-1], int(min(count, most))), warped, x)
+
+    def sentence(self, found: Found) -> str:
+        lengths, axis = found.nodes["length_scale"][0] / found.terms.positions[1][:, 0], found.model.series.axis
+        rough, smooth = (
+            f"{axis.length_text(lengths[k])} near {axis.position_text(found.x[k], min(1e-2, lengths[k]))}"
+            for k in (lengths.argmin(), lengths.argmax())
+        )
+        return f"The smoothness changes along x: the local length-scale runs from about {rough} to {smooth}."
+
+    @cached_property
+    def _whole(self) -> Floats:
+        return _hats(self.knots, np.ones(1), 0)[0]
+
+    def _slopes(self, scores: Floats) -> Floats:
+        steps = heavy_tailed(scores, _TAIL_WEIGHT)
+        steps[-1] = scores[-1]
+        return np.exp(np.clip(self.mixing @ steps, -_STEEPEST, _STEEPEST))
+
+
+def _hats(knots: Floats, x: Floats, derivative: int) -> Floats:
+    """The matrix that takes the slopes at the knots to the warp, or a derivative of it. The slope is level outside."""
+    widths, rows = np.diff(knots), np.arange(len(x))
+    cell = np.clip(knots.searchsorted(x) - 1, 0, len(widths) - 1)
+    offset, width = x - knots[cell], widths[cell]
+    share = np.clip(offset / width, 0, 1)
+    hats = np.zeros((len(x), len(knots)))
+    if derivative == 0:
+        areas = (np.eye(len(widths), len(knots)) + np.eye(len(widths), len(knots), 1)) * widths[:, None] / 2
+        hats += (np.cumsum(areas, axis=0) - areas)[cell]
+    whole, right = (
+        (offset, share * (offset - share * width / 2)), (1.0, share), (0.0, (np.abs(x - 0.5) <= 0.5) / width)
+    )[derivative]  # fmt: skip
+    hats[rows, cell] += whole - right
+    hats[rows, cell + 1] += right
+    return hats

@@ -1,0 +1,109 @@
+"""A few rows whose errors are gross. They are set aside, and the model is fitted to the rest."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smoothbands.base import Floats, Integers
+from smoothbands.data.ordering import median
+from smoothbands.data.series import Series
+from smoothbands.data.wording import counted, listed
+
+_MOST_SHARE = 0.15  # more than this are the noise's shape, and no accident
+_MEDIAN_TO_SD, _DECILE = 1.4826, 1.2816
+_GROSS = 6.0  # the scale of a gross error's Cauchy distribution, in sds of the noise
+_FEWEST_ROWS = 10
+_AROUND = np.arange(-10, 11)
+_SAMPLE = 200_000
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """Which of the `series`' rows are `aside`, worst first, and their log density in y's units."""
+
+    series: Series
+    aside: Integers
+    log_density: float
+    name, threshold = "outliers", 1.0
+
+    @property
+    def kept(self) -> NDArray[np.bool_]:
+        kept = np.ones(self.series.n, bool)
+        kept[self.aside] = False
+        return kept
+
+    def sentence(self) -> str:
+        return f"Set aside {named_rows(self.series.rows[self.aside])}."
+
+
+def named_rows(rows: Integers) -> str:
+    named = listed([str(row + 1) for row in rows[:_MOST_NAMED]])
+    which = f"{'above all' if len(rows) > _MOST_NAMED else 'namely'} row{'s' * (len(rows) > 1)} {named}"
+    return f"{counted(len(rows), 'outlying row')}, {which}"
+
+
+def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers | None) -> Outliers | None:
+    """`scores` are each row's error when predicted from the others, over the `sds` of those errors."""
+    n, step = series.n, 1 + series.n // _SAMPLE
+    if n < _FEWEST_ROWS:
+        return None
+    usual = scores if before is None else np.delete(scores, before.aside)
+    low, middle, high = np.quantile(usual[::step] if series.starts is None else usual, (0.1, 0.5, 0.9))
+    # Tukey's g measures the skew. A long tail on that side is the noise's shape, and cutting it would bias the mean.
+    skew = math.log((high - middle + 1e-9) / (middle - low + 1e-9)) / _DECILE
+    scale = max((high - low) / (2 * _DECILE), 0.1 * float(usual.std()), 1e-100)
+    rows = np.flatnonzero(np.abs(scores - middle) > 2.5 * scale)
+    signed = (scores[rows] - middle) / (scale * _local_scale(series, np.abs(scores - middle) / scale, rows))
+    sizes = np.where(signed * skew > 1e-9, np.log1p(np.abs(skew * signed)) / max(abs(skew), 1e-100), np.abs(signed))
+    # A wild row pushes its neighbours' scores the other way.
+    pushing = scores if before is None else scores * before.kept
+    around = pushing[np.clip(rows[:, None] + np.arange(-3, 4), 0, n - 1)] * np.sign(scores[rows, None])
+    doubtful = around.min(axis=1) > -np.abs(scores[rows])
+    doubtful &= ~_in_runs(series, rows, np.sign(signed))
+    rows, signed, sizes = rows[doubtful], signed[doubtful], sizes[doubtful]
+
+    # The k-th worst is gross if a normal error of its size is far rarer than k rows in n.
+    worst = np.argsort(-sizes, kind="stable")
+    gross = np.flatnonzero(sizes[worst] ** 2 > 2 * np.log(10 * n / np.arange(1, len(worst) + 1)))
+    count = gross[-1] + 1 if len(gross) else 0
+    if not 0 < count <= _MOST_SHARE * n:
+        return None
+    aside, signed = rows[worst[:count]], signed[worst[:count]]
+    widths = _GROSS * sds[aside] * np.abs((scores[aside] - middle) / signed)
+    densities = -np.log(np.pi * widths * (1 + (signed / _GROSS) ** 2)).sum()
+    # The share of gross errors has a Beta(1, 19) prior.
+    choice = math.log(19) + math.lgamma(count + 1) + math.lgamma(n - count + 19) - math.lgamma(n + 20)
+    found = Outliers(series, aside, float(densities + choice))
+    rest = series.only(found.kept)
+    return found if np.ptp(rest.y) > 0 and len(rest.distinct_x) >= min(len(series.distinct_x), 5) else None
+
+
+def _local_scale(series: Series, sizes: Floats, rows: Integers) -> Floats:
+    """How much wider than usual the scatter is around these rows, so that a noisy stretch is not picked bare."""
+    totals, reach = np.append(0, np.cumsum(np.minimum(sizes, 4.0))), max(series.n // 16, 15)
+    first = series.x.searchsorted(series.x[np.maximum(rows - reach, 0)])
+    last = series.x.searchsorted(series.x[np.minimum(rows + reach, series.n - 1)], side="right")
+    return np.maximum((totals[last] - totals[first]) / (last - first) / 1.1, 1.0)
+
+
+def _in_runs(series: Series, rows: Integers, signs: Floats) -> NDArray[np.bool_]:
+    """Whether two neighbours go the same way as each row, by a good part as far. That is an eclipse or a flare."""
+    levels, last = series.middle_of_ties(series.y), len(series.distinct_x) - 1
+    noise = _MEDIAN_TO_SD * median(np.abs(np.diff(levels, 2))) / math.sqrt(6)
+    if series.starts is not None:
+        noise = max(noise, _MEDIAN_TO_SD * median(np.abs(series.y - series.repeat_ties(levels))))
+    home = series.distinct_x.searchsorted(series.x[rows])
+    near = levels[last - np.abs(last - np.abs(home[:, None] + _AROUND) % (2 * last))]
+    # The background is a robust line, since on a slope half the neighbours go the same way.
+    slopes = np.median(near[:, 11:] - near[:, :10], axis=1, keepdims=True) / 11
+    near = near - slopes * _AROUND
+    background = np.median(near, axis=1, keepdims=True)
+    ways, own = (near - background)[:, 8:13] * signs[:, None], (series.y[rows] - background[:, 0]) * signs
+    ways[(home[:, None] + _AROUND[8:13] < 0) | (home[:, None] + _AROUND[8:13] > last)] = -np.inf
+    support = np.max([ways[:, k : k + 3].min(axis=1) for k in range(3)], axis=0, initial=-np.inf)
+    crowded = series.sum_ties(np.ones(series.n, np.int64))[home] >= 3
+    support = np.where(crowded, np.maximum(support, ways[:, 2]), support)
+    return (support > 2 * noise) & (support > own / 5) & (own > 0)

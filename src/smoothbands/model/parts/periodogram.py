@@ -1,0 +1,100 @@
+"""The search for a period: peaks that stand above the spectrum around them, and that keep their phase."""
+
+import math
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.groups import Groups
+from smoothbands.model.means import Mean
+
+_FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
+_MOST_CYCLES = 20_000  # unless there are more than twice as many groups
+_OVERSAMPLING = 5
+_MOST_PEAKS = 3
+_STANDS_OUT = 4.0  # at one known frequency, noise is this far above the continuum 2% of the time
+_SEGMENTS = 8
+_MOST_WANDER = 0.12  # the variance of the phase between segments, in square radians
+_MOST_BUNCHING = 0.7  # of the rows' phases; near 1 the frequency is that of the sampling
+
+
+class Periodogram:
+    """Frequencies are in cycles over the range of x."""
+
+    def __init__(self, groups: Groups, mean: Mean, gap: float) -> None:
+        self._x = x = groups.x
+        # A group with many rows may still have an offset of its own, so none counts for much more than the usual.
+        self._weights = weights = np.minimum(groups.weights, 2 * np.median(groups.weights))
+        slow = np.vstack([np.polynomial.chebyshev.chebvander(2 * x - 1, 3).T, mean.basis(x)]).T
+        left = groups.y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * groups.y), 1e-12)[0]
+        self._pulls = weights * left
+        self._highest = max(min(0.5 / gap, max(_MOST_CYCLES, len(x) / 2)), 2 * _FEWEST_CYCLES)
+        self.log_range = math.log(self._highest / _FEWEST_CYCLES)
+
+        # Each group is shared between two cells, which at 8 cells to the shortest wave loses under 10% of the power.
+        cells = 1 << math.ceil(math.log2(8 * self._highest))
+        home = np.minimum((x * cells).astype(np.int64), cells - 1)
+        onward = self._pulls * (x * cells - home)
+        gridded = np.bincount(home, self._pulls - onward, cells + 1) + np.bincount(home + 1, onward, cells + 1)
+        spectrum = np.fft.rfft(gridded, _OVERSAMPLING * cells)[: int(_OVERSAMPLING * self._highest) + 2]
+        self._cycles, self._power = np.arange(len(spectrum)) / _OVERSAMPLING, np.abs(spectrum) ** 2
+        self._continuum = self._running_level()
+        self._heights = self._power / self._continuum
+
+    def shows(self, cycles: float) -> bool:
+        """Whether there is any sign of this frequency, or of its double."""
+        within = _FEWEST_IF_KNOWN <= cycles <= self._highest and not self._bunched(cycles)
+        return within and np.interp([cycles, 2 * cycles], self._cycles, self._heights, right=0).max() > _STANDS_OUT
+
+    def peaks(self, demanded: bool) -> list[float]:
+        """The few frequencies that are worth fitting."""
+        power, heights, cycles = self._power, self._heights, self._cycles
+        tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
+        tops = tops[cycles[tops] >= (_FEWEST_IF_KNOWN if demanded else _FEWEST_CYCLES)]
+        overtones = np.interp(np.outer([2, 3], cycles[tops]), cycles, heights, right=0)
+        merits = heights[tops] + np.minimum(np.maximum(overtones - 2, 0).sum(axis=0), 2 * heights[tops])
+        clear = tops[merits > math.log(self._highest) + 1]
+        # Among clear peaks the strongest comes first, since a faint overtone may stand higher above its continuum.
+        found = [
+            float(cycles[top]) for top in clear[np.argsort(-power[clear], kind="stable")[:8]]
+            if power[top] > 0.6 * power[clear].max() or top == tops[np.argmax(merits)]
+        ]  # fmt: skip
+        found = [self._refined(top) for top in found if not self._bunched(top)][:_MOST_PEAKS]
+        found = [top for top in found if demanded or not self._wanders(top)]
+        if found:
+            below = found[0] / np.array([2.0, 3.0])
+            lower = below[(below >= _FEWEST_CYCLES) & (np.interp(below, cycles, heights) > _STANDS_OUT)]
+            found += [top for top in lower.tolist() if min(abs(top - other) for other in found) > 0.5]
+        elif demanded:
+            found = [float(cycles[tops[np.argmax(merits)]]) if len(tops) else _FEWEST_CYCLES]
+        return found
+
+    def _running_level(self) -> Floats:
+        """The mean that the power would have without its peaks, from medians over about an octave."""
+        cycles, power = self._cycles, self._power
+        centres = np.geomspace(_FEWEST_CYCLES, self._highest, 2 + int(2 * self.log_range))
+        reaches = np.maximum(0.4 * centres, 6)
+        bounds = cycles.searchsorted(np.maximum([centres - reaches, centres + reaches], 1.5)).T
+        medians = np.array([np.median(power[low : high : 1 + (high - low) // 2000]) for low, high in bounds])
+        logs = np.log(np.maximum(medians / math.log(2), 1e-20 * power.max() + 1e-100))
+        return np.exp(np.interp(np.log(np.maximum(cycles, 1)), np.log(centres), logs))
+
+    def _refined(self, cycles: float) -> float:
+        """The top of the parabola through the power at and beside a peak."""
+        steps = np.array([-1, 0, 1]) / _OVERSAMPLING
+        left, middle, right = np.interp(cycles + steps, self._cycles, self._power)
+        return cycles + steps[2] * (right - left) / (2 * (2 * middle - left - right))
+
+    def _bunched(self, cycles: float) -> bool:
+        return bool(abs(np.average(np.exp(2j * np.pi * cycles * self._x), weights=self._weights)) > _MOST_BUNCHING)
+
+    def _wanders(self, cycles: float) -> bool:
+        """Whether the phase differs between stretches of the record by more than the noise explains."""
+        count, weights = int(np.clip(cycles / 2, 2, _SEGMENTS)), self._weights / self._weights.sum()
+        segment = ((np.cumsum(weights) - weights / 2) * count).astype(np.int64)
+        terms = self._pulls * np.exp(2j * np.pi * cycles * self._x)
+        terms *= np.exp(-1j * np.angle(terms.sum()))
+        shares = np.maximum(np.bincount(segment, weights), 1e-9)
+        along, across = (np.sum(np.bincount(segment, side) ** 2 / shares) for side in (terms.real, terms.imag))
+        by_chance = np.interp(cycles, self._cycles, self._continuum) / 2 * (count - 1)
+        return bool(across - by_chance > _MOST_WANDER * along and across > 1.5 * by_chance)

@@ -1,0 +1,87 @@
+"""A shape that repeats with one period, and whose size may drift."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.axis import number_text
+from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
+from smoothbands.model.parts.periodogram import Periodogram
+
+CALENDAR = {"year": 365.2425, "week": 7.0, "day": 1.0}
+MOST_HARMONICS = 6
+_SLIP = 0.25  # cycles over the whole record, for one unit of the frequency's score
+_DRIFT = 0.5  # the prior sd of the change in log(size) over the record
+_SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
+_DECAY, _DECAY_DOUBT = 0.3, 0.7  # so is the power by which the others fall off
+_POINTS_PER_WAVE = 12
+
+
+@dataclass(frozen=True)
+class Season(Part):
+    """The k-th harmonic has the prior sd size / k^decay. The scores are of size, drift, decay and any free frequency."""
+
+    cycles: float  # over the range of x
+    harmonics: int
+    free: bool
+    mirrored: bool
+    log_odds: float = 0.0
+    name, threshold, of_curve, rivals_process = "season", 2.0, True, True
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return 3 + self.free
+
+    @classmethod
+    def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
+        model, axis = clues.model, clues.model.series.axis
+
+        def at(cycles: float, free: bool, log_odds: float) -> Any:
+            most = 0.51 / model.series.median_gap / cycles if model.series.evenly_spaced else math.inf
+            return cls(cycles, int(np.clip(most, 1, MOST_HARMONICS)), free, clues.groups.ruler.mirrored, log_odds)
+
+        if model.stated.period is not None:
+            yield at(1 / model.stated.period, False, 0.0)
+        elif demanded or not axis.cyclic:
+            periodogram = Periodogram(clues.groups, model.mean, model.series.median_gap)
+            for days in CALENDAR.values() if axis.clock else ():
+                if periodogram.shows(axis.span / days):
+                    yield at(axis.span / days, False, 0.0)
+            for cycles in periodogram.peaks(demanded):
+                # The frequency's prior is uniform in its logarithm, of which the score's stands for one small piece.
+                yield at(cycles, True, math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range)))
+
+    def design(self, x: Floats, derivative: int) -> Floats:
+        return (0.5 - x if self.mirrored else x - 0.5)[:, None]
+
+    def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
+        orders, spin = np.arange(1, self.harmonics + 1)[:, None, None], 2j * np.pi * self._cycles(scores)
+        drift, held = _DRIFT * scores[1], np.clip(design, -1, 1)  # Far beyond the data the size stops drifting.
+        turn = np.exp(spin * design)
+        waves = np.empty((self.harmonics, *turn.shape), complex)
+        waves[0] = turn * np.exp(np.minimum(math.log(_SIZE) + _SIZE_DOUBT * scores[0] + drift * held, 30))
+        for k in range(1, self.harmonics):
+            np.multiply(waves[k - 1], turn, out=waves[k])
+        if terms.derivative:
+            waves *= ((orders * spin + drift * (held == design)) * (-1 if self.mirrored else 1)) ** terms.derivative
+        sizes = orders ** -np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 6))
+        terms.columns[self.name] = np.concatenate([waves.real * sizes, waves.imag * sizes])
+
+    def lengths(self, nodes: Nodes) -> dict[str, Floats]:
+        return {"period": 1 / self._cycles(nodes[self.name])}
+
+    def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
+        waves = self.cycles * min(self.harmonics, 4) * (window[1] - window[0])
+        return np.linspace(*window, int(min(_POINTS_PER_WAVE * waves, most)))
+
+    def sentence(self, found: Found) -> str:
+        growth = math.exp(_DRIFT * found.nodes[self.name][1, 0] * (-1 if self.mirrored else 1))
+        drift = f" It ends {number_text(growth, 2)} times as large as it starts." if not 2 / 3 < growth < 1.5 else ""
+        return f"There is a season with a period of {found.lengths['period']}.{drift}"
+
+    def _cycles(self, scores: Floats) -> Floats:
+        return self.cycles * np.exp(scores[3] * (_SLIP / self.cycles) if self.free else 0 * scores[0])

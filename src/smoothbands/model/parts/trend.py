@@ -1,0 +1,54 @@
+"""A level, a slope and a bend, to which the curve returns in gaps and beyond the data."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.model.parts.base import Clues, Found, Part, Terms
+
+_SIZES = np.array([1.0, math.sqrt(12), 0.5 * math.sqrt(180)])  # each term's sd over x is then 1, 1 and 0.5 of y's
+_LEAST_EXPLAINED = 0.3  # of the curve's variance, by the three terms
+
+# Half the prior's mass is on the line alone: on a signal so faint that it, and the bend with it, are absent.
+ALONE = -14.0
+_FAINT = math.exp(ALONE / 2)
+
+
+@dataclass(frozen=True)
+class Trend(Part):
+    name, threshold, of_curve, rivals_process = "trend", 2.0, True, True
+
+    @classmethod
+    def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
+        model, groups = clues.model, clues.groups
+        roots = np.sqrt(groups.counts)
+        curve = (clues.curve - np.average(clues.curve, weights=groups.counts)) * roots
+        columns = cls().design(groups.x, 0)[..., 0].T * roots[:, None]
+        fitted = columns @ np.linalg.lstsq(columns, curve)[0]
+        wanted = model.mean.name == "median" and model.kernel.stationary and not model.series.axis.cyclic
+        if demanded or (wanted and np.dot(fitted, fitted) > _LEAST_EXPLAINED * np.dot(curve, curve)):
+            yield cls()
+
+    def design(self, x: Floats, derivative: int) -> Floats:
+        """The bend straightens beyond the data."""
+        ones, centred, inside = np.ones(len(x)), x - 0.5, np.clip(x - 0.5, -0.5, 0.5)
+        rows = (
+            [ones, centred, inside * (2 * centred - inside) - 1 / 12],
+            [0 * ones, ones, 2 * inside],
+            [0 * ones, 0 * ones, 2.0 * (inside == centred)],
+        )[derivative]
+        return (np.array(rows) * _SIZES[:, None])[..., None]
+
+    def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
+        sizes = np.ones((3, 1, len(signal := terms.nodes["signal_sd"])))
+        sizes[2] = signal / (signal + _FAINT)
+        terms.columns[self.name] = design * sizes
+
+    def sentence(self, found: Found) -> str:
+        if found.nodes["signal_sd"][0] < _FAINT:
+            return "The trend is most probably a straight line, which carries on through gaps and beyond the data."
+        return "There is a trend, which the curve follows through gaps and beyond the data."

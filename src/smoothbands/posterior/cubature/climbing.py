@@ -1,0 +1,100 @@
+"""Find a mode and its curvature by Newton's method, with all the differences and trial steps taken side by side."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats
+
+_STEP = 2e-3  # rounding and the third derivative each then cost a curvature under 1%
+_FLATTEST = 0.2  # no prior is much flatter than this where it has mass
+_LONGEST_MOVE = 2.5
+_SETTLED = 0.01  # in log density
+_MOST_ROUNDS = 60
+_ALWAYS_FRESH = 9  # with more coordinates than this, the curvature is updated from gradients between rounds
+_DAMPINGS = np.array([0, 0, 0, 0, 0, 0, 0.3, 1, 3, 10, 30, 100, 300, 1e3, 1e4, 1e6])
+_STRETCHES = np.array([1, 0.25, 0.55, 1.5, 2.3, 4, *[1] * 10])
+
+
+class Mode(NamedTuple):
+    point: Floats
+    height: float
+    precision: Floats
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation."""
+        return self.height - float(np.linalg.slogdet(self.precision / (2 * math.pi))[1]) / 2
+
+    def distances(self, points: Floats) -> Floats:
+        """Squared, in sds."""
+        offsets = points - self.point[:, None]
+        return np.einsum("ij,ij->j", offsets, self.precision @ offsets)
+
+
+def climb(
+    function: Callable[[Floats], Floats], start: Floats, needed: float = -math.inf, known: Sequence[Mode] = ()
+) -> Mode | None:
+    """None if the path leads to a `known` mode, or cannot hope for the `needed` log mass."""
+    point, fresh = start, True
+    if not len(point):
+        return Mode(point, float(function(point[:, None])[0]), np.eye(0))
+    slope = move = np.zeros(len(point))
+    for count in range(_MOST_ROUNDS):
+        if fresh:
+            height, slope, precision = _differences(function, point, True)
+        else:
+            before, (height, slope, _) = slope, _differences(function, point, False)
+            precision = _updated(precision, move, before - slope)
+        if not np.isfinite(precision).all() or height < -1e299:
+            return None
+        values, vectors = np.linalg.eigh(precision)
+        concave, values = values[0] > 0, np.maximum(np.abs(values), _FLATTEST)
+        precision, pulls = (vectors * values) @ vectors.T, vectors.T @ slope
+        mode, promise = Mode(point, height, precision), float(pulls**2 @ (1 / values)) / 2
+        if count and concave and mode.log_mass + 3 * promise + 2 < needed:
+            return None
+        gain = 0.0
+        if promise > _SETTLED:
+            moves = vectors @ (pulls[:, None] / (values[:, None] + _DAMPINGS))
+            moves *= _STRETCHES / np.maximum(np.abs(moves).max(axis=0) / _LONGEST_MOVE, 1)
+            heights = function(point[:, None] + moves)
+            move, gain = moves[:, heights.argmax()], float(heights.max()) - height
+        if gain > 0:
+            point, mode = point + move, Mode(point + move, height + gain, precision)
+        if any(other.distances(point[:, None])[0] < 1 for other in known):
+            return None
+        if gain < _SETTLED and fresh:
+            break
+        fresh = len(point) <= _ALWAYS_FRESH or gain < _SETTLED or count % 12 == 11
+    return mode
+
+
+@cache
+def _stencil(size: int, pairs: bool) -> Floats:
+    units, (first, second) = np.eye(size), np.triu_indices(size if pairs else 0, 1)
+    return _STEP * np.hstack([np.zeros((size, 1)), units, -units, units[:, first] + units[:, second]])
+
+
+def _differences(function: Callable[[Floats], Floats], point: Floats, pairs: bool) -> tuple[float, Floats, Floats]:
+    """The height, the gradient and, given `pairs`, minus the Hessian."""
+    size, values = len(point), function(point[:, None] + _stencil(len(point), pairs))
+    rises = np.maximum(values - values[0], -1e100)
+    ahead, behind = rises[1 : 1 + size], rises[1 + size : 1 + 2 * size]
+    bends = np.diag(ahead + behind)
+    if pairs:
+        first, second = np.triu_indices(size, 1)
+        bends[first, second] = bends[second, first] = rises[1 + 2 * size :] - ahead[first] - ahead[second]
+    return float(values[0]), (ahead - behind) / (2 * _STEP), -bends / _STEP**2
+
+
+def _updated(precision: Floats, move: Floats, change: Floats) -> Floats:
+    """The BFGS update, with Powell's damping."""
+    expected = precision @ move
+    curvature, seen = move @ expected, move @ change
+    if seen < 0.2 * curvature:
+        change = expected + (change - expected) * (0.8 * curvature / (curvature - seen))
+    return precision - np.outer(expected, expected) / curvature + np.outer(change, change) / (move @ change)

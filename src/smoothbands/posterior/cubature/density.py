@@ -1,0 +1,99 @@
+"""The joint density of the data and all the hyperparameters, in coordinates that are free of limits."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.compiled.lanes import WIDTH
+from smoothbands.evidence.composite import Composite
+from smoothbands.model.parts import Trend, trend
+from smoothbands.model.parts.base import Nodes
+from smoothbands.model.priors import LogPrior
+from smoothbands.posterior.interface import picked
+
+_PRIORS = {"length_scale": "length_prior", "signal_sd": "signal_prior", "noise_sd": "noise_prior"}
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_SHARPNESS = 4.0  # of the bend by which a coordinate approaches a limit of its prior
+_FARTHEST = 30.0
+
+
+class JointDensity:
+    """A point is a column: the logarithms of the free length, signal and noise, and then the parts' scores."""
+
+    def __init__(self, composite: Composite) -> None:
+        self.composite, self.model = composite, composite.model
+        self._priors: dict[str, LogPrior] = {name: getattr(self.model, field) for name, field in _PRIORS.items()}
+        self.free = [name for name, field in _PRIORS.items() if field in self.model.free]
+        self.size = len(self.free)
+        self._places, shapes = {}, [False] * self.size
+        for part in self.model.parts:
+            self._places[part.name] = slice(self.size, self.size + part.size)
+            self.size, shapes = self.size + part.size, shapes + [part.shapes] * part.size
+        self.shapes = np.array(shapes, bool)
+        stated = self.model.stated.priors.signal_sd is not None
+        self.may_be_alone = self.model.has(Trend.name) and "signal_sd" in self.free and not stated
+
+    def __call__(self, points: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            nodes, log_prior = self._read(points)
+            values = log_prior + by_lanes(self.composite.log_likelihood, nodes)
+        return np.where(np.isfinite(values), values, -1e300)
+
+    def log_prior(self, points: Floats) -> Floats:
+        return self._read(points)[1]
+
+    def nodes(self, points: Floats) -> Nodes:
+        return self._read(points)[0]
+
+    def points(self, nodes: Nodes) -> Floats:
+        """The inverse of `nodes`, near enough for a start. Parts that the nodes lack get scores of 0."""
+        points = np.zeros((self.size, max(values.shape[-1] for values in nodes.values())))
+        for row, name in enumerate(self.free):
+            low, high = self._limits(name)
+            inside = np.clip(np.log(nodes[name]), low + (margin := min(0.02, (high - low) / 4)), high - margin)
+            from_low, from_high = (np.log(-np.expm1(-_SHARPNESS * gap)) for gap in (inside - low, high - inside))
+            points[row] = inside + (from_low - from_high) / _SHARPNESS
+        for name, place in self._places.items():
+            points[place] = nodes.get(name, 0.0)
+        return points
+
+    def _limits(self, name: str) -> tuple[float, float]:
+        low, high = self._priors[name][:2]
+        return (max(low, -_FARTHEST), min(high, _FARTHEST)) if low < _FARTHEST and high > -_FARTHEST else (low, high)
+
+    def _read(self, points: Floats) -> tuple[Nodes, Floats]:
+        scores = points[len(self.free) :]
+        log_prior = -np.einsum("ij,ij->j", scores, scores) / 2 - len(scores) * _LOG_ROOT_TWO_PI
+        log_prior += sum(part.log_odds for part in self.model.parts)
+        nodes = {name: points[place] for name, place in self._places.items()}
+        for name, prior in self._priors.items():
+            if name not in self.free:
+                nodes[name] = np.full(points.shape[1], math.exp(prior.low))
+                continue
+            logs, log_stretch = _confined(points[self.free.index(name)], *self._limits(name))
+            density = prior.smoothly_at(logs)
+            if name == "signal_sd" and self.may_be_alone:
+                density = np.logaddexp(density, -((logs - trend.ALONE) ** 2) / 2 - _LOG_ROOT_TWO_PI) - math.log(2)
+            nodes[name], log_prior = np.exp(logs), log_prior + density + log_stretch
+        if self.model.log_ratio is not None:
+            stated = self.model.typical_variance if self.model.noise == "jitter" else 0.0
+            nodes["signal_sd"] = np.sqrt((nodes["noise_sd"] ** 2 + stated) * math.exp(self.model.log_ratio))
+        return nodes, log_prior
+
+
+def _confined(free: Floats, low: float, high: float) -> tuple[Floats, Floats | float]:
+    """Values that bend smoothly into the limits, and the logarithm of that map's slope."""
+    if low + 9 < free.min() and free.max() < high - 9:
+        return free, 0.0
+    below, above = np.logaddexp(0, _SHARPNESS * (low - free)), np.logaddexp(0, _SHARPNESS * (free - high))
+    return free + (below - above) / _SHARPNESS, math.log(-math.expm1(_SHARPNESS * (low - high))) - below - above
+
+
+def by_lanes(function: Callable[[Nodes], Floats], nodes: Nodes) -> Floats:
+    """Apply a function of 16 nodes to any number."""
+    count = len(nodes["noise_sd"])
+    if count % WIDTH:
+        nodes = picked(nodes, np.minimum(np.arange(count + -count % WIDTH), count - 1))
+    return np.concatenate([function(picked(nodes, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)])[:count]

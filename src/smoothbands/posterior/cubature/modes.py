@@ -1,0 +1,121 @@
+"""A model with its modes: enough to compare it with others, and to start its integration."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.evidence.composite import Composite, LeftOut, Pooled
+from smoothbands.model.parts import Part, trend
+from smoothbands.model.parts.base import Nodes
+from smoothbands.model.specification import Model
+from smoothbands.posterior.cubature.climbing import Mode, climb
+from smoothbands.posterior.cubature.density import JointDensity
+
+_NEGLIGIBLE = 7.0  # in log mass, below the best mode
+_FAR_BELOW = 25.0  # in log density, for the start with the trend alone
+_REWEIGHINGS = 8
+
+
+@dataclass(frozen=True)
+class Located:
+    density: JointDensity
+    modes: list[Mode]  # the heaviest first
+
+    @property
+    def model(self) -> Model:
+        return self.density.model
+
+    @property
+    def composite(self) -> Composite:
+        return self.density.composite
+
+    @cached_property
+    def log_evidence(self) -> float:
+        return float(np.logaddexp.reduce([mode.log_mass for mode in self.modes]))
+
+    @cached_property
+    def peaks(self) -> list[Nodes]:
+        return [self.density.nodes(mode.point[:, None]) for mode in self.modes]
+
+    def left_out(self) -> LeftOut:
+        return self.composite.left_out(self.peaks[0])
+
+    def moved_to(
+        self, model: Model, new: Part | None = None, afresh: bool = False, needed: float = -math.inf
+    ) -> "Located | None":
+        """The modes of a similar model, which may have a `new` part."""
+        pooled, ratio = self.composite.pooled, self.model.unit / model.unit
+        if (
+            model.series is not self.model.series
+            or model.mean is not self.model.mean
+            or model.noise != self.model.noise
+        ):
+            pooled = Pooled.of(model, pooled.most, pooled.factors)
+        starts = [peak | {name: peak[name] * ratio for name in ("signal_sd", "noise_sd")} for peak in self.peaks]
+        if new is not None:
+            starts = [start | {new.name: new.starts()} for start in starts]
+        return locate(Composite(model, pooled, self.composite.floor), starts, afresh, needed)
+
+    def reweighed(self) -> "Located":
+        """Under a heavy-tailed family, alternate between the rows' weights and the modes until they agree."""
+        located = self
+        for _ in range(0 if self.composite.pooled.factors is None else _REWEIGHINGS):
+            pooled = Pooled.of(self.model, self.composite.pooled.most, located.left_out().weights)
+            before, located = (
+                located,
+                locate(Composite(self.model, pooled, self.composite.floor), located.peaks) or located,
+            )
+            if abs(located.log_evidence - before.log_evidence) < 0.1:
+                break
+        return located
+
+
+def locate(
+    composite: Composite, starts: list[Nodes], afresh: bool = False, needed: float = -math.inf
+) -> Located | None:
+    """Climb from the best lane of each start. `afresh` also tries other lengths, which a new part may have freed."""
+    density = JointDensity(composite)
+    options = [density.points(start) for start in starts]
+    if afresh:
+        options.append(density.points(_elsewhere(composite.model, starts[0])))
+    modes: list[Mode] = []
+
+    def climb_from(points: Floats) -> None:
+        start = points[:, density(points).argmax() if points.shape[1] > 1 else 0]
+        bar = max([needed - 1, *(mode.log_mass - _NEGLIGIBLE for mode in modes)])
+        if (mode := climb(density, start, bar, modes)) is not None:
+            modes.append(mode)
+
+    for points in options:
+        climb_from(points)
+    if density.may_be_alone:
+        row = density.free.index("signal_sd")
+        near = max(modes, key=lambda mode: mode.log_mass).point if modes else options[0][:, 0]
+        other = np.tile(near[:, None], 4)
+        other[row] = trend.ALONE if near[row] > trend.ALONE / 2 else np.linspace(-4, 0, 4)
+        if "length_scale" in density.free:
+            other[0] = math.log(composite.model.kernel.prior_length)
+        seen = any((mode.point[row] < trend.ALONE / 2) == (other[row, 0] < trend.ALONE / 2) for mode in modes)
+        if not seen and density(other).max() > density(near[:, None])[0] - _FAR_BELOW:
+            climb_from(other)
+    modes.sort(key=lambda mode: -mode.log_mass)
+    modes = [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+    return Located(density, modes[:4]) if modes else None
+
+
+def _elsewhere(model: Model, start: Nodes) -> Nodes:
+    """Lengths well away from the start's, with the noise taking up more or less of what the process leaves."""
+    length, signal, noise = (float(start[name][0]) for name in ("length_scale", "signal_sd", "noise_sd"))
+    gap, loud = model.series.median_gap, max(noise, 0.7)
+    lengths = (
+        np.geomspace(4 * length, 1, 4) if length < 0.1 else np.geomspace(min(3 * gap, 0.02), min(length / 4, 0.1), 4)
+    )
+    sizes = [(signal, noise), (signal, math.sqrt(noise * loud)), (0.5, loud), (min(signal, 1) / 4, noise)]
+    lanes = range(max(values.shape[-1] for values in start.values()))
+    table = np.array([(k, trial, *pair) for k, trial, pair in itertools.product(lanes, lengths, sizes)]).T
+    nodes = {name: values[..., table[0].astype(int) % values.shape[-1]] for name, values in start.items()}
+    return nodes | {"length_scale": table[1], "signal_sd": table[2], "noise_sd": table[3]}

@@ -1,0 +1,162 @@
+"""The posterior of a model with parts."""
+
+import copy
+import math
+from dataclasses import replace
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from smoothbands.base import Floats, InputError, Integers
+from smoothbands.compiled.lanes import WIDTH
+from smoothbands.evidence.interface import Latent
+from smoothbands.model.kernels import KERNELS
+from smoothbands.model.parts.base import Nodes, Terms
+from smoothbands.model.priors import LogPrior
+from smoothbands.model.specification import Model
+from smoothbands.posterior.cubature.climbing import climb
+from smoothbands.posterior.cubature.density import JointDensity, by_lanes
+from smoothbands.posterior.cubature.modes import Located
+from smoothbands.posterior.cubature.sampling import Ridge, even_uniforms, sample
+from smoothbands.posterior.interface import Block, Posterior, Scaled, picked
+from smoothbands.posterior.marginals import Marginal, weighted_marginal
+
+_CURVE_NODES = 64
+_TRIALS = 4  # of the shapes, for each node that is kept
+_LIGHTEST = 1e-6
+_SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
+
+
+class CubaturePosterior(Posterior):
+    def __init__(self, located: Located) -> None:
+        self.located, self.model, self.peak = located, located.model, located.peaks[0]
+        self._density, self._composite, self.floor = located.density, located.composite, located.composite.floor
+        self._ridges = [Ridge(mode, self._density.shapes) for mode in located.modes]
+        found = sample(self._density, self._ridges)
+        kept = found.weights > _LIGHTEST
+        self._points, self._heights = found.points[:, kept], found.heights[kept]
+        self._weights, self._owners = found.weights[kept], found.owners[kept]
+        self.log_evidence, self.worth = found.log_total, found.worth
+        self._logs: dict[str, Floats] = {}
+        self._at_smoothness: dict[tuple[float, str], Nodes] = {}
+
+    def marginal(self, name: str) -> Marginal:
+        return weighted_marginal(self._values(name), self._weights)
+
+    @cached_property
+    def blocks(self) -> list[Block]:  # type: ignore[override]
+        picks = self._picks((np.arange(_CURVE_NODES) + 0.5) / _CURVE_NODES)
+        picks = picks.reshape(WIDTH, -1).T.ravel()  # Each block then spans the lengths.
+        points, shapes = self._points[:, picks], self._density.shapes
+        if shapes.any():
+            # The shapes are not quite normal, so of a few normal trials one is chosen by its importance.
+            uniforms = even_uniforms(int(shapes.sum()), 0, _TRIALS * _CURVE_NODES)
+            shocks = np.vectorize(NormalDist().inv_cdf)(uniforms)
+            trials = self._shaken(np.tile(picks, _TRIALS), shocks)
+            logs = (self._density(trials) + np.sum(shocks**2, axis=0) / 2).reshape(_TRIALS, -1)
+            shares = np.exp(logs - np.logaddexp.reduce(logs)).cumsum(axis=0)
+            chosen = np.minimum(np.sum(shares < even_uniforms(1, 0, _CURVE_NODES), axis=0), _TRIALS - 1)
+            points = trials[:, chosen * _CURVE_NODES + np.arange(_CURVE_NODES)]
+        nodes = self._density.nodes(points)
+        return [Block(WIDTH / _CURVE_NODES, picked(nodes, slice(k, k + WIDTH))) for k in range(0, _CURVE_NODES, WIDTH)]
+
+    def at_smoothness(self, level: float, by: str) -> Nodes:
+        """Every other hyperparameter takes its most probable value, given that smoothness."""
+        if (level, by) not in self._at_smoothness:
+            self._at_smoothness[level, by] = self._most_probable_at(by, 1 - level if by == "edf" else level)
+        return self._at_smoothness[level, by]
+
+    def random(self, size: int, rng: np.random.Generator) -> Nodes:
+        picks, shapes = self._picks(rng.random(size)), self._density.shapes
+        points = self._shaken(picks, rng.standard_normal((shapes.sum(), size)))
+        for owner, ridge in enumerate(self._ridges):  # A slight blur keeps the draws from repeating.
+            own = np.flatnonzero(self._owners[picks] == owner)
+            root = np.linalg.cholesky(np.linalg.inv(ridge.core.precision))
+            points[np.ix_(~shapes, own)] += 0.1 * root @ rng.standard_normal((len(root), len(own)))
+        return self._density.nodes(points)
+
+    def condition(self, nodes: Nodes, at: Floats, part: str | None = None) -> Latent:
+        latent, inefficiency = self._composite.condition(nodes, at, part), self.model.family.inefficiency
+        return latent if inefficiency == 1 else Scaled(latent, np.full(len(nodes["noise_sd"]), math.sqrt(inefficiency)))
+
+    def footprint(self, nodes: Nodes, at: Floats) -> float:
+        return self._composite.footprint(nodes, at)
+
+    def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
+        return self._composite.terms(nodes, at, derivative)
+
+    def precisions(self, curve: Floats) -> Floats:
+        sds, weights = self.located.left_out()[1:]
+        precisions = (self.model.unit / sds) ** 2 * (1.0 if weights is None else weights)
+        return precisions if self.model.outliers is None else precisions[self.model.outliers.kept]
+
+    def left_out_residuals(self) -> Floats:
+        return self.model.family.normal_scores(self.located.left_out().scores)
+
+    def row_weights(self) -> Floats | None:
+        return self._composite.pooled.factors
+
+    def with_prior(self, name: str, prior: LogPrior) -> Posterior:
+        """The same points with new weights, unless the prior has limits that move."""
+        model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
+        if prior.high < 20:
+            return self.refitted(model)
+        before, other = getattr(self.model, name), copy.copy(self)
+        logs = self._values({"length_prior": "length_scale", "signal_prior": "signal_sd"}.get(name, "noise_sd"))
+        ratios = np.exp(prior.smoothly_at(np.maximum(logs, prior.low)) - before.smoothly_at(logs))
+        other.model, other._weights = model, self._weights * ratios / (self._weights @ ratios)
+        return other
+
+    def refitted(self, model: Model) -> "CubaturePosterior":
+        return CubaturePosterior(required(self.located.moved_to(model, afresh=True)).reweighed())
+
+    def null_evidence(self, model: Model) -> float:
+        quick = replace(model, kernel=KERNELS["matern52"]) if model.kernel.order is None else model
+        return self.refitted(quick).log_evidence
+
+    def _values(self, name: str) -> Floats:
+        if name not in self._logs:
+            self._logs[name] = _logarithms(self._density, self._points, name)
+        return self._logs[name]
+
+    def _picks(self, levels: Floats) -> Integers:
+        order = np.lexsort((self._values("length_scale"), self._owners))
+        return order[np.minimum(np.searchsorted(self._weights[order].cumsum(), levels), len(order) - 1)]
+
+    def _shaken(self, picks: Integers, shocks: Floats) -> Floats:
+        """These points, with their shapes moved off the regression by standard normal shocks."""
+        points = self._points[:, picks]
+        points[self._density.shapes] += np.choose(self._owners[picks], [ridge.root @ shocks for ridge in self._ridges])
+        return points
+
+    def _most_probable_at(self, name: str, level: float) -> Nodes:
+        values, density = self._values(name), self._density
+        target, low, high = self.marginal(name).quantiles(np.array([level, 0.05, 0.95]))
+        slack = _SLACK * max((high - low) / 3.3, 1e-3)
+        start = int(np.argmax(self._heights - ((values - target) / slack) ** 2 / 2))
+        ridge = self._ridges[self._owners[start]]
+
+        def held(cores: Floats) -> Floats:
+            points = ridge.lift(cores)
+            return density(points) - ((_logarithms(density, points, name) - target) / slack) ** 2 / 2
+
+        mode = climb(held, self._points[~density.shapes, start])
+        nodes = density.nodes(self._points[:, [start]] if mode is None else ridge.lift(mode.point[:, None]))
+        return nodes | {name: np.exp([target])} if name in nodes else nodes
+
+
+def required(located: Located | None) -> Located:
+    if located is None:
+        raise InputError('This model cannot be fitted to these data. Use fewer parts, or model="auto".')
+    return located
+
+
+def _logarithms(density: JointDensity, points: Floats, name: str) -> Floats:
+    nodes, composite = density.nodes(points), density.composite
+    if name == "edf":
+        with np.errstate(all="ignore"):
+            return np.log(np.nan_to_num(by_lanes(composite.edf, nodes), nan=1e-9))
+    for part in composite.model.parts:
+        nodes |= part.lengths(nodes)
+    return np.log(nodes[name])

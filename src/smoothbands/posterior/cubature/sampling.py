@@ -1,0 +1,125 @@
+"""Weighted points that stand for a density: adaptive importance sampling on a fixed low-discrepancy sequence.
+
+Only the core coordinates are sampled. The many scores that shape the spread and the warp are integrated by Laplace's
+method: they follow their regression on the core, and vary normally about it.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smoothbands.base import Floats, Integers
+from smoothbands.posterior.cubature.climbing import Mode
+
+_ROUNDS = (256, 256, 512)
+_FURTHER_ROUNDS = 3  # of the last size, while the points are worth fewer than
+ENOUGH = 200
+_LOGISTIC_SCALE = 0.62  # gives 1.12 sds, and tails as heavy as the priors'
+_REGRESSION_REACH = 6.0  # in sds; the regression is not trusted further
+_PRIOR_POINTS = 20.0  # how many points the last covariance counts for in the next
+
+
+class Sample(NamedTuple):
+    points: Floats
+    heights: Floats  # the log density of the core
+    weights: Floats
+    owners: Integers  # the mode nearest to each point
+    log_total: float
+
+    @property
+    def worth(self) -> float:
+        """The effective number of points."""
+        return 1 / float(self.weights @ self.weights)
+
+
+class Ridge:
+    """Near one mode, the shapes as a function of the core."""
+
+    def __init__(self, mode: Mode, shapes: NDArray[np.bool_]) -> None:
+        self._point, self._shapes = mode.point, shapes
+        inner, across = mode.precision[shapes][:, shapes], mode.precision[shapes][:, ~shapes]
+        self._slopes = -np.linalg.solve(inner, across)
+        self.root = np.linalg.cholesky(np.linalg.inv(inner))  # of the shapes' covariance, given the core
+        self.log_volume = float(np.log(math.sqrt(2 * math.pi) * self.root.diagonal()).sum())
+        precision = mode.precision[~shapes][:, ~shapes] + across.T @ self._slopes
+        self.core = Mode(mode.point[~shapes], mode.height + self.log_volume, precision)
+
+    def lift(self, cores: Floats) -> Floats:
+        points = np.empty((len(self._point), cores.shape[1]))
+        damping = 1 / np.sqrt(1 + (self.core.distances(cores) / _REGRESSION_REACH**2) ** 2)
+        points[~self._shapes] = cores
+        points[self._shapes] = self._point[self._shapes, None] + self._slopes @ (
+            cores - self.core.point[:, None]
+        ) * np.sqrt(damping)
+        return points
+
+
+class _Proposal(NamedTuple):
+    centre: Floats
+    covariance: Floats
+    size: int
+
+    def draw(self, uniforms: Floats) -> Floats:
+        return self.centre[:, None] + self._root() @ np.log(uniforms / (1 - uniforms))
+
+    def log_rate(self, cores: Floats) -> Floats:
+        """The density, times the number of points."""
+        sizes = np.abs(np.linalg.solve(root := self._root(), cores - self.centre[:, None]))
+        return math.log(self.size) - np.log(root.diagonal()).sum() - np.sum(sizes + 2 * np.log1p(np.exp(-sizes)), 0)
+
+    def _root(self) -> Floats:
+        return np.linalg.cholesky(self.covariance) * _LOGISTIC_SCALE
+
+
+def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
+    size = len(ridges[0].core.point)
+    shares = np.array([ridge.core.log_mass for ridge in ridges])
+    shares = np.exp(shares - np.logaddexp.reduce(shares))
+    moments = [(ridge.core.point, 1.5 * np.linalg.inv(ridge.core.precision)) for ridge in ridges]
+    proposals: list[_Proposal] = []
+    cores, batches = np.empty((size, 0)), []
+    for done, count in enumerate((*_ROUNDS, *_ROUNDS[-1:] * _FURTHER_ROUNDS), 1):
+        counts = 16 * np.maximum(np.round(count / 16 * np.sqrt(shares) / np.sqrt(shares).sum()), 1).astype(int)
+        start = cores.shape[1]
+        for pair, number in zip(moments, counts.tolist(), strict=True):
+            proposals.append(_Proposal(*pair, number))
+            cores = np.hstack([cores, proposals[-1].draw(even_uniforms(size, cores.shape[1], number))])
+        new = cores[:, start:]
+        owners = np.argmin([ridge.core.distances(new) for ridge in ridges], axis=0)
+        points = np.choose(owners, [ridge.lift(new) for ridge in ridges])
+        batches.append((points, density(points) + np.array([ridge.log_volume for ridge in ridges])[owners], owners))
+
+        points, heights, owners = (np.concatenate(field, axis=-1) for field in zip(*batches, strict=True))
+        logs = heights - np.logaddexp.reduce([proposal.log_rate(cores) for proposal in proposals], axis=0)
+        total = float(np.logaddexp.reduce(logs))
+        found = Sample(points, heights, np.exp(logs - total), owners, total)
+        if done >= len(_ROUNDS) and found.worth >= ENOUGH:
+            break
+        shares = np.bincount(owners, found.weights, len(ridges))
+        moments = [_adapted(*pair, cores[:, owners == k], found.weights[owners == k]) for k, pair in enumerate(moments)]
+    return found
+
+
+def _adapted(centre: Floats, covariance: Floats, cores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    if not weights.sum() > 1e-100:
+        return centre, covariance
+    weights = weights / weights.sum()
+    mean, trust = cores @ weights, 1 / (1 + _PRIOR_POINTS * (weights @ weights))
+    offsets = cores - mean[:, None]
+    return mean, trust * (offsets * weights) @ offsets.T + (1 - trust) * covariance
+
+
+def even_uniforms(size: int, start: int, count: int) -> Floats:
+    """Points of a Kronecker sequence in `size` dimensions, each with its mirror image."""
+    half = (0.5 + np.outer(_irrationals(size), 1 + start // 2 + np.arange(count // 2))) % 1
+    return np.clip(np.hstack([half, 1 - half]), 1e-9, 1 - 1e-9)
+
+
+@cache
+def _irrationals(size: int) -> Floats:
+    primes = [k for k in range(2, 10 + 8 * size) if all(k % j for j in range(2, k))]
+    return np.sqrt(primes[:size]) % 1

@@ -1,0 +1,113 @@
+"""A posterior, as everything above the integration sees it: weighted nodes of named hyperparameters."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.evidence.interface import Latent
+from smoothbands.model.parts.base import Nodes, Terms
+from smoothbands.model.priors import LogPrior
+from smoothbands.model.specification import Model
+from smoothbands.posterior.marginals import Marginal
+
+
+class Block(NamedTuple):
+    """A share of the posterior, split equally among 1 or 16 nodes."""
+
+    weight: float
+    nodes: Nodes
+
+
+def picked(nodes: Nodes, lanes: slice | np.ndarray) -> Nodes:
+    return {name: values[..., lanes] for name, values in nodes.items()}
+
+
+class Posterior(ABC):
+    """Lengths are in spans, and the curve, the signal and the noise in the model's `unit`."""
+
+    model: Model
+    log_evidence: float
+    floor: float  # a noise sd that the data were taken to show
+    peak: Nodes  # near the most probable
+    blocks: list[Block]  # a few that stand for the whole posterior
+
+    @property
+    def floored(self) -> bool:
+        """Whether the floor matters: with it, the data may prefer a mode that has real noise."""
+        return bool(self.peak["noise_sd"][0] < 5 * self.floor)  # At more, it is under 4% of the variance.
+
+    @property
+    def capped(self) -> bool:
+        """Whether the largest signal-to-noise ratio that doubles can hold limits the length."""
+        return False
+
+    @abstractmethod
+    def marginal(self, name: str) -> Marginal:
+        """Of the logarithm of length_scale, signal_sd, noise_sd, edf, or one of the parts' lengths."""
+
+    @abstractmethod
+    def at_smoothness(self, level: float, by: str) -> Nodes:
+        """One node at this quantile of "length_scale" or "edf", counted from the rough end."""
+
+    @abstractmethod
+    def random(self, size: int, rng: np.random.Generator) -> Nodes:
+        """Independent draws."""
+
+    @abstractmethod
+    def condition(self, nodes: Nodes, at: Floats, part: str | None = None) -> Latent:
+        """The curve, or a part of it, less the mean's offset."""
+
+    @abstractmethod
+    def footprint(self, nodes: Nodes, at: Floats) -> float:
+        """Roughly how many numbers `condition` holds for each node."""
+
+    @abstractmethod
+    def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
+        """What the parts do at these points."""
+
+    @abstractmethod
+    def precisions(self, curve: Floats) -> Floats:
+        """The information that each row carries about the curve, given that it is `curve` there."""
+
+    @abstractmethod
+    def left_out_residuals(self) -> Floats:
+        """For each of the model's `all_rows`, its error when predicted from the others, as a normal score."""
+
+    @abstractmethod
+    def row_weights(self) -> Floats | None:
+        """Those that a heavy-tailed family gives."""
+
+    @abstractmethod
+    def with_prior(self, name: str, prior: LogPrior) -> "Posterior":
+        """The same model with one prior shifted."""
+
+    @abstractmethod
+    def refitted(self, model: Model) -> "Posterior":
+        """A similar model of the same rows."""
+
+    @abstractmethod
+    def null_evidence(self, model: Model) -> float:
+        """The log evidence for a model of the same rows whose process is a constant, or is absent."""
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A `Latent` whose departures from its mean are multiplied by one number in each lane."""
+
+    latent: Latent
+    scales: Floats
+
+    def mean(self, derivative: int) -> Floats:
+        return self.latent.mean(derivative)
+
+    def variance(self, derivative: int) -> Floats:
+        return self.latent.variance(derivative) * self.scales**2
+
+    def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
+        values = np.ascontiguousarray(self.latent.deviations(derivative, repeats, rng))
+        rows = values.reshape(len(values), -1)  # NumPy is slow to broadcast along a short last axis.
+        rows *= np.tile(self.scales, repeats)
+        return values

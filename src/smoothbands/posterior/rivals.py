@@ -1,0 +1,56 @@
+"""Rougher processes that explain the data as well as the fit's own. They have too few derivatives to be its curve."""
+
+import math
+from dataclasses import replace
+
+from smoothbands.base import InputError
+from smoothbands.model.kernels import KERNELS, Kernel
+from smoothbands.model.parts import Autocorrelation
+from smoothbands.posterior.choice import search
+from smoothbands.posterior.cubature.posterior import CubaturePosterior
+from smoothbands.posterior.interface import Posterior
+from smoothbands.posterior.marginals import value_at
+
+RANDOM_WALK = KERNELS["matern12"]
+_AS_WELL = -1.5  # the least log Bayes factor
+_WORTH_A_SEARCH = -25.0
+_LEAST_EDF = 15  # with fewer degrees of freedom, the data cannot tell one kind of curve from another
+
+
+def rougher_rivals(posterior: Posterior) -> list[Posterior]:
+    """They leave detail at every scale, so a curve that has little is spared the comparison."""
+    model = posterior.model
+    if not model.stated.automatic or model.stated.kernel is not None or posterior.floored:
+        return []
+    detailed = value_at(posterior.marginal("edf"), 0.5) > 0.4 * math.sqrt(len(model.series.distinct_x))
+    kernels = [RANDOM_WALK] * (detailed or model.has(Autocorrelation.name))
+    kernels += [KERNELS["matern32"]] * (detailed and model.kernel.order is not None)
+    rivals = (_with_kernel(posterior, kernel) for kernel in kernels)
+    return [
+        rival for rival in rivals
+        if rival is not None and rival.log_evidence > posterior.log_evidence + _AS_WELL
+        and value_at(rival.marginal("edf"), 0.5) > _LEAST_EDF
+    ]  # fmt: skip
+
+
+def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
+    model = replace(posterior.model, kernel=kernel)
+    if not isinstance(posterior, CubaturePosterior):
+        try:
+            return posterior.refitted(model)
+        except InputError:  # It follows the rows so closely that no noise is left.
+            return None
+    if kernel == RANDOM_WALK:  # It takes the place of the correlated noise, and may need other parts than that did.
+        model = model.with_parts(part for part in model.parts if part.name != Autocorrelation.name)
+    located = posterior.located.moved_to(model, afresh=True)
+    if (
+        located is not None
+        and kernel == RANDOM_WALK
+        and located.log_evidence > posterior.log_evidence + _WORTH_A_SEARCH
+    ):
+        located = search(located)
+    return (
+        None
+        if located is None or located.log_evidence < posterior.log_evidence + 2 * _AS_WELL
+        else CubaturePosterior(located)
+    )
