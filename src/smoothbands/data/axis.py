@@ -81,9 +81,9 @@ class Axis:
         name, days = next((unit for unit in _UNITS if scaled * self.span >= 2 * unit[1]), _UNITS[-1])
         return name, self.span / days
 
-    def length_text(self, scaled: float) -> str:
+    def length_text(self, scaled: float, digits: int = 3) -> str:
         name, per_span = self.length_unit(scaled)
-        return f"{number_text(scaled * per_span)} {name}".rstrip()
+        return f"{number_text(scaled * per_span, digits)} {name}".rstrip()
 
     def position_text(self, scaled: float, resolution: float = 1e-3) -> str:
         """A position, written finely enough to show `resolution` of the span."""

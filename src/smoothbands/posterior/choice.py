@@ -24,7 +24,7 @@ from smoothbands.posterior.lattice.likelihoods import infer
 from smoothbands.posterior.marginals import value_at
 
 _FOR_PARTS = KERNELS["matern52"]  # Its filter takes every part at once, and it has two derivatives.
-_CLEARLY = 5.0  # the log Bayes factor that is asked of that kernel alone
+_CLEARLY = 3.0  # the log Bayes factor that is asked of that kernel alone
 _LEAST_NOISE = 1e-6
 _FEWEST_GROUPS, _GROUPS_PER_EDF, _MOST_GROUPS = 2048, 8, 100_000
 _MOST_MOVES = 12
@@ -91,21 +91,22 @@ def _under_stated_kernel(best: Located) -> Located:
     return required(best.moved_to(replace(best.model, kernel=kernel), afresh=True)).reweighed()
 
 
-def search(best: Located) -> Located:
+def search(best: Located, never: str | None = None) -> Located:
+    """Add the demanded parts, and then add or drop one other at a time for as long as that helps."""
     stated = best.model.stated
     for name in (name for name in reversed(PARTS) if name in stated.parts and not best.model.has(name)):
         clues = _clues(best, best.left_out())
         trials = [_with_part(best, part, -math.inf) for part in PARTS[name].candidates(clues, True)]
         best = required(max(filter(None, trials), key=_merit, default=None)).reweighed()
     for _ in range(_MOST_MOVES):
-        better = max(filter(None, _neighbours(best)), key=_merit, default=best)
+        better = max(filter(None, _neighbours(best, never)), key=_merit, default=best)
         if _merit(better) <= _merit(best):
             break
         best = better.reweighed()
     return best
 
 
-def _neighbours(best: Located) -> Iterator[Located | None]:
+def _neighbours(best: Located, never: str | None) -> Iterator[Located | None]:
     """The models that differ from this one in one part."""
     model, stated, left_out = best.model, best.model.stated, best.left_out()
     if (stated.automatic or Outliers.name in stated.parts) and left_out.weights is None:
@@ -114,12 +115,12 @@ def _neighbours(best: Located) -> Iterator[Located | None]:
         return
     clues = _clues(best, left_out)
     for name, kind in PARTS.items():
-        for part in () if model.has(name) else kind.candidates(clues, False):
-            yield _with_part(best, part, best.log_evidence + part.threshold)
+        for part in () if model.has(name) or name == never else kind.candidates(clues, False):
+            yield _with_part(best, part, best.log_evidence + part.asked(0.0))
     for part in model.parts if len(model.part_names) > 1 else ():
         if part.name not in stated.parts:
             fewer = model.with_parts(other for other in model.parts if other is not part)
-            yield best.moved_to(fewer, needed=best.log_evidence - part.threshold)
+            yield best.moved_to(fewer, needed=best.log_evidence - part.asked(best.edf))
 
 
 def _with_part(located: Located, part: Part, needed: float) -> Located | None:
@@ -149,8 +150,9 @@ def _rows_of(outliers: Outliers | None) -> set[int]:
 def _merit(located: Located, outliers: bool = True) -> float:
     """The log evidence, less what is asked of the parts that were not demanded."""
     model = located.model
-    parts = [*model.parts, model.outliers if outliers else None]
-    return located.log_evidence - sum(part.threshold for part in parts if part and part.name not in model.stated.parts)
+    chosen = (part for part in model.parts if part.name not in model.stated.parts)
+    aside = outliers and model.outliers is not None and Outliers.name not in model.stated.parts
+    return located.log_evidence - sum(part.asked(located.edf) for part in chosen) - aside * Outliers.threshold
 
 
 def _clues(located: Located, left_out: LeftOut) -> Clues:
@@ -159,7 +161,7 @@ def _clues(located: Located, left_out: LeftOut) -> Clues:
     scores = scores if model.outliers is None else scores[model.outliers.kept]
     curve = composite.condition(peak, groups.x, None).mean(0)[:, 0]
     sums, squares = groups.total(scores), groups.total(scores**2)
-    return Clues(model, groups, curve, sums, squares, _skew(groups, scores), float(composite.edf(peak)[0]))
+    return Clues(model, groups, curve, sums, squares, _skew(groups, scores), located.edf)
 
 
 def _skew(groups: Groups, scores: Floats) -> float:

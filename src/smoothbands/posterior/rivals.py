@@ -48,7 +48,7 @@ def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
         and kernel == RANDOM_WALK
         and located.log_evidence > posterior.log_evidence + _WORTH_A_SEARCH
     ):
-        located = search(located)
+        located = search(located, never=Autocorrelation.name)
     return (
         None
         if located is None or located.log_evidence < posterior.log_evidence + 2 * _AS_WELL

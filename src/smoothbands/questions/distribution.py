@@ -60,7 +60,8 @@ class Distribution:
     def describe(self, level: float = 0.95) -> str:
         """The median and the interval, in words."""
         low, high = tails(level)
-        lower, median, upper = map(self._text, self._marginal.quantiles(np.array([low, 0.5, high])))
+        values = self._marginal.quantiles(np.array([low, 0.5, high]))
+        lower, median, upper = (self._text(value, values[2] - values[0]) for value in values)
         return median if lower == upper else f"{median} ({percent(level)} interval {lower} to {upper})"
 
     def describe_modes(self) -> str:
@@ -95,7 +96,8 @@ class Distribution:
         safe = np.where(values > 0, values, 1.0)
         return np.where(values > 0, self._marginal.density(np.log(safe / self._unit)) / safe, 0.0)
 
-    def _text(self, value: float) -> str:
+    def _text(self, value: float, width: float = 1.0) -> str:
+        """`width` is that of an interval whose ends must differ in the text."""
         return number_text(self._shown(value))
 
 
@@ -110,8 +112,9 @@ class LengthDistribution(Distribution):
     def _number(self, value: Any) -> Any:
         return self._axis.plain_length(value, "v")
 
-    def _text(self, value: float) -> str:
-        return self._axis.length_text(np.exp(value))
+    def _text(self, value: float, width: float = 1.0) -> str:
+        digits = 3 if width > 0.02 else int(min(2.7 - np.log10(width), 10)) if width else 4
+        return self._axis.length_text(np.exp(value), digits)
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,7 @@ class PositionDistribution(Distribution):
     def _density(self, values: Floats) -> Floats:
         return self._marginal.density(values) / self._unit
 
-    def _text(self, value: float) -> str:
+    def _text(self, value: float, width: float = 1.0) -> str:
         return self._axis.position_text(value, self._resolution)
 
 

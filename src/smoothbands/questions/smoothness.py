@@ -19,7 +19,7 @@ from smoothbands.questions.turning import turning_points, vertices
 
 RULES = ("length_scale", "edf")
 DEFAULT_PROMINENCE = 0.01  # of sd(y)
-_RIPPLE = 1.5  # in posterior sds: what a smoother leaves of the noise, along a flat stretch, is seldom larger
+_RIPPLE = 2.2  # in posterior sds: what a smoother leaves of the noise, along a flat stretch, is seldom larger
 _FLAT = 1e-6  # of sd(y): well above the solvers' error, and far below any prominence
 
 

@@ -12,9 +12,11 @@ from smoothbands.data.wording import percent
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
 
 # Noise that could last as long as the curve's own features would swallow them.
-_LENGTHS_PER_MEMORY = 3.0
-_LONGEST, _LONGEST_IN_GAPS = 0.25, 1.5
+_LENGTHS_PER_MEMORY = 2.0
+_LONGEST, _LONGEST_IN_GAPS = 0.3, 1.5
 _ROWS_PER_EDF = 15  # with fewer, a short length may have absorbed the correlation, and the residuals hide it
+_MANY_EDF, _BENEFIT = 14, 5.0
+_FEW_ROWS, _SHORT, _DISFAVOUR = 14, 0.07, 6.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Autocorrelation(Part):
     """log(memory / median gap) is N(0.5, 2^2) before its limits, and the correlated share is nearly uniform."""
 
     gap: float
+    groups: int
+    edf_without: float
     name, threshold, of_curve, rivals_process, size = "autocorrelation", 0.5, False, True, 2
 
     @classmethod
@@ -31,7 +35,23 @@ class Autocorrelation(Part):
         neighbours = np.dot(pooled[1:], pooled[:-1]) / max(np.dot(pooled, pooled), 1e-300) * math.sqrt(len(sums))
         shared = np.sum(sums**2 - clues.squares) / math.sqrt(2 * np.dot(counts, counts - 1) + 1e-9)
         if demanded or max(neighbours, shared) > 0.5 or clues.edf * _ROWS_PER_EDF > len(sums):
-            yield cls(clues.model.series.median_gap)
+            yield cls(clues.model.series.median_gap, len(sums), clues.edf)
+
+    def asked(self, edf: float) -> float:
+        """A curve that turns every few rows is hard to tell from correlated noise, and claims far more.
+
+        So where this part spares the curve that, it has the benefit of the doubt.
+        """
+        without, with_it = (
+            np.clip(value / _MANY_EDF - 0.5, 0, 1) * min(value * _ROWS_PER_EDF / (2 * self.groups), 1)
+            for value in (self.edf_without, edf)
+        )
+        return self.threshold - _BENEFIT * max(without - with_it, 0)
+
+    def log_prior(self, nodes: Nodes) -> Floats:
+        """Beside this part, a process that changes within a few rows would be a second copy of it."""
+        short = min(_FEW_ROWS / self.groups, _SHORT)
+        return -_DISFAVOUR / (1 + (nodes["length_scale"] / short) ** 3)
 
     def apply(self, terms: Terms, design: Any, scores: Floats) -> None:
         terms.correlated = np.exp(1.6 * heavy_tailed(scores[1], 0.3))

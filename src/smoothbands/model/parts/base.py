@@ -84,6 +84,14 @@ class Part:
         """Those that are worth fitting; at least one if the part is `demanded`."""
         raise NotImplementedError
 
+    def asked(self, edf: float) -> float:
+        """The threshold, if the curve has so many degrees of freedom with this part."""
+        return self.threshold
+
+    def log_prior(self, nodes: Nodes) -> Floats | float:
+        """Beyond that of its scores."""
+        return self.log_odds
+
     def design(self, x: Floats, derivative: int) -> Any:
         """Whatever `apply` needs that depends on x alone."""
 

@@ -1,6 +1,5 @@
 """A length-scale that changes along x: the process runs over a rising warp of x, whose slope divides its length."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,7 +24,6 @@ class ChangingSmoothness(Part):
 
     knots: Floats
     mixing: Floats  # takes the steps, and last the power of the density, to log(slope) at the knots
-    log_odds: float = 0.0
     name, threshold, of_curve, shapes = "changing_smoothness", 3.0, True, True
 
     @property
@@ -48,7 +46,7 @@ class ChangingSmoothness(Part):
             )
             if clues.model.series.axis.cyclic:
                 mixing -= np.outer(np.linspace(0, 1, count), mixing[-1] - mixing[0])
-            yield cls(knots, mixing - shares @ mixing, -math.log(2))
+            yield cls(knots, mixing - shares @ mixing)
 
     def design(self, x: Floats, derivative: int) -> list[Floats]:
         return [_hats(self.knots, x, order) for order in range(derivative + 1)]

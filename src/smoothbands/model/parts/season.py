@@ -23,7 +23,7 @@ _POINTS_PER_WAVE = 12
 
 @dataclass(frozen=True)
 class Season(Part):
-    """The k-th harmonic has the prior sd size / k^decay. The scores are of size, drift, decay and any free frequency."""
+    """The k-th harmonic has the prior sd size / k^decay. Its scores: size, drift, decay and any free frequency."""
 
     cycles: float  # over the range of x
     harmonics: int

@@ -66,7 +66,6 @@ class JointDensity:
     def _read(self, points: Floats) -> tuple[Nodes, Floats]:
         scores = points[len(self.free) :]
         log_prior = -np.einsum("ij,ij->j", scores, scores) / 2 - len(scores) * _LOG_ROOT_TWO_PI
-        log_prior += sum(part.log_odds for part in self.model.parts)
         nodes = {name: points[place] for name, place in self._places.items()}
         for name, prior in self._priors.items():
             if name not in self.free:
@@ -80,7 +79,7 @@ class JointDensity:
         if self.model.log_ratio is not None:
             stated = self.model.typical_variance if self.model.noise == "jitter" else 0.0
             nodes["signal_sd"] = np.sqrt((nodes["noise_sd"] ** 2 + stated) * math.exp(self.model.log_ratio))
-        return nodes, log_prior
+        return nodes, log_prior + sum(part.log_prior(nodes) for part in self.model.parts)
 
 
 def _confined(free: Floats, low: float, high: float) -> tuple[Floats, Floats | float]:

@@ -41,6 +41,11 @@ class Located:
     def peaks(self) -> list[Nodes]:
         return [self.density.nodes(mode.point[:, None]) for mode in self.modes]
 
+    @cached_property
+    def edf(self) -> float:
+        """At the heaviest mode."""
+        return float(self.composite.edf(self.peaks[0])[0])
+
     def left_out(self) -> LeftOut:
         return self.composite.left_out(self.peaks[0])
 
@@ -81,7 +86,9 @@ def locate(
     density = JointDensity(composite)
     options = [density.points(start) for start in starts]
     if afresh:
-        options.append(density.points(_elsewhere(composite.model, starts[0])))
+        options += [
+            density.points(_elsewhere(starts[0], lengths)) for lengths in _other_lengths(composite.model, starts[0])
+        ]
     modes: list[Mode] = []
 
     def climb_from(points: Floats) -> None:
@@ -107,13 +114,20 @@ def locate(
     return Located(density, modes[:4]) if modes else None
 
 
-def _elsewhere(model: Model, start: Nodes) -> Nodes:
-    """Lengths well away from the start's, with the noise taking up more or less of what the process leaves."""
-    length, signal, noise = (float(start[name][0]) for name in ("length_scale", "signal_sd", "noise_sd"))
-    gap, loud = model.series.median_gap, max(noise, 0.7)
-    lengths = (
-        np.geomspace(4 * length, 1, 4) if length < 0.1 else np.geomspace(min(3 * gap, 0.02), min(length / 4, 0.1), 4)
-    )
+def _other_lengths(model: Model, start: Nodes) -> list[Floats]:
+    """Sets of lengths well away from the start's, each of which gets one climb."""
+    length = float(start["length_scale"][0])
+    if length > 0.1:
+        return [np.geomspace(min(3 * model.series.median_gap, 0.02), min(length / 4, 0.1), 4)]
+    if length > 0.015:
+        return [np.geomspace(4 * length, 1, 4)]
+    return [np.geomspace(4 * length, 0.06, 3), np.array([0.1, 0.3, 1.0])]
+
+
+def _elsewhere(start: Nodes, lengths: Floats) -> Nodes:
+    """At each length, the noise takes up more or less of what the process leaves."""
+    signal, noise = (float(start[name][0]) for name in ("signal_sd", "noise_sd"))
+    loud = max(noise, 0.7)
     sizes = [(signal, noise), (signal, math.sqrt(noise * loud)), (0.5, loud), (min(signal, 1) / 4, noise)]
     lanes = range(max(values.shape[-1] for values in start.values()))
     table = np.array([(k, trial, *pair) for k, trial, pair in itertools.product(lanes, lengths, sizes)]).T
