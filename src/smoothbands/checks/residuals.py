@@ -8,6 +8,7 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import number_text
+from smoothbands.data.groups import UNPOOLED
 from smoothbands.data.ordering import median
 from smoothbands.data.wording import counted
 from smoothbands.posterior.interface import Posterior
@@ -60,11 +61,14 @@ def _advice(posterior: Posterior, part: str, otherwise: str = "") -> str:
 def autocorrelation(posterior: Posterior, residuals: Floats, edf: float) -> Check:
     series = posterior.model.series
     pooled = series.sum_ties(residuals) / np.sqrt(series.sum_ties(np.ones(series.n)))
+    if posterior.model.has("autocorrelation"):  # In a long record, only the middle rows are followed one by one.
+        skipped = max(len(pooled) - UNPOOLED, 0) // 2
+        pooled = pooled[skipped : len(pooled) - skipped]
     pooled = pooled - pooled.mean()
     n, products = len(pooled), pooled[1:] * pooled[:-1]
     correlation = products.sum() / max(np.dot(pooled, pooled), 1e-300)
     # Smoothing takes out slow variation, which leaves honest residuals anticorrelated by at least about this much.
-    expected = -0.6 * math.sin(math.pi * min(edf / n, 0.5)) / math.pi
+    expected = -0.6 * math.sin(math.pi * min(edf / len(series.distinct_x), 0.5)) / math.pi
     error = max(math.sqrt(np.dot(products, products)) / max(np.dot(pooled, pooled), 1e-300), n**-0.5)
     fired = n >= _FEWEST_ROWS and correlation - expected > max(_critical(posterior) * error, _LEAST_CORRELATION)
     rougher = {None: "matern32 or matern12", 3: "matern32 or matern12", 2: "matern12"}.get(posterior.model.kernel.order)

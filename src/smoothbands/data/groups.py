@@ -61,18 +61,23 @@ class Ruler:
         return 1 - marks if self.mirrored else marks
 
 
-def group_starts(series: Series, most: int, pool_ties: bool = True) -> Integers:
-    """The first row of each of about `most` groups at most."""
+def bin_edges(series: Series, most: int) -> Floats | None:
+    """The least x in each of about `most` bins, half by x and half by rank. None if the rows need no bins."""
     x = series.distinct_x
     if len(x) <= most + UNPOOLED:
-        unpooled = series.starts is None or (not pool_ties and series.n <= most + UNPOOLED)
-        return np.arange(series.n) if unpooled or series.starts is None else series.starts
-    edges, outer = np.arange(1, most // 4 + 1) * (2 / most), (len(x) - UNPOOLED) // 2
-    by_rank = np.floor(edges * len(x)).astype(np.int64)
-    by_x = [x.searchsorted(edges - 1e-9 / 3), x.searchsorted(1 - edges[:-1] + 1e-9 / 3)]
-    firsts = np.unique(np.concatenate([[0], by_rank, len(x) - by_rank, *by_x, np.arange(outer, len(x) - outer + 1)]))
-    firsts = firsts[firsts < len(x)]
-    return firsts if series.starts is None else series.starts[firsts]
+        return None
+    marks, outer = np.linspace(0, 1, len(x)) + x, (len(x) - UNPOOLED) // 2
+    # The edges lean towards the middle, so that rounding cannot move a row of an even grid across one.
+    levels = np.linspace(0, 2, most // 2 * 2 + 2)[:-1]
+    firsts = marks.searchsorted(np.where(levels > 0, 1 + (levels - 1) * (1 - 3e-8 * np.pi), 0))
+    return x[np.union1d(firsts[firsts < len(x)], np.arange(outer, len(x) - outer + 1))]
+
+
+def group_starts(series: Series, edges: Floats | None, pool_ties: bool) -> Integers:
+    if edges is not None:
+        starts = np.unique(series.x.searchsorted(edges))
+        return starts[starts < series.n]
+    return series.starts if pool_ties and series.starts is not None else np.arange(series.n)
 
 
 def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None) -> Groups:

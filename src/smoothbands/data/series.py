@@ -99,6 +99,14 @@ class Series:
         x, extra = self.x[rows], None if self.extra is None else self.extra[rows]
         return replace(self, x=x, y=self.y[rows], extra=extra, rows=self.rows[rows], starts=_starts_of_ties(x))
 
+    def middle(self, count: int) -> "Series":
+        """The rows at about so many distinct x in the middle of the record, on an axis of their own."""
+        skipped = (len(self.distinct_x) - count) // 2
+        low, high = self.distinct_x[[skipped, -1 - skipped]]
+        rows = self.only(slice(self.x.searchsorted(low), self.x.searchsorted(high, side="right")))
+        axis = replace(self.axis, start=self.axis.values(low), span=self.axis.span * (high - low), cyclic=False)
+        return replace(rows, axis=axis, x=(rows.x - low) / (high - low))
+
     def without_exact_repeats(self) -> "Series":
         """If every tie agrees in y, keep one row of each: they would otherwise prove that there is no noise."""
         if self.starts is None or np.any(self.y != self.repeat_ties(self.y[self.starts])):

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.data.groups import Groups, group_starts, pool
+from smoothbands.compiled.threads import in_parts
+from smoothbands.data.groups import Groups, bin_edges, group_starts, pool
 from smoothbands.evidence.interface import Latent, lanewise_solver
 from smoothbands.evidence.regression import Basis, WithColumns, WithoutColumns, eliminate
 from smoothbands.model.kernels import KERNELS
@@ -37,7 +38,8 @@ class Pooled:
     @classmethod
     def of(cls, model: Model, most: int, factors: Floats | None = None) -> "Pooled":
         series, weights, jitter = model.series, model.weights, model.noise == "jitter"
-        starts = group_starts(series, most, pool_ties=not jitter)
+        # Bins do not move when rows are set aside, or evidences would differ for that reason alone.
+        starts = group_starts(series, bin_edges(model.all_rows, most), not jitter or model.all_rows.n > 2 * most)
         stated = np.zeros(1)
         if jitter and model.errors is not None:
             # Within a group, rows are weighed as if the jitter were the typical error. For a lone row that is exact.
@@ -123,38 +125,37 @@ class Composite:
 
     def left_out(self, nodes: Nodes) -> LeftOut:
         """For every row, including any that were set aside."""
-        model, groups, rows = self.model, self.groups, self.model.all_rows
-        at = groups.x if self._binned else rows.distinct_x
+        model, rows, family = self.model, self.model.all_rows, self.model.family
+        at = self.groups.x if self._binned else rows.distinct_x
         latent, terms = self.condition(nodes, at, WITH_NOISE), self.terms(nodes, at)
+        fixed, correlated = model.noise_variances(terms, np.zeros(1))
+        per_error = model.noise_variances(terms, np.ones(1))[0] - fixed
+        curve, firsts = np.zeros(len(at)), at
+        if self._binned:  # The curve changes within a bin, and so does some of the correlated noise.
+            curve, firsts = self.condition(nodes, at, None).mean(0)[:, 0], model.series.x[self.groups.starts]
+            fixed = fixed + correlated * (1 - self._variance_of_mean(terms.memory))
+        fields = latent.mean(0) - curve[:, None], latent.variance(0), fixed, per_error
+        table = np.hstack([np.broadcast_to(field, (len(at), 1)) for field in fields])
+        result = np.empty((2 if self.pooled.factors is None else 3, rows.n))
+        kept = None if model.outliers is None else model.outliers.kept
 
-        def by_row(values: Any) -> Floats:
-            values = np.broadcast_to(values, (len(at), 1))[:, 0]
-            return np.interp(rows.x, at, values) if self._binned else rows.repeat_ties(values)
+        def fill(part: slice) -> None:
+            x = rows.x[part]
+            level, doubt, noise, slope = table[np.maximum(firsts.searchsorted(x, side="right") - 1, 0)].T
+            if model.errors is not None and rows.extra is not None:
+                noise = noise + slope * (rows.extra[part] / model.unit) ** 2
+            errors = (rows.y[part] - model.mean.offset(x)) / model.unit - level - np.interp(x, at, curve)
+            leverage = doubt / noise if kept is None else np.where(kept[part], doubt, -doubt) / noise
+            if self.pooled.factors is not None:  # A wild row has no leverage under those.
+                result[2, part], leverage = family.weights((errors**2 + doubt * family.inefficiency) / noise), 0 * noise
+            free = np.maximum(1 - leverage, 1e-9)
+            result[:2, part] = errors / np.sqrt(noise * free), model.unit * np.sqrt(noise * np.maximum(free, 1 / free))
 
-        fixed, correlated = self.model.noise_variances(terms, np.zeros(1))
-        noise = by_row(fixed)
-        if model.errors is not None and rows.extra is not None:
-            noise = (
-                noise
-                + by_row(self.model.noise_variances(terms, np.ones(1))[0] - fixed) * (rows.extra / model.unit) ** 2
-            )
-        if self._binned:
-            noise = noise + by_row(correlated * (1 - self._kept_in_mean(terms.memory)))
-        errors, doubt = (
-            (rows.y - model.mean.offset(rows.x)) / model.unit - by_row(latent.mean(0)),
-            by_row(latent.variance(0)),
-        )
-        weights = model.family.weights((errors**2 + doubt * model.family.inefficiency) / noise)
-        leverage = doubt / noise if self.pooled.factors is None else np.zeros(1)  # A wild row has none under those.
-        if model.outliers is not None:
-            leverage = np.where(model.outliers.kept, leverage, -leverage)
-        free = np.maximum(1 - leverage, 1e-9)
-        errors /= np.sqrt(noise * free)
-        sds = model.unit * np.sqrt(noise * np.maximum(free, 1 / free))
-        return LeftOut(errors, sds, weights)
+        in_parts(fill, rows.n)
+        return LeftOut(result[0], result[1], result[2] if len(result) > 2 else None)
 
     def footprint(self, nodes: Nodes, at: Floats) -> float:
-        columns = sum(map(len, self.terms(nodes, at[:1]).columns.values())) + self.model.mean.size
+        columns = sum(len(make()) for make in self.terms(nodes, at[:1]).columns.values()) + self.model.mean.size
         bumps = 0.0 if self._kernel.order else 400 * min(1 / nodes["length_scale"].min(), 10 * len(self.groups.x))
         return len(at) * (56.0 + 14 * columns) + bumps
 
@@ -178,7 +179,7 @@ class Composite:
         if not self._kernel.stationary:  # The spline's free line is straight where its process runs.
             unwarped = (at[:, None], 1.0, 0.0)[terms.derivative]
             basis = self._basis.with_line_moved(basis, terms.positions[terms.derivative] - unwarped)
-        return {"mean": basis} | terms.columns
+        return {"mean": basis} | {name: make() for name, make in terms.columns.items()}
 
     def _with_priors(self, evidence: Evidence, boost: float = 1.0) -> Evidence:
         gram, flat = evidence.gram, 1 + self.model.mean.size
@@ -215,18 +216,26 @@ class Composite:
         return lanewise_solver(self._kernel, problem), within
 
     def _averaged(self, independent: Floats, correlated: Floats, memory: Any) -> tuple[Floats, Floats]:
-        """A bin's mean keeps part of the correlated noise, and the rest is scatter within the bin."""
-        groups = self.groups
-        kept = self._kept_in_mean(memory)
-        per_row = (groups.weights / np.maximum(groups.counts - 1, 1))[:, None]
-        inside = independent + correlated * (1 - kept) * per_row
-        within = (groups.counts - 1) @ np.log(inside) + self._squares @ (1 / inside)
-        return correlated * kept, within + _column_sums(np.ones(len(groups.x)), np.log(independent))
+        """A bin's mean keeps part of the correlated noise, and the rest is scatter within the bin.
 
-    def _kept_in_mean(self, memory: Any) -> Floats:
-        """The share of the correlated variance that leaves the variance of long sums of rows unchanged."""
-        distinct, half_step = self.groups.distinct[:, None], np.maximum(self.groups.gaps[:, None] / (2 * memory), 1e-9)
-        return np.tanh(distinct * half_step) / (distinct * np.tanh(half_step))
+        The bins' means are given the share of it that leaves the variance of long sums of rows unchanged.
+        """
+        groups = self.groups
+        per_row = (groups.weights / np.maximum(groups.counts - 1, 1))[:, None]
+        inside = independent + correlated * (1 - self._variance_of_mean(memory)) * per_row
+        within = (groups.counts - 1) @ np.log(inside) + self._squares @ (1 / inside)
+        distinct, step = groups.distinct[:, None], self._steps(memory)
+        share = np.tanh(distinct * step / 2) / (distinct * np.tanh(step / 2))
+        return correlated * share, within + _column_sums(np.ones(len(groups.x)), np.log(independent))
+
+    def _variance_of_mean(self, memory: Any) -> Floats:
+        """Of the correlated noise over each bin, as a share of its variance in one row."""
+        distinct, step = self.groups.distinct[:, None], self._steps(memory)
+        share = (distinct * np.sinh(step) + np.expm1(-distinct * step)) / (2 * (distinct * np.sinh(step / 2)) ** 2)
+        return np.where(distinct > 1, np.minimum(share, 1), 1.0)
+
+    def _steps(self, memory: Any) -> Floats:
+        return np.clip(self.groups.gaps[:, None] / memory, 1e-7, 30)
 
 
 def _column_sums(weights: Floats, values: Floats) -> Floats:

@@ -1,86 +1,130 @@
-"""Choose the parts that the data demand, one at a time by their evidence, and integrate the model."""
+"""Integrate a model, with the parts that the caller and the data demand."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from smoothbands.base import Floats
-from smoothbands.data.groups import Groups
-from smoothbands.evidence.composite import Composite, LeftOut, Pooled
+from smoothbands.base import InputError
+from smoothbands.data.groups import UNPOOLED
+from smoothbands.evidence.composite import Composite, Pooled
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.model.kernels import KERNELS
-from smoothbands.model.parts import PARTS, Outliers, Part
-from smoothbands.model.parts.base import Clues, Nodes
-from smoothbands.model.parts.outliers import find_outliers
-from smoothbands.model.specification import Model
+from smoothbands.model.parts import Autocorrelation, Outliers, Season
+from smoothbands.model.parts.autocorrelation import may_be_correlated
+from smoothbands.model.priors import Priors
+from smoothbands.model.specification import Model, specify
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
-from smoothbands.posterior.interface import Posterior, picked
+from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
 from smoothbands.posterior.marginals import value_at
+from smoothbands.posterior.search import merit, search
 
 _FOR_PARTS = KERNELS["matern52"]  # Its filter takes every part at once, and it has two derivatives.
 _CLEARLY = 3.0  # the log Bayes factor that is asked of that kernel alone
 _LEAST_NOISE = 1e-6
-_FEWEST_GROUPS, _GROUPS_PER_EDF, _MOST_GROUPS = 2048, 8, 100_000
-_MOST_MOVES = 12
-_OUTLIER_ROUNDS = 5
+_FEWEST_GROUPS, _MOST_GROUPS, _GROUPS_PER_EDF, _GROUPS_PER_PERIOD = 2048, 100_000, 8, 32
+_WINDOW = 2000  # distinct x, on which a long record's finest structure is judged
+_WINDOW_EDF = 5.0  # with fewer, the curve is all but a line there
+_NARROW_BINS = 16  # rows; in narrower bins the correlation length would be up to 30% off, and in wider ones 15%
 
 
 def posterior_of(model: Model) -> Posterior:
     """`model` is the plain one."""
-    stated, heavy_tailed = model.stated, math.isfinite(model.family.df)
-    on_lattice = not (heavy_tailed and model.noise == "jitter")
+    stated, on_lattice = model.stated, not (math.isfinite(model.family.df) and model.noise == "jitter")
     if on_lattice and not stated.automatic and not stated.parts:
         return infer(model)
-    plain = infer(model if on_lattice else replace(model, family=FAMILIES["gaussian"]))
-    if plain.floored and on_lattice and not stated.parts:
-        return plain
-    located = _baseline(model, plain)
-    best = search(located)
-    if set(stated.parts) - {Outliers.name} or not on_lattice:
-        return CubaturePosterior(_under_stated_kernel(best))
-
-    if best.model.outliers is not None:
-        plain = infer(model.setting_aside(best.model.outliers))
-    if not stated.automatic:
-        return plain
-    best = _under_stated_kernel(best) if best.model.parts else best
-    margin = _merit(best, outliers=False) - _evidence_alongside(plain, best)
-    if best.model.parts and margin > 0:
-        return CubaturePosterior(best)
-    if margin > _CLEARLY and stated.kernel is None:
-        plain = infer(replace(plain.model, kernel=_FOR_PARTS))
-    series = plain.model.series
-    if (
-        2 * len(series.distinct_x) <= series.n
-        and value_at(plain.marginal("length_scale"), 0.025) < series.median_gap / 2
+    # Under correlated noise the plain fit of a long record is slow, and says nothing of the curve's detail.
+    plain, edf = None, _edf_beside_correlated_noise(model)
+    if edf is None:
+        plain = infer(model if on_lattice else replace(model, family=FAMILIES["gaussian"]))
+        if plain.floored and on_lattice and not stated.parts:
+            return plain
+        edf = value_at(plain.marginal("edf"), 0.5) if len(model.series.distinct_x) > _FEWEST_GROUPS else 0.0
+    best = search(_baseline(model, plain, edf))
+    while (
+        best.composite.groups.binned and (most := _groups_for(best.model, best.edf)) > 1.5 * best.composite.pooled.most
     ):
+        best = search(required(best.repooled(2 * most, afresh=True)))
+    distinct, pooled = len(model.series.distinct_x), best.composite.pooled
+    if best.model.has(Autocorrelation.name) and pooled.groups.binned and distinct < _NARROW_BINS * _FEWEST_GROUPS:
+        best = required(best.repooled(distinct, afresh=False))
+    if not on_lattice or set(stated.parts) - {Outliers.name} or (plain is None and best.model.parts):
+        return CubaturePosterior(_under_stated_kernel(best))
+    if plain is None or best.model.outliers is not None:
+        plain = infer(model.setting_aside(best.model.outliers))
+    return _better_of(plain, best) if stated.automatic else plain
+
+
+def _better_of(plain: Posterior, best: Located) -> Posterior:
+    """The parts beat their own kernel without them, and must beat the plain model's too."""
+    best = _under_stated_kernel(best) if best.model.parts else best
+    if best.model.parts or best.model.stated.kernel is None:
+        margin = merit(best, outliers=False) - _evidence_alongside(plain, best)
+        if best.model.parts and margin > 0:
+            return CubaturePosterior(best)
+        if margin > _CLEARLY:
+            plain = infer(replace(plain.model, kernel=_FOR_PARTS))
+    series = plain.model.series
+    replicated = 2 * len(series.distinct_x) <= series.n
+    if replicated and value_at(plain.marginal("length_scale"), 0.025) < series.median_gap / 2:
         return infer(plain.model.no_finer_than_the_data())
     return plain
 
 
-def _baseline(model: Model, plain: Posterior) -> Located:
+def _edf_beside_correlated_noise(model: Model) -> float | None:
+    """If the middle of a long record shows correlated noise, the degrees of freedom that it implies for the whole."""
+    series, stated = model.series, model.stated
+    allowed = stated.automatic or Autocorrelation.name in stated.parts
+    if not allowed or len(series.distinct_x) < 2 * (_FEWEST_GROUPS + UNPOOLED):
+        return None
+    if not may_be_correlated(window := series.middle(_WINDOW), 3.0):
+        return None
+    free = replace(stated, kernel=None, mean="median", priors=Priors(), automatic=True, parts=(), period=None)
+    try:
+        found = posterior_of(specify(window, model.family, free))
+    except InputError:  # The window alone may be constant.
+        return None
+    if not found.model.has(Autocorrelation.name):
+        return None
+    least, edf = (value_at(found.marginal("edf"), level) for level in (0.025, 0.5))
+    seasonal = (
+        _GROUPS_PER_PERIOD / _GROUPS_PER_EDF / value_at(found.marginal("period"), 0.5)
+        if found.model.has(Season.name)
+        else 0
+    )
+    return max(edf if least > _WINDOW_EDF else 0.25, seasonal) * len(series.distinct_x) / _WINDOW
+
+
+def _groups_for(model: Model, edf: float) -> int:
+    cycles = [part.cycles for part in model.parts if isinstance(part, Season)] or [
+        1 / (model.stated.period or math.inf)
+    ]
+    wanted = max(_GROUPS_PER_EDF * edf, _GROUPS_PER_PERIOD * cycles[0])
+    return int(np.clip(wanted, _FEWEST_GROUPS, max(_MOST_GROUPS, model.series.n / 50)))
+
+
+def _baseline(model: Model, plain: Posterior | None, edf: float) -> Located:
     """The model with no parts, under the kernel and the pooling that the parts will have."""
     model = replace(model, kernel=_FOR_PARTS if model.kernel.order is None else model.kernel).no_finer_than_the_data()
-    most, factors = _FEWEST_GROUPS, None
-    if len(model.series.distinct_x) > most:
-        detail = _GROUPS_PER_EDF * value_at(plain.marginal("edf"), 0.5)
-        detail = max(detail, 32 / (model.stated.period or math.inf))
-        most = int(np.clip(detail, most, max(_MOST_GROUPS, model.series.n / 8)))
+    factors = None
     if isinstance(family := model.family, ApproximatedFamily):
         rows = family.working_rows(model)
         curve, noise = family.start(rows, model.series)
         factors = family.weights((rows.y - curve) ** 2 / (rows.sizes * noise**2))
-    composite = Composite(model, Pooled.of(model, most, factors), max(plain.floor, _LEAST_NOISE))
-    start: Nodes = picked(plain.peak, np.zeros(4, int))
-    start["length_scale"] = start["length_scale"] * np.array([1.0, 1.5, 2.5, 4.0])
-    start["signal_sd"] = start["signal_sd"] * np.array([1.0, 1.0, 1.5, 2.0])
-    return required(locate(composite, [start], afresh=factors is not None)).reweighed()
+    pooled = Pooled.of(model, _groups_for(model, edf), factors)
+    guess = {"length_scale": np.array([0.02]), "signal_sd": np.ones(1), "noise_sd": np.array([0.5])}
+    start = guess if plain is None else plain.peak
+    # The same curve has a longer length and a larger signal under a Matern kernel.
+    start = {
+        name: start[name] * np.array(scales)
+        for name, scales in zip(guess, ([1, 1.5, 2.5, 4], [1, 1, 1.5, 2], [1] * 4), strict=True)
+    }
+    composite = Composite(model, pooled, max(plain.floor if plain else 0.0, _LEAST_NOISE))
+    return required(locate(composite, [start], afresh=factors is not None or plain is None)).reweighed()
 
 
 def _under_stated_kernel(best: Located) -> Located:
@@ -89,89 +133,6 @@ def _under_stated_kernel(best: Located) -> Located:
     if kernel is None or kernel == best.model.kernel:
         return best
     return required(best.moved_to(replace(best.model, kernel=kernel), afresh=True)).reweighed()
-
-
-def search(best: Located, never: str | None = None) -> Located:
-    """Add the demanded parts, and then add or drop one other at a time for as long as that helps."""
-    stated = best.model.stated
-    for name in (name for name in reversed(PARTS) if name in stated.parts and not best.model.has(name)):
-        clues = _clues(best, best.left_out())
-        trials = [_with_part(best, part, -math.inf) for part in PARTS[name].candidates(clues, True)]
-        best = required(max(filter(None, trials), key=_merit, default=None)).reweighed()
-    for _ in range(_MOST_MOVES):
-        better = max(filter(None, _neighbours(best, never)), key=_merit, default=best)
-        if _merit(better) <= _merit(best):
-            break
-        best = better.reweighed()
-    return best
-
-
-def _neighbours(best: Located, never: str | None) -> Iterator[Located | None]:
-    """The models that differ from this one in one part."""
-    model, stated, left_out = best.model, best.model.stated, best.left_out()
-    if (stated.automatic or Outliers.name in stated.parts) and left_out.weights is None:
-        yield _with_outliers(best, left_out)
-    if not stated.automatic:
-        return
-    clues = _clues(best, left_out)
-    for name, kind in PARTS.items():
-        for part in () if model.has(name) or name == never else kind.candidates(clues, False):
-            yield _with_part(best, part, best.log_evidence + part.asked(0.0))
-    for part in model.parts if len(model.part_names) > 1 else ():
-        if part.name not in stated.parts:
-            fewer = model.with_parts(other for other in model.parts if other is not part)
-            yield best.moved_to(fewer, needed=best.log_evidence - part.asked(best.edf))
-
-
-def _with_part(located: Located, part: Part, needed: float) -> Located | None:
-    model = located.model.with_parts([*located.model.parts, part])
-    return located.moved_to(model, part, part.rivals_process, needed)
-
-
-def _with_outliers(located: Located, left_out: LeftOut) -> Located | None:
-    """Alternate between the rows that are set aside and the fit to the rest. None if those rows stay as they are."""
-    start = located
-    for _ in range(_OUTLIER_ROUNDS):
-        before = located.model.outliers
-        found = find_outliers(located.model.all_rows, left_out.scores, left_out.sds, before)
-        if _rows_of(found) == _rows_of(before):
-            break
-        moved = located.moved_to(located.model.setting_aside(found).no_finer_than_the_data(), afresh=before is None)
-        if moved is None:
-            break
-        located, left_out = moved, moved.left_out()
-    return None if _rows_of(located.model.outliers) == _rows_of(start.model.outliers) else located
-
-
-def _rows_of(outliers: Outliers | None) -> set[int]:
-    return set() if outliers is None else set(outliers.aside.tolist())
-
-
-def _merit(located: Located, outliers: bool = True) -> float:
-    """The log evidence, less what is asked of the parts that were not demanded."""
-    model = located.model
-    chosen = (part for part in model.parts if part.name not in model.stated.parts)
-    aside = outliers and model.outliers is not None and Outliers.name not in model.stated.parts
-    return located.log_evidence - sum(part.asked(located.edf) for part in chosen) - aside * Outliers.threshold
-
-
-def _clues(located: Located, left_out: LeftOut) -> Clues:
-    model, composite, peak = located.model, located.composite, located.peaks[0]
-    scores, groups = model.family.normal_scores(left_out.scores), composite.groups
-    scores = scores if model.outliers is None else scores[model.outliers.kept]
-    curve = composite.condition(peak, groups.x, None).mean(0)[:, 0]
-    sums, squares = groups.total(scores), groups.total(scores**2)
-    return Clues(model, groups, curve, sums, squares, _skew(groups, scores), located.edf)
-
-
-def _skew(groups: Groups, scores: Floats) -> float:
-    sizes, counts = (np.append(0, np.cumsum(values)) for values in (groups.total(np.abs(scores)), groups.counts))
-    reach, index = max(len(groups.x) // 10, 2), np.arange(len(groups.x))
-    first, last = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(index))
-    local = (sizes[last] - sizes[first]) / (counts[last] - counts[first]) + 1e-100
-    even = np.clip(scores / groups.to_rows(local), -6, 6)
-    even -= even.mean()
-    return float(np.mean(even * even * even) / (np.mean(even * even) + 1e-100) ** 1.5)
 
 
 def _evidence_alongside(plain: Posterior, best: Located) -> float:

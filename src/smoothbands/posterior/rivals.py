@@ -6,10 +6,10 @@ from dataclasses import replace
 from smoothbands.base import InputError
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.parts import Autocorrelation
-from smoothbands.posterior.choice import search
 from smoothbands.posterior.cubature.posterior import CubaturePosterior
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.marginals import value_at
+from smoothbands.posterior.search import search
 
 RANDOM_WALK = KERNELS["matern12"]
 _AS_WELL = -1.5  # the least log Bayes factor

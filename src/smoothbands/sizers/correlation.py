@@ -1,7 +1,5 @@
 """What correlated noise, and offsets that tied rows share, add to the variance of a local slope."""
 
-import math
-
 import numpy as np
 
 from smoothbands.base import Floats
@@ -10,20 +8,19 @@ from smoothbands.data.options import generator
 from smoothbands.data.series import Series
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.parts import Autocorrelation
+from smoothbands.model.parts.autocorrelation import may_be_correlated
 from smoothbands.model.specification import specify
 from smoothbands.model.stated import read_stated
 from smoothbands.posterior.choice import posterior_of
 from smoothbands.posterior.interface import Posterior, picked
 
-_LAGS = (2, 4, 8)
 _CAUTION = 0.8  # the posterior quantile of the variance that is used, since it is itself uncertain
-_SAMPLE = 20_000
 
 
 def long_run_variances(series: Series, known: Posterior | None) -> Floats | None:
     """For each row, its noise's covariance with that of all rows, summed. None if the noise is independent."""
     if known is None or not (known.model.stated.automatic or known.model.parts):
-        if not _may_be_correlated(series):
+        if not may_be_correlated(series, 1.0):
             return None
         gaussian = FAMILIES["gaussian"]
         stated = read_stated(
@@ -40,26 +37,6 @@ def long_run_variances(series: Series, known: Posterior | None) -> Floats | None
     independent, correlated = (np.broadcast_to(v, (len(x), 1))[:, 0] for v in model.noise_variances(terms, None))
     neighbours = _neighbours(np.exp(-np.diff(x) / np.ravel(terms.memory)[0]), series.sum_ties(np.ones(series.n)))
     return series.repeat_ties(independent + correlated * neighbours) * model.unit**2
-
-
-def _may_be_correlated(series: Series) -> bool:
-    """Whether second differences grow with their lag, or the means of tied rows vary more than those rows explain."""
-    counts = series.sum_ties(np.ones(series.n))
-    means = series.sum_ties(series.y) / counts
-    if len(means) < 4 * _LAGS[0]:
-        return series.starts is not None
-    start = max(len(means) - _SAMPLE, 0) // 2
-    middle = means[start : len(means) - start]
-    near, *far = (
-        np.mean(np.abs(middle[2 * lag :] - 2 * middle[lag:-lag] + middle[: -2 * lag]))
-        for lag in (1, *_LAGS) if 4 * lag <= len(middle)
-    )  # fmt: skip
-    chance = 1 + 1 / math.sqrt(len(middle))
-    if series.starts is not None:
-        within = np.sum((series.y - series.repeat_ties(means)) ** 2) / (series.n - len(means))
-        if near > chance * math.sqrt(12 / math.pi * within * np.mean(1 / counts)):
-            return True
-    return bool(max(far) > chance * near)
 
 
 @compiled

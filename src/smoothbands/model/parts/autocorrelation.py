@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.data.series import Series
 from smoothbands.data.wording import percent
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
 
@@ -15,6 +16,7 @@ from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy
 _LENGTHS_PER_MEMORY = 2.0
 _LONGEST, _LONGEST_IN_GAPS = 0.3, 1.5
 _ROWS_PER_EDF = 15  # with fewer, a short length may have absorbed the correlation, and the residuals hide it
+_LAGS, _SAMPLE = (2, 4, 8), 20_000
 _MANY_EDF, _BENEFIT = 14, 5.0
 _FEW_ROWS, _SHORT, _DISFAVOUR = 14, 0.07, 6.0
 
@@ -71,3 +73,26 @@ class Autocorrelation(Part):
         if series.starts is not None and np.mean(found.terms.memory) < self.gap:
             return f"Rows at the same x share an offset, which is {share} of the noise's variance."
         return f"The noise is correlated: {share} of its variance persists over {found.lengths['correlation_length']}."
+
+
+def may_be_correlated(series: Series, sds: float) -> bool:
+    """Whether second differences grow with their lag, or the means of ties vary more than their rows explain.
+
+    This needs no fit. `sds` is about how far beyond chance that must be.
+    """
+    counts = series.sum_ties(np.ones(series.n))
+    means = series.sum_ties(series.y) / counts
+    if len(means) < 4 * _LAGS[0]:
+        return series.starts is not None
+    start = max(len(means) - _SAMPLE, 0) // 2
+    middle = means[start : len(means) - start]
+    near, *far = (
+        np.mean(np.abs(middle[2 * lag :] - 2 * middle[lag:-lag] + middle[: -2 * lag]))
+        for lag in (1, *_LAGS) if 4 * lag <= len(middle)
+    )  # fmt: skip
+    chance = 1 + sds / math.sqrt(len(middle))
+    if series.starts is not None:
+        within = np.sum((series.y - series.repeat_ties(means)) ** 2) / (series.n - len(means))
+        if near > chance * math.sqrt(12 / math.pi * within * np.mean(1 / counts)):
+            return True
+    return bool(max(far) > chance * near)

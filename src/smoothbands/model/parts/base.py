@@ -34,7 +34,8 @@ class Terms:
     spread: Floats | float = 1.0
     correlated: Floats | float = 0.0  # the variance of the correlated noise over that of the independent
     memory: Floats | float = 1.0  # the length over which it is correlated
-    columns: dict[str, Floats] = field(default_factory=dict)  # by part; their coefficients are standard normal
+    # By part, and made only when wanted. Their coefficients are standard normal.
+    columns: dict[str, Callable[[], Floats]] = field(default_factory=dict)
 
     @classmethod
     def plain(cls, nodes: Nodes, kernel: Kernel, at: Floats, derivative: int) -> "Terms":

@@ -9,6 +9,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.model.parts.base import Clues, Found, Part, Terms
+from smoothbands.model.parts.waves import differentiated, harmonics
 
 _FEWEST_WAVES, _MOST_WAVES = 12, 80
 
@@ -25,14 +26,17 @@ class Cycle(Part):
             yield cls(int(min(_FEWEST_WAVES + clues.edf, _MOST_WAVES)))
 
     def apply(self, terms: Terms, design: Any, scores: Floats) -> None:
-        nodes, extent, kernel = terms.nodes, terms.extent, terms.kernel
-        orders, length = np.arange(self.waves + 1)[:, None, None], nodes["length_scale"]
-        rates = 2 * np.pi * orders / extent
-        sizes = nodes["signal_sd"] * np.sqrt(np.where(orders, 2, 1) * kernel.spectrum(rates, length) / extent)
-        turn = np.exp(1j * rates[1] * terms.positions[0])
-        waves = sizes * np.cumprod([np.ones_like(turn), *[turn] * self.waves], axis=0)
-        waves = terms.chained(lambda derivative: waves * (1j * rates) ** derivative if derivative else waves)
-        terms.columns[self.name] = np.concatenate([waves.real, waves.imag[1:]])
+        def columns() -> Floats:
+            nodes, orders = terms.nodes, np.arange(self.waves + 1)[:, None]
+            rates = 2 * np.pi * orders / terms.extent
+            variances = np.where(orders, 2, 1) * terms.kernel.spectrum(rates, nodes["length_scale"]) / terms.extent
+            sizes = nodes["signal_sd"] * np.sqrt(variances)
+            ones = np.ones((len(terms.positions[0]), sizes.shape[1]))
+            waves = harmonics(ones * terms.positions[0] / terms.extent, ones, sizes[1:])
+            waves = terms.chained(lambda derivative: differentiated(waves, 1j * rates[1:, None], derivative))
+            return np.concatenate([[ones * sizes[0] * (not terms.derivative)], waves])
+
+        terms.columns[self.name] = columns
 
     def sentence(self, found: Found) -> str:
         place = found.model.series.axis.position_text

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +31,7 @@ class Outliers:
     log_density: float
     name, threshold = "outliers", 1.0
 
-    @property
+    @cached_property
     def kept(self) -> NDArray[np.bool_]:
         kept = np.ones(self.series.n, bool)
         kept[self.aside] = False
@@ -55,19 +57,20 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     # Tukey's g measures the skew. A long tail on that side is the noise's shape, and cutting it would bias the mean.
     skew = math.log((high - middle + 1e-9) / (middle - low + 1e-9)) / _DECILE
     scale = max((high - low) / (2 * _DECILE), 0.1 * float(usual.std()), 1e-100)
-    rows = np.flatnonzero(np.abs(scores - middle) > 2.5 * scale)
-    signed = (scores[rows] - middle) / (scale * _local_scale(series, np.abs(scores - middle) / scale, rows))
+    del usual
+    sizes = np.abs(scores - middle)
+    rows = np.flatnonzero(sizes > _least_gross(n, _MOST_SHARE * n) * scale)
+    signed = (scores[rows] - middle) / (scale * _local_scale(series, np.divide(sizes, scale, out=sizes), rows))
     sizes = np.where(signed * skew > 1e-9, np.log1p(np.abs(skew * signed)) / max(abs(skew), 1e-100), np.abs(signed))
     # A wild row pushes its neighbours' scores the other way.
-    pushing = scores if before is None else scores * before.kept
-    around = pushing[np.clip(rows[:, None] + np.arange(-3, 4), 0, n - 1)] * np.sign(scores[rows, None])
+    beside = np.clip(rows[:, None] + np.arange(-3, 4), 0, n - 1)
+    around = scores[beside] * (1 if before is None else before.kept[beside]) * np.sign(scores[rows, None])
     doubtful = around.min(axis=1) > -np.abs(scores[rows])
     doubtful &= ~_in_runs(series, rows, np.sign(signed))
     rows, signed, sizes = rows[doubtful], signed[doubtful], sizes[doubtful]
 
-    # The k-th worst is gross if a normal error of its size is far rarer than k rows in n.
     worst = np.argsort(-sizes, kind="stable")
-    gross = np.flatnonzero(sizes[worst] ** 2 > 2 * np.log(10 * n / np.arange(1, len(worst) + 1)))
+    gross = np.flatnonzero(sizes[worst] > _least_gross(n, np.arange(1, len(worst) + 1)))
     count = gross[-1] + 1 if len(gross) else 0
     if not 0 < count <= _MOST_SHARE * n:
         return None
@@ -77,22 +80,28 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     # The share of gross errors has a Beta(1, 19) prior.
     choice = math.log(19) + math.lgamma(count + 1) + math.lgamma(n - count + 19) - math.lgamma(n + 20)
     found = Outliers(series, aside, float(densities + choice))
-    rest = series.only(found.kept)
-    return found if np.ptp(rest.y) > 0 and len(rest.distinct_x) >= min(len(series.distinct_x), 5) else None
+    places = np.count_nonzero(series.sum_ties(found.kept))
+    return found if np.ptp(series.y[found.kept]) > 0 and places >= min(len(series.distinct_x), 5) else None
+
+
+def _least_gross(n: int, rank: Any) -> Any:
+    """The row of this rank is gross if a normal error of its size is far rarer than that many rows in n."""
+    return np.sqrt(2 * np.log(10 * n / rank))
 
 
 def _local_scale(series: Series, sizes: Floats, rows: Integers) -> Floats:
     """How much wider than usual the scatter is around these rows, so that a noisy stretch is not picked bare."""
-    totals, reach = np.append(0, np.cumsum(np.minimum(sizes, 4.0))), max(series.n // 16, 15)
+    totals, reach = np.cumsum(np.minimum(sizes, 4.0, out=sizes), out=sizes), max(series.n // 16, 15)
     first = series.x.searchsorted(series.x[np.maximum(rows - reach, 0)])
     last = series.x.searchsorted(series.x[np.minimum(rows + reach, series.n - 1)], side="right")
-    return np.maximum((totals[last] - totals[first]) / (last - first) / 1.1, 1.0)
+    return np.maximum((totals[last - 1] - np.where(first > 0, totals[first - 1], 0)) / (last - first) / 1.1, 1.0)
 
 
 def _in_runs(series: Series, rows: Integers, signs: Floats) -> NDArray[np.bool_]:
     """Whether two neighbours go the same way as each row, by a good part as far. That is an eclipse or a flare."""
     levels, last = series.middle_of_ties(series.y), len(series.distinct_x) - 1
-    noise = _MEDIAN_TO_SD * median(np.abs(np.diff(levels, 2))) / math.sqrt(6)
+    step = 1 + last // _SAMPLE
+    noise = _MEDIAN_TO_SD * median(np.abs(levels[2::step] - 2 * levels[1:-1:step] + levels[:-2:step])) / math.sqrt(6)
     if series.starts is not None:
         noise = max(noise, _MEDIAN_TO_SD * median(np.abs(series.y - series.repeat_ties(levels))))
     home = series.distinct_x.searchsorted(series.x[rows])
@@ -104,6 +113,6 @@ def _in_runs(series: Series, rows: Integers, signs: Floats) -> NDArray[np.bool_]
     ways, own = (near - background)[:, 8:13] * signs[:, None], (series.y[rows] - background[:, 0]) * signs
     ways[(home[:, None] + _AROUND[8:13] < 0) | (home[:, None] + _AROUND[8:13] > last)] = -np.inf
     support = np.max([ways[:, k : k + 3].min(axis=1) for k in range(3)], axis=0, initial=-np.inf)
-    crowded = series.sum_ties(np.ones(series.n, np.int64))[home] >= 3
+    crowded = series.x.searchsorted(series.x[rows], side="right") - series.x.searchsorted(series.x[rows]) >= 3
     support = np.where(crowded, np.maximum(support, ways[:, 2]), support)
     return (support > 2 * noise) & (support > own / 5) & (own > 0)

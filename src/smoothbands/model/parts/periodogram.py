@@ -23,11 +23,14 @@ class Periodogram:
 
     def __init__(self, groups: Groups, mean: Mean, gap: float) -> None:
         self._x = x = groups.x
-        # A group with many rows may still have an offset of its own, so none counts for much more than the usual.
-        self._weights = weights = np.minimum(groups.weights, 2 * np.median(groups.weights))
+        # An x with many rows may still have an offset of its own, so none counts for much more than the usual.
+        self._weights = weights = np.minimum(
+            groups.weights, 2 * np.median(groups.weights / groups.distinct) * groups.distinct
+        )
         slow = np.vstack([np.polynomial.chebyshev.chebvander(2 * x - 1, 3).T, mean.basis(x)]).T
         left = groups.y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * groups.y), 1e-12)[0]
         self._pulls = weights * left
+        gap = max(gap, float(np.average(groups.gaps * groups.distinct, weights=groups.counts)))
         self._highest = max(min(0.5 / gap, max(_MOST_CYCLES, len(x) / 2)), 2 * _FEWEST_CYCLES)
         self.log_range = math.log(self._highest / _FEWEST_CYCLES)
 

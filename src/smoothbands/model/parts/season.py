@@ -11,6 +11,7 @@ from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 from smoothbands.model.parts.periodogram import Periodogram
+from smoothbands.model.parts.waves import differentiated, harmonics
 
 CALENDAR = {"year": 365.2425, "week": 7.0, "day": 1.0}
 MOST_HARMONICS = 6
@@ -59,17 +60,18 @@ class Season(Part):
         return (0.5 - x if self.mirrored else x - 0.5)[:, None]
 
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
-        orders, spin = np.arange(1, self.harmonics + 1)[:, None, None], 2j * np.pi * self._cycles(scores)
-        drift, held = _DRIFT * scores[1], np.clip(design, -1, 1)  # Far beyond the data the size stops drifting.
-        turn = np.exp(spin * design)
-        waves = np.empty((self.harmonics, *turn.shape), complex)
-        waves[0] = turn * np.exp(np.minimum(math.log(_SIZE) + _SIZE_DOUBT * scores[0] + drift * held, 30))
-        for k in range(1, self.harmonics):
-            np.multiply(waves[k - 1], turn, out=waves[k])
-        if terms.derivative:
-            waves *= ((orders * spin + drift * (held == design)) * (-1 if self.mirrored else 1)) ** terms.derivative
-        sizes = orders ** -np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 6))
-        terms.columns[self.name] = np.concatenate([waves.real * sizes, waves.imag * sizes])
+        def columns() -> Floats:
+            orders, cycles = np.arange(1.0, self.harmonics + 1)[:, None], self._cycles(scores)
+            drift, held = _DRIFT * np.clip(scores[1], -40, 40), np.clip(design, -1, 1)  # Far out, the drift stops.
+            decay = np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 5))
+            sizes = _SIZE * np.exp(_SIZE_DOUBT * np.minimum(scores[0], 20)) * orders**-decay
+            waves = harmonics(design * cycles, np.exp(drift * held), sizes)
+            if not terms.derivative:
+                return waves
+            rates = 2j * np.pi * orders[:, None] * cycles + drift * (held == design)
+            return differentiated(waves, -rates if self.mirrored else rates, terms.derivative)
+
+        terms.columns[self.name] = columns
 
     def lengths(self, nodes: Nodes) -> dict[str, Floats]:
         return {"period": 1 / self._cycles(nodes[self.name])}

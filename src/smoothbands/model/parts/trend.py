@@ -46,7 +46,7 @@ class Trend(Part):
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
         sizes = np.ones((3, 1, len(signal := terms.nodes["signal_sd"])))
         sizes[2] = signal / (signal + _FAINT)
-        terms.columns[self.name] = design * sizes
+        terms.columns[self.name] = lambda: design * sizes
 
     def sentence(self, found: Found) -> str:
         if found.nodes["signal_sd"][0] < _FAINT:

@@ -43,6 +43,7 @@ def climb(
     if not len(point):
         return Mode(point, float(function(point[:, None])[0]), np.eye(0))
     slope = move = np.zeros(len(point))
+    gain = 0.0
     for count in range(_MOST_ROUNDS):
         if fresh:
             height, slope, precision = _differences(function, point, True)
@@ -55,7 +56,7 @@ def climb(
         concave, values = values[0] > 0, np.maximum(np.abs(values), _FLATTEST)
         precision, pulls = (vectors * values) @ vectors.T, vectors.T @ slope
         mode, promise = Mode(point, height, precision), float(pulls**2 @ (1 / values)) / 2
-        if count and concave and mode.log_mass + 3 * promise + 2 < needed:
+        if count and concave and mode.log_mass + 3 * max(promise, gain) + 2 < needed:
             return None
         gain = 0.0
         if promise > _SETTLED:

@@ -65,6 +65,10 @@ class Located:
             starts = [start | {new.name: new.starts()} for start in starts]
         return locate(Composite(model, pooled, self.composite.floor), starts, afresh, needed)
 
+    def repooled(self, most: int, afresh: bool) -> "Located | None":
+        pooled = Pooled.of(self.model, most, self.composite.pooled.factors)
+        return locate(Composite(self.model, pooled, self.composite.floor), self.peaks, afresh)
+
     def reweighed(self) -> "Located":
         """Under a heavy-tailed family, alternate between the rows' weights and the modes until they agree."""
         located = self

@@ -1,0 +1,125 @@
+"""Choose among models that differ in their parts, one part at a time, by Laplace's approximation to their evidence."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.groups import Groups
+from smoothbands.evidence.composite import LeftOut
+from smoothbands.model.parts import PARTS, Outliers, Part
+from smoothbands.model.parts.base import Clues
+from smoothbands.model.parts.outliers import find_outliers
+from smoothbands.posterior.cubature.modes import Located
+from smoothbands.posterior.cubature.posterior import required
+
+_MOST_MOVES = 14
+_DECISIVE = 10.0  # a gain in merit for which the other moves need not be looked at
+_OUTLIER_ROUNDS = 5
+
+Move = Callable[[], Iterator[Located | None]]
+
+
+def search(best: Located, never: str | None = None) -> Located:
+    """Add the demanded parts, and then add or drop one other at a time for as long as that helps."""
+    stated = best.model.stated
+    for name in (name for name in reversed(PARTS) if name in stated.parts and not best.model.has(name)):
+        clues = _clues(best, best.left_out())
+        trials = [_with_part(best, part, -math.inf) for part in PARTS[name].candidates(clues, True)]
+        best = required(max(filter(None, trials), key=merit, default=None)).reweighed()
+    gains: dict[str, float] = {}  # what each move gained when it was last tried
+    for _ in range(_MOST_MOVES):
+        moves, better = _moves(best, never), best
+        for name in sorted(
+            moves, key=lambda name: -gains.get(name, -math.inf if name.startswith("drop") else math.inf)
+        ):
+            if better is not best and name.startswith("drop"):
+                break
+            lazy, trial = name in gains, max(filter(None, moves[name]()), key=merit, default=None)
+            gains[name] = -1e9 if trial is None else merit(trial) - merit(best)
+            better = trial if trial is not None and merit(trial) > merit(better) else better
+            if lazy and gains[name] > _DECISIVE:
+                break
+        if better is best:
+            break
+        gains = {name: gain for name, gain in gains.items() if not name.startswith("drop")}
+        if better.model.outliers is not best.model.outliers:
+            gains[Outliers.name] = 0.0
+        best = better.reweighed()
+    return best
+
+
+def _moves(best: Located, never: str | None) -> dict[str, Move]:
+    """Each gives the models that differ from this one in one part."""
+    model, stated, left_out = best.model, best.model.stated, best.left_out()
+    clues, moves = _clues(best, left_out), dict[str, Move]()
+
+    def add(kind: type[Part]) -> Iterator[Located | None]:
+        return (_with_part(best, part, best.log_evidence + part.asked(0.0)) for part in kind.candidates(clues, False))
+
+    def drop(part: Part) -> Iterator[Located | None]:
+        fewer = model.with_parts(other for other in model.parts if other is not part)
+        yield best.moved_to(fewer, needed=best.log_evidence - part.asked(best.edf))
+
+    if (stated.automatic or Outliers.name in stated.parts) and left_out.weights is None:
+        moves[Outliers.name] = lambda: iter([_with_outliers(best, left_out)])
+    if stated.automatic:
+        moves |= {name: partial(add, kind) for name, kind in PARTS.items() if not model.has(name) and name != never}
+        optional = [part for part in model.parts if part.name not in stated.parts and len(model.part_names) > 1]
+        moves |= {f"drop {part.name}": partial(drop, part) for part in optional}
+    return moves
+
+
+def _with_part(located: Located, part: Part, needed: float) -> Located | None:
+    model = located.model.with_parts([*located.model.parts, part])
+    return located.moved_to(model, part, part.rivals_process, needed)
+
+
+def _with_outliers(located: Located, left_out: LeftOut) -> Located | None:
+    """Alternate between the rows that are set aside and the fit to the rest. None if those rows stay as they are."""
+    start = located
+    for _ in range(_OUTLIER_ROUNDS):
+        before = located.model.outliers
+        found = find_outliers(located.model.all_rows, left_out.scores, left_out.sds, before)
+        if _same_rows(found, before):
+            break
+        moved = located.moved_to(located.model.setting_aside(found).no_finer_than_the_data(), afresh=before is None)
+        if moved is None:
+            break
+        located, left_out = moved, moved.left_out()
+    return None if _same_rows(located.model.outliers, start.model.outliers) else located
+
+
+def _same_rows(first: Outliers | None, second: Outliers | None) -> bool:
+    """Among thousands, a few borderline rows make no difference."""
+    rows = [np.empty(0, np.int64) if outliers is None else outliers.aside for outliers in (first, second)]
+    return len(np.setxor1d(*rows)) <= len(rows[0]) // 100
+
+
+def merit(located: Located, outliers: bool = True) -> float:
+    """The log evidence, less what is asked of the parts that were not demanded."""
+    model = located.model
+    chosen = (part for part in model.parts if part.name not in model.stated.parts)
+    aside = outliers and model.outliers is not None and Outliers.name not in model.stated.parts
+    return located.log_evidence - sum(part.asked(located.edf) for part in chosen) - aside * Outliers.threshold
+
+
+def _clues(located: Located, left_out: LeftOut) -> Clues:
+    model, composite, peak = located.model, located.composite, located.peaks[0]
+    scores, groups = model.family.normal_scores(left_out.scores), composite.groups
+    scores = scores if model.outliers is None else scores[model.outliers.kept]
+    curve = composite.condition(peak, groups.x, None).mean(0)[:, 0]
+    sums, squares = groups.total(scores), groups.total(scores**2)
+    return Clues(model, groups, curve, sums, squares, _skew(groups, scores), located.edf)
+
+
+def _skew(groups: Groups, scores: Floats) -> float:
+    sizes, counts = (np.append(0, np.cumsum(values)) for values in (groups.total(np.abs(scores)), groups.counts))
+    reach, index = max(len(groups.x) // 10, 2), np.arange(len(groups.x))
+    first, last = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(index))
+    local = (sizes[last] - sizes[first]) / (counts[last] - counts[first]) + 1e-100
+    even = np.clip(scores / groups.to_rows(local), -6, 6)
+    even -= even.mean()
+    return float(np.mean(even * even * even) / (np.mean(even * even) + 1e-100) ** 1.5)
