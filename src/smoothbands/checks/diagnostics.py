@@ -104,10 +104,11 @@ def _far_x(posterior: Posterior) -> Check:
     series = posterior.model.series
     x, gaps = series.distinct_x, np.diff(series.distinct_x)
     widest = int(np.argmax(gaps))
+    log_spaced = posterior.model.has("changing_smoothness") and np.partition(gaps, -2)[-2] > 0.05 * gaps[widest]
     resolution = min(1e-3, max(1 - gaps[widest], 1e-9) / 100)
     ends = (series.axis.position_text(end, resolution) for end in x[widest : widest + 2])
     return Check(
-        "gap", len(x) >= 8 and gaps[widest] > 0.5, gaps[widest],
+        "gap", len(x) >= 8 and gaps[widest] > 0.5 and not log_spaced, gaps[widest],
         f"There is a gap with no data from {' to '.join(ends)}, which is most of the range of x. The length-scale's "
         "default prior follows that range: check for a stray x, or set that prior yourself.",
     )  # fmt: skip

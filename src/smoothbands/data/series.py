@@ -50,9 +50,13 @@ class Series:
         return median(np.diff(self.distinct_x))
 
     @cached_property
-    def evenly_spaced(self) -> bool:
-        """Whether most gaps are the same, as those between months nearly are."""
-        return bool(np.mean(np.abs(np.diff(self.distinct_x[:10_000]) / self.median_gap - 1) < 0.12) > 0.7)
+    def regular_step(self) -> float | None:
+        """The gap, if most are the same, as those between months nearly are; or if all are multiples of one."""
+        gaps = np.diff(self.distinct_x[:10_000])
+        if np.mean(np.abs(gaps / self.median_gap - 1) < 0.12) > 0.7:
+            return self.median_gap
+        steps = gaps / gaps.min()
+        return float(gaps.min()) if np.all(np.abs(steps - steps.round()) < 0.02) else None
 
     @cached_property
     def sd(self) -> float:

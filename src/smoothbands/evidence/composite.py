@@ -176,7 +176,9 @@ class Composite:
         return terms
 
     def _columns(self, terms: Terms, basis: Floats, at: Floats) -> dict[str, Floats]:
-        if not self._kernel.stationary:  # The spline's free line is straight where its process runs.
+        if (
+            not self._kernel.stationary and self.model.mean.powers > 1
+        ):  # The spline's free line is straight where its process runs.
             unwarped = (at[:, None], 1.0, 0.0)[terms.derivative]
             basis = self._basis.with_line_moved(basis, terms.positions[terms.derivative] - unwarped)
         return {"mean": basis} | {name: make() for name, make in terms.columns.items()}

@@ -31,6 +31,7 @@ class Stated:
     automatic: bool  # whether further parts may be added
     parts: tuple[str, ...]  # those that must be there
     period: Any = None  # in spans, once it is `on` an axis
+    never: tuple[str, ...] = ()  # parts that may not be added
 
     def on(self, axis: Axis) -> "Stated":
         period = self.period

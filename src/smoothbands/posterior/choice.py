@@ -11,7 +11,7 @@ from smoothbands.evidence.composite import Composite, Pooled
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.model.kernels import KERNELS
-from smoothbands.model.parts import Autocorrelation, Outliers, Season
+from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Cycle, Outliers, Season
 from smoothbands.model.parts.autocorrelation import may_be_correlated
 from smoothbands.model.priors import Priors
 from smoothbands.model.specification import Model, specify
@@ -21,7 +21,7 @@ from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
 from smoothbands.posterior.marginals import value_at
-from smoothbands.posterior.search import merit, search
+from smoothbands.posterior.search import merit, search, with_demanded
 
 _FOR_PARTS = KERNELS["matern52"]  # Its filter takes every part at once, and it has two derivatives.
 _CLEARLY = 3.0  # the log Bayes factor that is asked of that kernel alone
@@ -53,7 +53,7 @@ def posterior_of(model: Model) -> Posterior:
     if best.model.has(Autocorrelation.name) and pooled.groups.binned and distinct < _NARROW_BINS * _FEWEST_GROUPS:
         best = required(best.repooled(distinct, afresh=False))
     if not on_lattice or set(stated.parts) - {Outliers.name} or (plain is None and best.model.parts):
-        return CubaturePosterior(_under_stated_kernel(best))
+        return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))
     if plain is None or best.model.outliers is not None:
         plain = infer(model.setting_aside(best.model.outliers))
     return _better_of(plain, best) if stated.automatic else plain
@@ -83,7 +83,16 @@ def _edf_beside_correlated_noise(model: Model) -> float | None:
         return None
     if not may_be_correlated(window := series.middle(_WINDOW), 3.0):
         return None
-    free = replace(stated, kernel=None, mean="median", priors=Priors(), automatic=True, parts=(), period=None)
+    free = replace(
+        stated,
+        kernel=None,
+        mean="median",
+        priors=Priors(),
+        automatic=True,
+        parts=(),
+        period=None,
+        never=(ChangingSmoothness.name,),
+    )
     try:
         found = posterior_of(specify(window, model.family, free))
     except InputError:  # The window alone may be constant.

@@ -41,6 +41,7 @@ def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
         except InputError:  # It follows the rows so closely that no noise is left.
             return None
     if kernel == RANDOM_WALK:  # It takes the place of the correlated noise, and may need other parts than that did.
+        model = replace(model, stated=replace(model.stated, never=(Autocorrelation.name,)))
         model = model.with_parts(part for part in model.parts if part.name != Autocorrelation.name)
     located = posterior.located.moved_to(model, afresh=True)
     if (
@@ -48,7 +49,7 @@ def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
         and kernel == RANDOM_WALK
         and located.log_evidence > posterior.log_evidence + _WORTH_A_SEARCH
     ):
-        located = search(located, never=Autocorrelation.name)
+        located = search(located)
     return (
         None
         if located is None or located.log_evidence < posterior.log_evidence + 2 * _AS_WELL

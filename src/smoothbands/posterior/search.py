@@ -9,7 +9,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
 from smoothbands.evidence.composite import LeftOut
-from smoothbands.model.parts import PARTS, Outliers, Part
+from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers, Part
 from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.cubature.modes import Located
@@ -22,16 +22,16 @@ _OUTLIER_ROUNDS = 5
 Move = Callable[[], Iterator[Located | None]]
 
 
-def search(best: Located, never: str | None = None) -> Located:
-    """Add the demanded parts, and then add or drop one other at a time for as long as that helps."""
-    stated = best.model.stated
-    for name in (name for name in reversed(PARTS) if name in stated.parts and not best.model.has(name)):
-        clues = _clues(best, best.left_out())
-        trials = [_with_part(best, part, -math.inf) for part in PARTS[name].candidates(clues, True)]
-        best = required(max(filter(None, trials), key=merit, default=None)).reweighed()
+def search(best: Located) -> Located:
+    """Add the demanded parts, and then add or drop one other at a time for as long as that helps.
+
+    A cycle is left to be closed afterwards: it makes every step slow, and changes little but the two ends.
+    """
+    for name in reversed(PARTS):
+        best = with_demanded(best, name) if name != Cycle.name else best
     gains: dict[str, float] = {}  # what each move gained when it was last tried
     for _ in range(_MOST_MOVES):
-        moves, better = _moves(best, never), best
+        moves, better = _moves(best), best
         for name in sorted(
             moves, key=lambda name: -gains.get(name, -math.inf if name.startswith("drop") else math.inf)
         ):
@@ -45,13 +45,22 @@ def search(best: Located, never: str | None = None) -> Located:
         if better is best:
             break
         gains = {name: gain for name, gain in gains.items() if not name.startswith("drop")}
+        gains.pop(Autocorrelation.name, None)  # Other parts can mimic it, so it is weighed against each of them.
         if better.model.outliers is not best.model.outliers:
             gains[Outliers.name] = 0.0
         best = better.reweighed()
     return best
 
 
-def _moves(best: Located, never: str | None) -> dict[str, Move]:
+def with_demanded(located: Located, name: str) -> Located:
+    if name not in located.model.stated.parts or located.model.has(name):
+        return located
+    candidates = PARTS[name].candidates(_clues(located, located.left_out()), True)
+    trials = [_with_part(located, part, -math.inf) for part in candidates]
+    return required(max(filter(None, trials), key=merit, default=None)).reweighed()
+
+
+def _moves(best: Located) -> dict[str, Move]:
     """Each gives the models that differ from this one in one part."""
     model, stated, left_out = best.model, best.model.stated, best.left_out()
     clues, moves = _clues(best, left_out), dict[str, Move]()
@@ -61,12 +70,14 @@ def _moves(best: Located, never: str | None) -> dict[str, Move]:
 
     def drop(part: Part) -> Iterator[Located | None]:
         fewer = model.with_parts(other for other in model.parts if other is not part)
-        yield best.moved_to(fewer, needed=best.log_evidence - part.asked(best.edf))
+        yield best.moved_to(fewer, afresh=True, needed=best.log_evidence - part.asked(best.edf))
 
     if (stated.automatic or Outliers.name in stated.parts) and left_out.weights is None:
         moves[Outliers.name] = lambda: iter([_with_outliers(best, left_out)])
     if stated.automatic:
-        moves |= {name: partial(add, kind) for name, kind in PARTS.items() if not model.has(name) and name != never}
+        moves |= {
+            name: partial(add, kind) for name, kind in PARTS.items() if not model.has(name) and name not in stated.never
+        }
         optional = [part for part in model.parts if part.name not in stated.parts and len(model.part_names) > 1]
         moves |= {f"drop {part.name}": partial(drop, part) for part in optional}
     return moves

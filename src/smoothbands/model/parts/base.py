@@ -76,7 +76,7 @@ class Part:
     threshold: ClassVar[float]  # the log Bayes factor that is asked of it
     of_curve: ClassVar[bool]  # or else of the noise
     shapes: ClassVar[bool] = False  # whether its scores are many, and trace a function of x
-    rivals_process: ClassVar[bool] = False  # whether a rough process can stand in for it
+    rivals_process: bool = False  # whether a rough process can stand in for it
     size: int = 0
     log_odds: float = 0.0  # what the search for this very candidate costs
 

@@ -9,21 +9,29 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
+from smoothbands.model.parts.events import find_events
 
 _MOST_KNOTS = 20
 _STEP, _TAIL_WEIGHT = 0.6, 0.65  # between knots, in log(slope): close to Student's t on 5 degrees of freedom
 _GRADUAL = np.array([1.0, 0.5, 0.25])  # or else the prior sds of Legendre polynomials in log(slope)
 _CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope follows
+_EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
 
 
 @dataclass(frozen=True, eq=False)
 class ChangingSmoothness(Part):
-    """The slope is linear between knots. Its logarithm walks from knot to knot, and averages 0 over the rows."""
+    """The slope is linear between knots, and its logarithm averages 0 over the rows.
+
+    That logarithm changes gradually, or walks from knot to knot, or stands higher over brief events.
+    """
 
     knots: Floats
-    mixing: Floats  # takes the steps, and last the power of the density, to log(slope) at the knots
+    mixing: Floats  # takes the scores to log(slope) at the knots; the first `steps` of them have heavy tails
+    steps: int
+    log_odds: float = 0.0
+    rivals_process: bool = False
     name, threshold, of_curve, shapes = "changing_smoothness", 3.0, True, True
 
     @property
@@ -33,20 +41,35 @@ class ChangingSmoothness(Part):
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
         groups, ruler = clues.groups, clues.groups.ruler
-        if not demanded and (clues.edf < _LEAST_EDF or len(groups.x) < 6):
-            return
         count = min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
         knots = np.interp(np.linspace(0, 1, count), ruler.marks, ruler.x)
-        walk = np.tri(count, count - 1, -1) * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
-        gradual = np.polynomial.legendre.legvander(np.linspace(-1, 1, count), len(_GRADUAL))[:, 1:] * _GRADUAL
-        shares = np.average(_hats(knots, groups.x, 1), 0, groups.counts)
-        for shapes in (gradual, walk):
-            mixing = np.column_stack(
-                [shapes[::-1] if ruler.mirrored else shapes, -_CROWDING * np.log(np.gradient(knots))]
-            )
+        crowding, backwards = -_CROWDING * np.log(np.gradient(knots)), slice(None, None, -1 if ruler.mirrored else 1)
+        gradual = np.polynomial.legendre.legvander(np.linspace(-1, 1, count), len(_GRADUAL))[backwards, 1:] * _GRADUAL
+        walk = np.tri(count, count - 1, -1)[backwards] * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
+
+        def centred(knots: Floats, *columns: Floats) -> Floats:
+            mixing = np.column_stack(columns)
             if clues.model.series.axis.cyclic:
-                mixing -= np.outer(np.linspace(0, 1, count), mixing[-1] - mixing[0])
-            yield cls(knots, mixing - shares @ mixing)
+                mixing -= np.outer(knots, mixing[-1] - mixing[0])
+            return mixing - np.average(_hats(knots, groups.x, 1), 0, groups.counts) @ mixing
+
+        if demanded or (clues.edf >= _LEAST_EDF and len(groups.x) >= 6):
+            yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
+            yield cls(knots, centred(knots, walk, crowding), walk.shape[1])
+        if len(events := find_events(groups)):
+            # Each event has a plateau twice as wide as itself, and a ramp on both sides.
+            widths, index = np.diff(events) + 1, np.arange(len(groups.x))
+            corners = events[:, [0, 0, 1, 1]] + widths * np.array([-1.0, -0.5, 0.5, 1.0])
+            finer = np.union1d(knots, np.interp(corners, index, groups.x))
+            finer = finer[np.diff(finer, prepend=-1) > 1e-12]
+            heights = np.max([np.interp(np.interp(finer, groups.x, index), row, [0, 1, 1, 0]) for row in corners], 0)
+            others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
+            yield cls(finer, centred(finer, *others, _EVENT * heights), 0, np.log(widths / len(index)).sum(), True)
+
+    def starts(self) -> Floats:
+        starts = np.zeros((self.size, 3 if self.rivals_process else 1))
+        starts[-1] = (0.6, 1.2, 1.8) if self.rivals_process else 0.0
+        return starts
 
     def design(self, x: Floats, derivative: int) -> list[Floats]:
         return [_hats(self.knots, x, order) for order in range(derivative + 1)]
@@ -76,8 +99,7 @@ class ChangingSmoothness(Part):
         return _hats(self.knots, np.ones(1), 0)[0]
 
     def _slopes(self, scores: Floats) -> Floats:
-        steps = heavy_tailed(scores, _TAIL_WEIGHT)
-        steps[-1] = scores[-1]
+        steps = np.concatenate([heavy_tailed(scores[: self.steps], _TAIL_WEIGHT), scores[self.steps :]])
         return np.exp(np.clip(self.mixing @ steps, -_STEEPEST, _STEEPEST))
 
 

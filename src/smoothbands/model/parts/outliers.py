@@ -66,7 +66,7 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     beside = np.clip(rows[:, None] + np.arange(-3, 4), 0, n - 1)
     around = scores[beside] * (1 if before is None else before.kept[beside]) * np.sign(scores[rows, None])
     doubtful = around.min(axis=1) > -np.abs(scores[rows])
-    doubtful &= ~_in_runs(series, rows, np.sign(signed))
+    doubtful &= ~_in_runs(series, rows, np.sign(signed), np.abs(scores[rows] * sds[rows]))
     rows, signed, sizes = rows[doubtful], signed[doubtful], sizes[doubtful]
 
     worst = np.argsort(-sizes, kind="stable")
@@ -97,8 +97,8 @@ def _local_scale(series: Series, sizes: Floats, rows: Integers) -> Floats:
     return np.maximum((totals[last - 1] - np.where(first > 0, totals[first - 1], 0)) / (last - first) / 1.1, 1.0)
 
 
-def _in_runs(series: Series, rows: Integers, signs: Floats) -> NDArray[np.bool_]:
-    """Whether two neighbours go the same way as each row, by a good part as far. That is an eclipse or a flare."""
+def _in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> NDArray[np.bool_]:
+    """Whether two neighbours go a good part of the way with each row. That is an eclipse, a flare or a step."""
     levels, last = series.middle_of_ties(series.y), len(series.distinct_x) - 1
     step = 1 + last // _SAMPLE
     noise = _MEDIAN_TO_SD * median(np.abs(levels[2::step] - 2 * levels[1:-1:step] + levels[:-2:step])) / math.sqrt(6)
@@ -106,13 +106,16 @@ def _in_runs(series: Series, rows: Integers, signs: Floats) -> NDArray[np.bool_]
         noise = max(noise, _MEDIAN_TO_SD * median(np.abs(series.y - series.repeat_ties(levels))))
     home = series.distinct_x.searchsorted(series.x[rows])
     near = levels[last - np.abs(last - np.abs(home[:, None] + _AROUND) % (2 * last))]
+    alike = np.abs(near[:, [8, 9, 11, 12]] - series.y[rows, None]) < errors[:, None] / 3
+    at_an_edge = (alike[:, :2].all(axis=1) & (home > 1)) | (alike[:, 2:].all(axis=1) & (home < last - 1))
     # The background is a robust line, since on a slope half the neighbours go the same way.
     slopes = np.median(near[:, 11:] - near[:, :10], axis=1, keepdims=True) / 11
     near = near - slopes * _AROUND
     background = np.median(near, axis=1, keepdims=True)
+    noises = np.maximum(noise, _MEDIAN_TO_SD * np.median(np.abs(near - background), axis=1))  # It may be correlated.
     ways, own = (near - background)[:, 8:13] * signs[:, None], (series.y[rows] - background[:, 0]) * signs
     ways[(home[:, None] + _AROUND[8:13] < 0) | (home[:, None] + _AROUND[8:13] > last)] = -np.inf
     support = np.max([ways[:, k : k + 3].min(axis=1) for k in range(3)], axis=0, initial=-np.inf)
     crowded = series.x.searchsorted(series.x[rows], side="right") - series.x.searchsorted(series.x[rows]) >= 3
     support = np.where(crowded, np.maximum(support, ways[:, 2]), support)
-    return (support > 2 * noise) & (support > own / 5) & (own > 0)
+    return at_an_edge | ((support > 2.5 * noises) & (support > own / 5) & (own > 0))

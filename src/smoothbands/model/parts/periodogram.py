@@ -10,6 +10,7 @@ from smoothbands.model.means import Mean
 
 _FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
 _MOST_CYCLES = 20_000  # unless there are more than twice as many groups
+_CYCLES_PER_GROUP = 16
 _OVERSAMPLING = 5
 _MOST_PEAKS = 3
 _STANDS_OUT = 4.0  # at one known frequency, noise is this far above the continuum 2% of the time
@@ -21,7 +22,7 @@ _MOST_BUNCHING = 0.7  # of the rows' phases; near 1 the frequency is that of the
 class Periodogram:
     """Frequencies are in cycles over the range of x."""
 
-    def __init__(self, groups: Groups, mean: Mean, gap: float) -> None:
+    def __init__(self, groups: Groups, mean: Mean, step: float | None) -> None:
         self._x = x = groups.x
         # An x with many rows may still have an offset of its own, so none counts for much more than the usual.
         self._weights = weights = np.minimum(
@@ -30,8 +31,10 @@ class Periodogram:
         slow = np.vstack([np.polynomial.chebyshev.chebvander(2 * x - 1, 3).T, mean.basis(x)]).T
         left = groups.y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * groups.y), 1e-12)[0]
         self._pulls = weights * left
-        gap = max(gap, float(np.average(groups.gaps * groups.distinct, weights=groups.counts)))
-        self._highest = max(min(0.5 / gap, max(_MOST_CYCLES, len(x) / 2)), 2 * _FEWEST_CYCLES)
+        # Uneven x can show waves that are shorter than its gaps. Bins cannot.
+        step = float(np.average(groups.gaps * groups.distinct, weights=groups.counts)) if groups.binned else step
+        highest = 0.5 / step if step else _CYCLES_PER_GROUP * len(x)
+        self._highest = max(min(highest, max(_MOST_CYCLES, len(x) / 2)), 2 * _FEWEST_CYCLES)
         self.log_range = math.log(self._highest / _FEWEST_CYCLES)
 
         # Each group is shared between two cells, which at 8 cells to the shortest wave loses under 10% of the power.

@@ -42,13 +42,13 @@ class Season(Part):
         model, axis = clues.model, clues.model.series.axis
 
         def at(cycles: float, free: bool, log_odds: float) -> Any:
-            most = 0.51 / model.series.median_gap / cycles if model.series.evenly_spaced else math.inf
+            most = 0.51 / step / cycles if (step := model.series.regular_step) else math.inf
             return cls(cycles, int(np.clip(most, 1, MOST_HARMONICS)), free, clues.groups.ruler.mirrored, log_odds)
 
         if model.stated.period is not None:
             yield at(1 / model.stated.period, False, 0.0)
         elif demanded or not axis.cyclic:
-            periodogram = Periodogram(clues.groups, model.mean, model.series.median_gap)
+            periodogram = Periodogram(clues.groups, model.mean, model.series.regular_step)
             for days in CALENDAR.values() if axis.clock else ():
                 if periodogram.shows(axis.span / days):
                     yield at(axis.span / days, False, 0.0)

@@ -20,6 +20,7 @@ _FAINT = math.exp(ALONE / 2)
 
 @dataclass(frozen=True)
 class Trend(Part):
+    first: bool = True  # whether the model would be the plain one without it
     name, threshold, of_curve, rivals_process = "trend", 2.0, True, True
 
     @classmethod
@@ -31,7 +32,11 @@ class Trend(Part):
         fitted = columns @ np.linalg.lstsq(columns, curve)[0]
         wanted = model.mean.name == "median" and model.kernel.stationary and not model.series.axis.cyclic
         if demanded or (wanted and np.dot(fitted, fitted) > _LEAST_EXPLAINED * np.dot(curve, curve)):
-            yield cls()
+            yield cls(not model.parts)
+
+    def asked(self, edf: float) -> float:
+        """A long process can mimic a trend within the data, so evidence is slow to come, yet forecasts need it."""
+        return self.threshold if self.first else 0.0
 
     def design(self, x: Floats, derivative: int) -> Floats:
         """The bend straightens beyond the data."""

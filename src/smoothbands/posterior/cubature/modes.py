@@ -44,7 +44,8 @@ class Located:
     @cached_property
     def edf(self) -> float:
         """At the heaviest mode."""
-        return float(self.composite.edf(self.peaks[0])[0])
+        with np.errstate(all="ignore"):
+            return float(np.nan_to_num(self.composite.edf(self.peaks[0])[0]))
 
     def left_out(self) -> LeftOut:
         return self.composite.left_out(self.peaks[0])

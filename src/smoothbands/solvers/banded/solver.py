@@ -97,7 +97,8 @@ class SquaredExponentialSolver:
         if (system := self._correlation_system(length, depth)) is not None:
             return evidence_of(system, ratios)
         evidence = evidence_of(self._bump_system(length, depth, _NOWHERE)[0], ratios)
-        if depth > self._cancelling_depth and (evidence.gram < self._least_gram).any():
+        shared = self._points.weights.ndim == 1  # One pilot cannot serve lanes whose rows differ.
+        if shared and depth > self._cancelling_depth and (evidence.gram < self._least_gram).any():
             return Evidence(evidence.log_determinant, self._gram_from_residuals(length, ratios))
         return evidence
 

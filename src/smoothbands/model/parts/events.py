@@ -1,0 +1,47 @@
+"""The search for brief events: eclipses, flares and steps, which are far sharper than the rest of the record."""
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.groups import Groups
+from smoothbands.data.ordering import median
+
+_WIDTHS = (3, 5, 9, 16, 30)  # in groups of rows
+_STANDS_OUT = 6.0  # in sds of the contrasts of the same width
+_MOST_EVENTS = 30
+_MEDIAN_TO_SD = 1.4826
+
+
+def find_events(groups: Groups) -> Floats:
+    """Rows of the first and the last group of each event, in order."""
+    y, n = groups.y, len(groups.y)
+    if n < 10 * _WIDTHS[0]:
+        return np.empty((0, 2))
+    # Opening and closing each remove wild rows and pairs of one sign, and keep a run of three.
+    cleaned = sum(sign * _opened(-_opened(-sign * y)) for sign in (1, -1)) / 2
+    found = []
+    for width in (width for width in _WIDTHS if 10 * width <= n):
+        usual = _MEDIAN_TO_SD * median(_contrasts(y, width))
+        heights = _contrasts(cleaned, width) / max(usual, 1e-100)
+        found += [(-heights[k], k + width, k + 2 * width - 1) for k in np.flatnonzero(heights > _STANDS_OUT)[:20_000]]
+    taken, events = np.zeros(n, bool), []
+    for _, first, last in sorted(found):
+        width = last - first + 1
+        if not taken[first : last + 1].any() and len(events) < _MOST_EVENTS:
+            taken[max(first - 2 * width, 0) : last + 2 * width + 1] = True
+            events.append((first, last))
+    return np.array(sorted(events), float).reshape(-1, 2)
+
+
+def _contrasts(y: Floats, width: int) -> Floats:
+    """How far each run of so many values lies from the runs on its two sides."""
+    totals = np.append(0, np.cumsum(y - y.mean()))
+    sums = totals[width:] - totals[:-width]
+    return np.abs(sums[width:-width] - (sums[: -2 * width] + sums[2 * width :]) / 2)
+
+
+def _opened(y: Floats) -> Floats:
+    """With every peak cut down to where it is three values wide."""
+    padded = np.pad(y, 2, "edge")
+    lows = np.minimum(np.minimum(padded[:-2], padded[1:-1]), padded[2:])
+    return np.maximum(np.maximum(lows[:-2], lows[1:-1]), lows[2:])
