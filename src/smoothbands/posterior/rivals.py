@@ -13,7 +13,7 @@ from smoothbands.posterior.search import search
 
 RANDOM_WALK = KERNELS["matern12"]
 _AS_WELL = -1.5  # the least log Bayes factor
-_WORTH_A_SEARCH = -25.0
+_WORTH_A_SEARCH = -60.0
 _LEAST_EDF = 15  # with fewer degrees of freedom, the data cannot tell one kind of curve from another
 
 

@@ -66,11 +66,13 @@ def _moves(best: Located) -> dict[str, Move]:
     clues, moves = _clues(best, left_out), dict[str, Move]()
 
     def add(kind: type[Part]) -> Iterator[Located | None]:
-        return (_with_part(best, part, best.log_evidence + part.asked(0.0)) for part in kind.candidates(clues, False))
+        return (
+            _with_part(best, part, best.log_evidence + part.asked(0.0, None)) for part in kind.candidates(clues, False)
+        )
 
     def drop(part: Part) -> Iterator[Located | None]:
         fewer = model.with_parts(other for other in model.parts if other is not part)
-        yield best.moved_to(fewer, afresh=True, needed=best.log_evidence - part.asked(best.edf))
+        yield best.moved_to(fewer, afresh=True, needed=best.log_evidence - part.asked(best.edf, best.peaks[0]))
 
     if (stated.automatic or Outliers.name in stated.parts) and left_out.weights is None:
         moves[Outliers.name] = lambda: iter([_with_outliers(best, left_out)])
@@ -114,7 +116,11 @@ def merit(located: Located, outliers: bool = True) -> float:
     model = located.model
     chosen = (part for part in model.parts if part.name not in model.stated.parts)
     aside = outliers and model.outliers is not None and Outliers.name not in model.stated.parts
-    return located.log_evidence - sum(part.asked(located.edf) for part in chosen) - aside * Outliers.threshold
+    return (
+        located.log_evidence
+        - sum(part.asked(located.edf, located.peaks[0]) for part in chosen)
+        - aside * Outliers.threshold
+    )
 
 
 def _clues(located: Located, left_out: LeftOut) -> Clues:

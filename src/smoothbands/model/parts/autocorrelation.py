@@ -39,7 +39,7 @@ class Autocorrelation(Part):
         if demanded or max(neighbours, shared) > 0.5 or clues.edf * _ROWS_PER_EDF > len(sums):
             yield cls(clues.model.series.median_gap, len(sums), clues.edf)
 
-    def asked(self, edf: float) -> float:
+    def asked(self, edf: float, peak: Nodes | None) -> float:
         """A curve that turns every few rows is hard to tell from correlated noise, and claims far more.
 
         So where this part spares the curve that, it has the benefit of the doubt.

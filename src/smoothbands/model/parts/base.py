@@ -85,8 +85,8 @@ class Part:
         """Those that are worth fitting; at least one if the part is `demanded`."""
         raise NotImplementedError
 
-    def asked(self, edf: float) -> float:
-        """The threshold, if the curve has so many degrees of freedom with this part."""
+    def asked(self, edf: float, peak: Nodes | None) -> float:
+        """The threshold, given the edf and the `peak` with this part. It is least for 0 and None."""
         return self.threshold
 
     def log_prior(self, nodes: Nodes) -> Floats | float:

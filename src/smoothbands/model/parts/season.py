@@ -56,6 +56,12 @@ class Season(Part):
                 # The frequency's prior is uniform in its logarithm, of which the score's stands for one small piece.
                 yield at(cycles, True, math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range)))
 
+    def asked(self, edf: float, peak: Nodes | None) -> float:
+        """If the process still draws each cycle, and more of it than the season does, the cycle stays in the curve."""
+        if peak is None or edf < 2 * (self.cycles + self.harmonics):
+            return self.threshold
+        return self.threshold if _size(peak[self.name])[0] > peak["signal_sd"][0] else math.inf
+
     def design(self, x: Floats, derivative: int) -> Floats:
         return (0.5 - x if self.mirrored else x - 0.5)[:, None]
 
@@ -64,7 +70,7 @@ class Season(Part):
             orders, cycles = np.arange(1.0, self.harmonics + 1)[:, None], self._cycles(scores)
             drift, held = _DRIFT * np.clip(scores[1], -40, 40), np.clip(design, -1, 1)  # Far out, the drift stops.
             decay = np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 5))
-            sizes = _SIZE * np.exp(_SIZE_DOUBT * np.minimum(scores[0], 20)) * orders**-decay
+            sizes = _size(scores) * orders**-decay
             waves = harmonics(design * cycles, np.exp(drift * held), sizes)
             if not terms.derivative:
                 return waves
@@ -87,3 +93,7 @@ class Season(Part):
 
     def _cycles(self, scores: Floats) -> Floats:
         return self.cycles * np.exp(scores[3] * (_SLIP / self.cycles) if self.free else 0 * scores[0])
+
+
+def _size(scores: Floats) -> Floats:
+    return _SIZE * np.exp(_SIZE_DOUBT * np.minimum(scores[0], 20))

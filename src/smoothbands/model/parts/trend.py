@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.model.parts.base import Clues, Found, Part, Terms
+from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 
 _SIZES = np.array([1.0, math.sqrt(12), 0.5 * math.sqrt(180)])  # each term's sd over x is then 1, 1 and 0.5 of y's
 _LEAST_EXPLAINED = 0.3  # of the curve's variance, by the three terms
@@ -20,7 +20,7 @@ _FAINT = math.exp(ALONE / 2)
 
 @dataclass(frozen=True)
 class Trend(Part):
-    first: bool = True  # whether the model would be the plain one without it
+    seasonal: bool = False
     name, threshold, of_curve, rivals_process = "trend", 2.0, True, True
 
     @classmethod
@@ -32,11 +32,11 @@ class Trend(Part):
         fitted = columns @ np.linalg.lstsq(columns, curve)[0]
         wanted = model.mean.name == "median" and model.kernel.stationary and not model.series.axis.cyclic
         if demanded or (wanted and np.dot(fitted, fitted) > _LEAST_EXPLAINED * np.dot(curve, curve)):
-            yield cls(not model.parts)
+            yield cls(model.has("season"))
 
-    def asked(self, edf: float) -> float:
-        """A long process can mimic a trend within the data, so evidence is slow to come, yet forecasts need it."""
-        return self.threshold if self.first else 0.0
+    def asked(self, edf: float, peak: Nodes | None) -> float:
+        """A long process can mimic a trend within the data, but a seasonal series is forecast far beyond them."""
+        return 0.0 if self.seasonal else self.threshold
 
     def design(self, x: Floats, derivative: int) -> Floats:
         """The bend straightens beyond the data."""
