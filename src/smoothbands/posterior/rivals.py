@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from smoothbands.base import InputError
 from smoothbands.model.kernels import KERNELS, Kernel
-from smoothbands.model.parts import Autocorrelation
+from smoothbands.model.parts import Autocorrelation, ChangingSmoothness
 from smoothbands.posterior.cubature.posterior import CubaturePosterior
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.marginals import value_at
@@ -41,8 +41,8 @@ def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
         except InputError:  # It follows the rows so closely that no noise is left.
             return None
     if kernel == RANDOM_WALK:  # It takes the place of the correlated noise, and may need other parts than that did.
-        model = replace(model, stated=replace(model.stated, never=(Autocorrelation.name,)))
-        model = model.with_parts(part for part in model.parts if part.name != Autocorrelation.name)
+        model = replace(model, stated=replace(model.stated, never=(Autocorrelation.name, ChangingSmoothness.name)))
+        model = model.with_parts(part for part in model.parts if part.name not in model.stated.never)
     located = posterior.located.moved_to(model, afresh=True)
     if (
         located is not None
