@@ -1,8 +1,12 @@
+import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
+from hashlib import sha256
 
 import dask.dataframe as dd
 import numpy as np
@@ -139,6 +143,34 @@ def test_a_killed_run_resumes_and_only_as_it_was(command, survey, tmp_path):
     os.utime(arguments[1], ns=(stamp, stamp))
     assert "Resuming after" in command(*arguments, "--jobs", 1).stderr
     assert out.read_text() == whole and os.listdir(tmp_path) == ["out.csv"]
+
+
+def test_a_progress_file_of_format_1_finishes_under_the_plain_model(command, tmp_path):
+    """The settings are as the released version wrote them."""
+    rng, ids = np.random.default_rng(0), np.repeat(np.arange(4), 60)
+    t = rng.random(240)
+    pd.DataFrame({"id": ids, "t": t, "v": 3 * t + rng.standard_t(1, 240) / 10}).to_csv(
+        path := tmp_path / "a.csv", index=False
+    )
+    arguments = ["survey", path, "--by", "id", "--jobs", 1, "--out"]
+    command(*arguments, tmp_path / "plain.csv", "--model", "plain")
+    command(*arguments, tmp_path / "auto.csv")
+    expected = pd.read_csv(tmp_path / "plain.csv", float_precision="round_trip")
+    assert not expected.equals(pd.read_csv(tmp_path / "auto.csv", float_precision="round_trip"))
+
+    inputs = sha256(repr((str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)).encode()).hexdigest()
+    unset = "x y yerr exposure trials noise df length_scale signal_sd noise_sd where missing decimal date_format sheet"
+    settings = dict.fromkeys(unset.split()) | {
+        "format": 1, "inputs": inputs, "by": ["id"], "level": 0.95, "kernel": "squared_exponential", "mean": "median",
+        "priors": "default", "family": "gaussian", "keep_fills": False, "drop_limits": False,
+    }  # fmt: skip
+    with closing(sqlite3.connect(tmp_path / "out.csv.progress")) as database, database:
+        database.executescript("CREATE TABLE settings (json TEXT); CREATE TABLE rows (json TEXT)")
+        database.execute("INSERT INTO settings VALUES (?)", (json.dumps(settings),))
+        database.execute("INSERT INTO rows VALUES (?)", (json.dumps([*expected.astype(object).iloc[0, :-1], None]),))
+    assert "differs in --model" in command(*arguments, tmp_path / "out.csv", "--model", "auto", status=2).stderr
+    assert "Resuming after 1 of 4" in command(*arguments, tmp_path / "out.csv").stderr
+    assert (tmp_path / "out.csv").read_text() == (tmp_path / "plain.csv").read_text()
 
 
 @pytest.fixture(scope="module")

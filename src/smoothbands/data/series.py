@@ -77,7 +77,7 @@ class Series:
             spread = (spread + _sd(steps.__getitem__, self.n - 1)) / 2
         return spread if spread >= 1e-8 * self.sd else self.sd
 
-    def sum_ties(self, values: Floats) -> Floats:
+    def sum_ties(self, values: Any) -> Floats:
         """Sum a value for each row into one for each distinct x."""
         return values if self.starts is None else np.add.reduceat(values, self.starts)
 

@@ -57,7 +57,7 @@ class Pooled:
         groups = pool(series, starts, model.response, weights)
         # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
         same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
-        least = (same[1:] & same[:-1]) * (_AMONG_EQUALS * series.roughness / model.unit)
+        least = np.where(same[1:] & same[:-1], _AMONG_EQUALS * series.roughness / model.unit, 0.0)
         return cls(groups, most, stated[:, None], constant, least, factors)
 
 
@@ -240,7 +240,7 @@ class Composite:
         return np.clip(self.groups.gaps[:, None] / memory, 1e-7, 30)
 
 
-def _column_sums(weights: Floats, values: Floats) -> Floats:
+def _column_sums(weights: Floats, values: Floats) -> Any:
     """Of values that have one row for each weight, or one for all."""
     return (weights if len(values) > 1 else weights.sum(keepdims=True)) @ values
 

@@ -125,7 +125,7 @@ class Model:
         return replace(self, mean=_read_mean(mean, self.series, self.kernel, self.family))
 
     def with_parts(self, parts: Iterable[Part]) -> "Model":
-        return replace(self, parts=tuple(sorted(parts, key=lambda part: list(PARTS).index(part.name))))
+        return replace(self, parts=tuple(sorted(parts, key=lambda part: [*PARTS, part.name].index(part.name))))
 
     def setting_aside(self, outliers: Outliers | None) -> "Model":
         """The priors take their scales from the rows that are left."""

@@ -9,24 +9,27 @@ from smoothbands.base import InputError
 from smoothbands.data.groups import UNPOOLED
 from smoothbands.evidence.composite import Composite, Pooled
 from smoothbands.model.families import FAMILIES
-from smoothbands.model.families.base import ApproximatedFamily
-from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Cycle, Outliers, Season
 from smoothbands.model.parts.autocorrelation import may_be_correlated
 from smoothbands.model.priors import Priors
 from smoothbands.model.specification import Model, specify
+from smoothbands.posterior.baseline import (
+    FEWEST_GROUPS,
+    FOR_PARTS,
+    GROUPS_PER_EDF,
+    GROUPS_PER_PERIOD,
+    baseline,
+    groups_for,
+)
 from smoothbands.posterior.cubature.density import JointDensity
-from smoothbands.posterior.cubature.modes import Located, locate
+from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
 from smoothbands.posterior.marginals import value_at
 from smoothbands.posterior.search import merit, search, with_demanded
 
-_FOR_PARTS = KERNELS["matern52"]  # Its filter takes every part at once, and it has two derivatives.
-_CLEARLY = 3.0  # the log Bayes factor that is asked of that kernel alone
-_LEAST_NOISE = 1e-6
-_FEWEST_GROUPS, _MOST_GROUPS, _GROUPS_PER_EDF, _GROUPS_PER_PERIOD = 2048, 100_000, 8, 32
+_CLEARLY = 3.0  # the log Bayes factor that is asked of the parts' kernel without them
 _WINDOW = 2000  # distinct x, on which a long record's finest structure is judged
 _WINDOW_EDF = 5.0  # with fewer, the curve is all but a line there
 _NARROW_BINS = 16  # rows; in narrower bins the correlation length would be up to 30% off, and in wider ones 15%
@@ -43,14 +46,14 @@ def posterior_of(model: Model) -> Posterior:
         plain = infer(model if on_lattice else replace(model, family=FAMILIES["gaussian"]))
         if plain.floored and on_lattice and not stated.parts:
             return plain
-        edf = value_at(plain.marginal("edf"), 0.5) if len(model.series.distinct_x) > _FEWEST_GROUPS else 0.0
-    best = search(_baseline(model, plain, edf))
+        edf = value_at(plain.marginal("edf"), 0.5) if len(model.series.distinct_x) > FEWEST_GROUPS else 0.0
+    best = search(baseline(model, plain, edf))
     while (
-        best.composite.groups.binned and (most := _groups_for(best.model, best.edf)) > 1.5 * best.composite.pooled.most
+        best.composite.groups.binned and (most := groups_for(best.model, best.edf)) > 1.5 * best.composite.pooled.most
     ):
         best = search(required(best.repooled(2 * most, afresh=True)))
     distinct, pooled = len(model.series.distinct_x), best.composite.pooled
-    if best.model.has(Autocorrelation.name) and pooled.groups.binned and distinct < _NARROW_BINS * _FEWEST_GROUPS:
+    if best.model.has(Autocorrelation.name) and pooled.groups.binned and distinct < _NARROW_BINS * FEWEST_GROUPS:
         best = required(best.repooled(distinct, afresh=False))
     if not on_lattice or set(stated.parts) - {Outliers.name} or (plain is None and best.model.parts):
         return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))
@@ -67,7 +70,7 @@ def _better_of(plain: Posterior, best: Located) -> Posterior:
         if best.model.parts and margin > 0:
             return CubaturePosterior(best)
         if margin > _CLEARLY:
-            plain = infer(replace(plain.model, kernel=_FOR_PARTS))
+            plain = infer(replace(plain.model, kernel=FOR_PARTS))
     series = plain.model.series
     replicated = 2 * len(series.distinct_x) <= series.n
     if replicated and value_at(plain.marginal("length_scale"), 0.025) < series.median_gap / 2:
@@ -79,7 +82,7 @@ def _edf_beside_correlated_noise(model: Model) -> float | None:
     """If the middle of a long record shows correlated noise, the degrees of freedom that it implies for the whole."""
     series, stated = model.series, model.stated
     allowed = stated.automatic or Autocorrelation.name in stated.parts
-    if not allowed or len(series.distinct_x) < 2 * (_FEWEST_GROUPS + UNPOOLED):
+    if not allowed or len(series.distinct_x) < 2 * (FEWEST_GROUPS + UNPOOLED):
         return None
     if not may_be_correlated(window := series.middle(_WINDOW), 3.0):
         return None
@@ -101,39 +104,11 @@ def _edf_beside_correlated_noise(model: Model) -> float | None:
         return None
     least, edf = (value_at(found.marginal("edf"), level) for level in (0.025, 0.5))
     seasonal = (
-        _GROUPS_PER_PERIOD / _GROUPS_PER_EDF / value_at(found.marginal("period"), 0.5)
+        GROUPS_PER_PERIOD / GROUPS_PER_EDF / value_at(found.marginal("period"), 0.5)
         if found.model.has(Season.name)
         else 0
     )
     return max(edf if least > _WINDOW_EDF else 0.25, seasonal) * len(series.distinct_x) / _WINDOW
-
-
-def _groups_for(model: Model, edf: float) -> int:
-    cycles = [part.cycles for part in model.parts if isinstance(part, Season)] or [
-        1 / (model.stated.period or math.inf)
-    ]
-    wanted = max(_GROUPS_PER_EDF * edf, _GROUPS_PER_PERIOD * cycles[0])
-    return int(np.clip(wanted, _FEWEST_GROUPS, max(_MOST_GROUPS, model.series.n / 50)))
-
-
-def _baseline(model: Model, plain: Posterior | None, edf: float) -> Located:
-    """The model with no parts, under the kernel and the pooling that the parts will have."""
-    model = replace(model, kernel=_FOR_PARTS if model.kernel.order is None else model.kernel).no_finer_than_the_data()
-    factors = None
-    if isinstance(family := model.family, ApproximatedFamily):
-        rows = family.working_rows(model)
-        curve, noise = family.start(rows, model.series)
-        factors = family.weights((rows.y - curve) ** 2 / (rows.sizes * noise**2))
-    pooled = Pooled.of(model, _groups_for(model, edf), factors)
-    guess = {"length_scale": np.array([0.02]), "signal_sd": np.ones(1), "noise_sd": np.array([0.5])}
-    start = guess if plain is None else plain.peak
-    # The same curve has a longer length and a larger signal under a Matern kernel.
-    start = {
-        name: start[name] * np.array(scales)
-        for name, scales in zip(guess, ([1, 1.5, 2.5, 4], [1, 1, 1.5, 2], [1] * 4), strict=True)
-    }
-    composite = Composite(model, pooled, max(plain.floor if plain else 0.0, _LEAST_NOISE))
-    return required(locate(composite, [start], afresh=factors is not None or plain is None)).reweighed()
 
 
 def _under_stated_kernel(best: Located) -> Located:

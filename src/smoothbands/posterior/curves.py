@@ -16,7 +16,7 @@ from smoothbands.model.parts import Season
 from smoothbands.model.parts.base import Nodes
 from smoothbands.posterior import mixtures
 from smoothbands.posterior.interface import Block, Posterior, picked
-from smoothbands.posterior.rivals import rougher_rivals
+from smoothbands.posterior.rivals import rivals_of
 from smoothbands.posterior.tails import TailShifts
 
 CURVE_PARTS = ("trend", Season.name)
@@ -144,7 +144,7 @@ class Curves:
 
     @cached_property
     def rivals(self) -> list["Curves"]:
-        return [Curves(rival) for rival in rougher_rivals(self.posterior)]
+        return [Curves(rival) for rival in rivals_of(self.posterior)]
 
     def _own_prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
         model, stated = self.model, self.model.errors

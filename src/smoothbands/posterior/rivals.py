@@ -1,31 +1,38 @@
-"""Rougher processes that explain the data as well as the fit's own. They have too few derivatives to be its curve."""
+"""Models that explain the data as well as the fit does, and predict differently across gaps.
+
+Two have rougher processes, with too few derivatives to be the fit's curve. One has a cycle that wanders.
+"""
 
 import math
 from dataclasses import replace
 
 from smoothbands.base import InputError
 from smoothbands.model.kernels import KERNELS, Kernel
-from smoothbands.model.parts import Autocorrelation, ChangingSmoothness
+from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Cycle, Season
+from smoothbands.model.parts.wandering_cycle import WanderingCycle
+from smoothbands.posterior.baseline import baseline
 from smoothbands.posterior.cubature.posterior import CubaturePosterior
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.marginals import value_at
-from smoothbands.posterior.search import search
+from smoothbands.posterior.search import search, with_best
 
 RANDOM_WALK = KERNELS["matern12"]
 _AS_WELL = -1.5  # the least log Bayes factor
 _WORTH_A_SEARCH = -60.0
 _LEAST_EDF = 15  # with fewer degrees of freedom, the data cannot tell one kind of curve from another
+_MOST_EDF = 400  # with more, a cycle repeats too often for a band of waves
 
 
-def rougher_rivals(posterior: Posterior) -> list[Posterior]:
-    """They leave detail at every scale, so a curve that has little is spared the comparison."""
+def rivals_of(posterior: Posterior) -> list[Posterior]:
+    """They all have much detail, so a curve that has little is spared the comparison."""
     model = posterior.model
     if not model.stated.automatic or model.stated.kernel is not None or posterior.floored:
         return []
     detailed = value_at(posterior.marginal("edf"), 0.5) > 0.4 * math.sqrt(len(model.series.distinct_x))
     kernels = [RANDOM_WALK] * (detailed or model.has(Autocorrelation.name))
     kernels += [KERNELS["matern32"]] * (detailed and model.kernel.order is not None)
-    rivals = (_with_kernel(posterior, kernel) for kernel in kernels)
+    rivals = [_with_kernel(posterior, kernel) for kernel in kernels]
+    rivals += [_with_wandering_cycle(posterior)] if detailed else []
     return [
         rival for rival in rivals
         if rival is not None and rival.log_evidence > posterior.log_evidence + _AS_WELL
@@ -55,3 +62,16 @@ def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
         if located is None or located.log_evidence < posterior.log_evidence + 2 * _AS_WELL
         else CubaturePosterior(located)
     )
+
+
+def _with_wandering_cycle(posterior: Posterior) -> Posterior | None:
+    edf = value_at(posterior.marginal("edf"), 0.5)
+    if not _LEAST_EDF < edf < _MOST_EDF or any(map(posterior.model.has, (Season.name, Cycle.name))):
+        return None
+    located = (
+        posterior.located if isinstance(posterior, CubaturePosterior) else baseline(posterior.model, posterior, edf)
+    )
+    found = with_best(located, WanderingCycle, demanded=False)
+    if found is None or found.log_evidence < posterior.log_evidence + WanderingCycle.threshold:
+        return None
+    return CubaturePosterior(found)

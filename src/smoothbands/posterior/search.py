@@ -55,9 +55,13 @@ def search(best: Located) -> Located:
 def with_demanded(located: Located, name: str) -> Located:
     if name not in located.model.stated.parts or located.model.has(name):
         return located
-    candidates = PARTS[name].candidates(_clues(located, located.left_out()), True)
-    trials = [_with_part(located, part, -math.inf) for part in candidates]
-    return required(max(filter(None, trials), key=merit, default=None)).reweighed()
+    return required(with_best(located, PARTS[name], demanded=True)).reweighed()
+
+
+def with_best(located: Located, kind: type[Part], *, demanded: bool) -> Located | None:
+    """The model with the best candidate of this kind."""
+    candidates = kind.candidates(_clues(located, located.left_out()), demanded)
+    return max(filter(None, (_with_part(located, part, -math.inf) for part in candidates)), key=merit, default=None)
 
 
 def _moves(best: Located) -> dict[str, Move]:
@@ -108,7 +112,7 @@ def _with_outliers(located: Located, left_out: LeftOut) -> Located | None:
 def _same_rows(first: Outliers | None, second: Outliers | None) -> bool:
     """Among thousands, a few borderline rows make no difference."""
     rows = [np.empty(0, np.int64) if outliers is None else outliers.aside for outliers in (first, second)]
-    return len(np.setxor1d(*rows)) <= len(rows[0]) // 100
+    return len(np.setxor1d(rows[0], rows[1])) <= len(rows[0]) // 100
 
 
 def merit(located: Located, outliers: bool = True) -> float:

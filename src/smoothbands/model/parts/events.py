@@ -18,13 +18,13 @@ def find_events(groups: Groups) -> Floats:
     if n < 10 * _WIDTHS[0]:
         return np.empty((0, 2))
     # Opening and closing each remove wild rows and pairs of one sign, and keep a run of three.
-    cleaned = sum(sign * _opened(-_opened(-sign * y)) for sign in (1, -1)) / 2
+    cleaned = (_opened(-_opened(-y)) - _opened(-_opened(y))) / 2
     found = []
     for width in (width for width in _WIDTHS if 10 * width <= n):
         usual = _MEDIAN_TO_SD * median(_contrasts(y, width))
         heights = _contrasts(cleaned, width) / max(usual, 1e-100)
         found += [(-heights[k], k + width, k + 2 * width - 1) for k in np.flatnonzero(heights > _STANDS_OUT)[:20_000]]
-    taken, events = np.zeros(n, bool), []
+    taken, events = np.zeros(n, bool), list[tuple[int, int]]()
     for _, first, last in sorted(found):
         width = last - first + 1
         if not taken[first : last + 1].any() and len(events) < _MOST_EVENTS:

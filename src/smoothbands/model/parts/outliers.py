@@ -74,7 +74,8 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     count = gross[-1] + 1 if len(gross) else 0
     if not 0 < count <= _MOST_SHARE * n:
         return None
-    aside, signed = rows[worst[:count]], signed[worst[:count]]
+    worst = worst[np.argsort(-np.abs(signed[worst[:count]]), kind="stable")]
+    aside, signed = rows[worst], signed[worst]
     widths = _GROSS * sds[aside] * np.abs((scores[aside] - middle) / signed)
     densities = -np.log(np.pi * widths * (1 + (signed / _GROSS) ** 2)).sum()
     # The share of gross errors has a Beta(1, 19) prior.

@@ -75,6 +75,11 @@ class Periodogram:
             found = [float(cycles[tops[np.argmax(merits)]]) if len(tops) else _FEWEST_CYCLES]
         return found
 
+    def strongest(self) -> list[float]:
+        """The strongest frequency, if it stands out at all, whether or not it keeps its phase."""
+        top = int(np.argmax(self._power * (self._cycles >= 2 * _FEWEST_CYCLES) * np.sqrt(self._cycles)))
+        return [float(self._cycles[top])] if self._heights[top] > _STANDS_OUT else []
+
     def _running_level(self) -> Floats:
         """The mean that the power would have without its peaks, from medians over about an octave."""
         cycles, power = self._cycles, self._power

@@ -57,10 +57,14 @@ class Season(Part):
                 yield at(cycles, True, math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range)))
 
     def asked(self, edf: float, peak: Nodes | None) -> float:
-        """If the process still draws each cycle, and more of it than the season does, the cycle stays in the curve."""
+        """If the process still draws a good part of each cycle, the cycle stays in the curve.
+
+        A process that is far rougher than the cycle needs is there for something else, and only must not dominate.
+        """
         if peak is None or edf < 2 * (self.cycles + self.harmonics):
             return self.threshold
-        return self.threshold if _size(peak[self.name])[0] > peak["signal_sd"][0] else math.inf
+        times = 3.0 if edf < 8 * self.cycles else 1.0
+        return self.threshold if _size(peak[self.name])[0] > times * peak["signal_sd"][0] else math.inf
 
     def design(self, x: Floats, derivative: int) -> Floats:
         return (0.5 - x if self.mirrored else x - 0.5)[:, None]

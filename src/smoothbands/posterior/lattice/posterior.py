@@ -136,7 +136,7 @@ class LatticePosterior(Posterior):
         return LatticePosterior(model, self.likelihood, self.floor, None if prior.is_bounded else self._slices)
 
     def refitted(self, model: Model) -> "LatticePosterior":
-        from smoothbands.posterior.lattice.likelihoods import infer
+        from smoothbands.posterior.lattice.likelihoods import infer  # That module makes this class.
 
         return infer(model)
 
