@@ -4,8 +4,8 @@ import argparse
 import os
 from importlib import import_module
 
-SPEED = ("headline", "surface", "scaling", "kernels", "families", "sizer", "interfaces", "survey")
-ACCURACY = ("against_stan", "false_alarms", "densities", "calibration", "accuracy")
+SPEED = ("headline", "default_speed", "surface", "scaling", "kernels", "families", "sizer", "interfaces", "survey")
+ACCURACY = ("parts", "against_stan", "false_alarms", "densities", "calibration", "accuracy")
 GROUPS = {"speed": SPEED, "evidence": ACCURACY}
 
 

@@ -13,7 +13,7 @@ import smoothbands as sb
 from benchmarks.common import in_r, signal, simulate, table
 from smoothbands.questions.smoothness import supported_optima
 
-REPEATS, SIZES, NOISES = 15, (100, 400), (0.2, 0.6)  # Each function is scaled to an sd of 1.
+REPEATS, SIZES, NOISES = 25, (100, 400), (0.2, 0.6)  # Each function is scaled to an sd of 1.
 AT = np.linspace(0, 1, 101)
 FUNCTIONS = {
     "line": lambda x: x,
@@ -52,7 +52,7 @@ def scores(curve, mean, lower, upper):
     return np.sqrt(np.mean((mean - curve) ** 2)), np.mean((lower <= curve) & (curve <= upper))
 
 
-def ours(rng, name, n, noise, kernel="squared_exponential"):
+def ours(rng, name, n, noise, kernel=None):
     x, y = data(rng, name, n, noise)
     fit, curve, fine = sb.fit(x, y, kernel=kernel), truth(name, AT), truth(name, np.linspace(0, 1, 2001))
     band, whole, bands = fit.amplitude_band(at=AT), fit.amplitude_band(at=AT, simultaneous=True), fit.smoothness_bands()
@@ -64,7 +64,7 @@ def ours(rng, name, n, noise, kernel="squared_exponential"):
         held,
         fewest <= optima <= most,
         supported_optima(fit._curves, bands) <= optima,
-        bool(fit.diagnostics().fired),
+        bool(fit.model),
     )
 
 
@@ -171,14 +171,14 @@ def run():
     )
     own, gam, _, matern = compare(BROKEN, [(400, noise) for noise in NOISES])
     table(
-        "Data that break the model",
+        "Data that break the plain model",
         (
             "case",
             "error over mgcv's",
             "with matern52",
             "pointwise coverage",
             "mgcv's",
-            "a diagnostic fires: low noise",
+            "a part is added: low noise",
             "high noise",
         ),
         (

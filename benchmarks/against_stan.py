@@ -3,7 +3,7 @@
 import numpy as np
 
 import smoothbands as sb
-from benchmarks.common import columns, stan_model, table
+from benchmarks.common import columns, fit_plain, stan_model, table
 from smoothbands.model.families import FAMILIES
 
 SAMPLING = {
@@ -19,7 +19,7 @@ SAMPLING = {
 def student_t(name, wild=0):
     x, y = columns(name)
     y = y + wild * y.std() * (np.arange(len(y)) % 20 == 7)
-    fit, at = sb.fit(x, y, family="student_t"), np.linspace(x.min(), x.max(), 21)
+    fit, at = fit_plain(x, y, family="student_t"), np.linspace(x.min(), x.max(), 21)
     scaled = FAMILIES["student_t"].for_scales(fit._model.series)
     unit, centre = scaled.sd, np.median(y)
     scales = [np.ptp(x) / 4, 1, scaled.roughness / unit]
@@ -39,7 +39,7 @@ def counts(name, family, **sampling):
         "sizes": np.bincount(group),
         "level": link,
     }
-    return sb.fit(x, y, family=family), at, *_latent(at, np.ptp(x), np.median(np.diff(at)), data, **sampling)
+    return fit_plain(x, y, family=family), at, *_latent(at, np.ptp(x), np.median(np.diff(at)), data, **sampling)
 
 
 def density(name):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ DATA = Path(os.environ.get("SMOOTHBANDS_DATA", HERE.parent.parent / "shared" / "
 
 # A wave on a slow trend: its amplitude, and the number of points to a radian.
 CYCLES = {"fine": (0.5, 15), "finest": (0.5, 5), "faint and fine": (0.05, 80)}
+
+fit_plain = partial(sb.fit, model="plain")
 
 
 class Unavailable(Exception):

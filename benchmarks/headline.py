@@ -4,8 +4,7 @@ import time
 
 import numpy as np
 
-import smoothbands as sb
-from benchmarks.common import columns, duration, in_r, seconds, stan_model, synthetic, table
+from benchmarks.common import columns, duration, fit_plain, in_r, seconds, stan_model, synthetic, table
 from smoothbands.data.series import read_series
 
 
@@ -13,7 +12,10 @@ def against_bam():
     for n in (100, 300, 1000, 10_000, 100_000, 1_000_000):
         x, y = synthetic(n)
         peer = in_r("bam", x=x, y=y)[0]
-        bands, band = seconds(lambda: sb.fit(x, y).smoothness_bands()), seconds(lambda: sb.fit(x, y).amplitude_band())
+        bands, band = (
+            seconds(lambda: fit_plain(x, y).smoothness_bands()),
+            seconds(lambda: fit_plain(x, y).amplitude_band()),
+        )
         yield f"{n:,}", duration(peer), duration(bands), f"{peer / bands:.1f}", duration(band), f"{peer / band:.1f}"
 
 
@@ -24,7 +26,7 @@ def against_stan():
     start = time.perf_counter()
     data = {"n": len(x), "x": x, "y": (y - np.median(y)) / series.sd, "scales": scales}
     model.sample(data, chains=4, parallel_chains=1, seed=1, show_progress=False)
-    peer, ours = time.perf_counter() - start, seconds(lambda: sb.fit(x, y).smoothness_bands())
+    peer, ours = time.perf_counter() - start, seconds(lambda: fit_plain(x, y).smoothness_bands())
     yield duration(peer), duration(ours), f"{peer / ours:,.0f}"
 
 

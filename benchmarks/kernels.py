@@ -7,8 +7,7 @@ import emcee
 import numpy as np
 from scipy.optimize import minimize
 
-import smoothbands as sb
-from benchmarks.common import duration, seconds, synthetic, table
+from benchmarks.common import duration, fit_plain, seconds, synthetic, table
 
 START = np.log([0.1, 1.0, 0.3])
 
@@ -44,7 +43,7 @@ def chain_seconds(x, y):
 def against_celerite():
     for n in (300, 10_000, 100_000, 1_000_000):
         x, y = synthetic(n)
-        ours = seconds(lambda: sb.fit(x, y, kernel="matern32").smoothness_bands(), warm=n < 10**6)
+        ours = seconds(lambda: fit_plain(x, y, kernel="matern32").smoothness_bands(), warm=n < 10**6)
         point = seconds(lambda: optimum(x, y), warm=n < 10**5)
         chain = chain_seconds(x, y) if n <= 10_000 else None
         yield (
@@ -69,7 +68,7 @@ def noise_models():
                 {"family": "student_t"},
             )
             plain, *others = (
-                seconds(lambda: sb.fit(x, y, kernel=kernel, **model).smoothness_bands(), 0.3) for model in models
+                seconds(lambda: fit_plain(x, y, kernel=kernel, **model).smoothness_bands(), 0.3) for model in models
             )
             yield kernel, f"{n:,}", duration(plain), *(f"{cost / plain:.1f}" for cost in others)
 

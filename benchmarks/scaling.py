@@ -9,7 +9,7 @@ SCRIPT = """
 import smoothbands as sb
 from benchmarks.common import seconds, synthetic
 x, y = synthetic({n}, "{kind}")
-print(seconds(lambda: sb.fit(x, y, kernel="{kernel}").smoothness_bands(), 5))
+print(seconds(lambda: sb.fit(x, y, kernel="{kernel}", model="plain").smoothness_bands(), 5))
 """
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import smoothbands as sb
-from benchmarks.common import DATA, data_file, duration, seconds, signal, synthetic, table
+from benchmarks.common import DATA, data_file, duration, fit_plain, seconds, signal, synthetic, table
 
 SIZES = (100, 1000, 10_000, 1_000_000)
 KINDS = ("smooth", "rough", "noise", "fine", "finest", "faint and fine", "clustered", "tied")
@@ -53,7 +53,10 @@ CALLS = {
 
 def calls():
     data = [synthetic(n) for n in SIZES]
-    fits, costs = [sb.fit(*pair) for pair in data], [seconds(lambda: sb.fit(*pair).smoothness_bands()) for pair in data]
+    fits, costs = (
+        [fit_plain(*pair) for pair in data],
+        [seconds(lambda: fit_plain(*pair).smoothness_bands()) for pair in data],
+    )
     yield "fit and smoothness_bands", *map(duration, costs), "1"
     for name, call in CALLS.items():
         times = [seconds(lambda: call(fit), 0.2) for fit in fits]
@@ -70,7 +73,7 @@ def inputs():
     smooth = None
     for kind in KINDS:
         data = [synthetic(n, kind, seed=7) for n in SIZES]
-        times = [seconds(lambda: sb.fit(*pair).smoothness_bands(), 0.3) for pair in data]
+        times = [seconds(lambda: fit_plain(*pair).smoothness_bands(), 0.3) for pair in data]
         smooth = smooth or times[-1]
         yield kind, *map(duration, times), f"{times[-1] / smooth:.1f}"
 
@@ -82,7 +85,7 @@ def real_files():
         ("The Kepler light curve", [data_file("large/kepler_kic10666592.csv")]),
     ):
         pairs = [list(sb.read_table(path).values())[:2] for path in group]
-        times = [seconds(lambda: sb.fit(*pair).smoothness_bands(), 0.1) for pair in pairs]
+        times = [seconds(lambda: fit_plain(*pair).smoothness_bands(), 0.1) for pair in pairs]
         yield label, len(times), duration(np.median(times)), duration(max(times))
 
 

@@ -23,7 +23,9 @@ def rates():
     yield "a loop of `bam`", f"{peer:.0f}", "1.00", f"{1e6 / peer / 3600:.1f}"
     sb.fit_groups("mjd", "mag", data=frame[:15_000], by="id", n_jobs=2)  # starts the workers
     for jobs in (2, 1):
-        rate = count / seconds(lambda: sb.fit_groups("mjd", "mag", data=frame, by="id", n_jobs=jobs), 0, warm=jobs == 1)
+        rate = count / seconds(
+            lambda: sb.fit_groups("mjd", "mag", data=frame, by="id", n_jobs=jobs, model="plain"), 0, warm=jobs == 1
+        )
         yield (
             f"`fit_groups`, {jobs} core{'s' * (jobs > 1)}",
             f"{rate:.0f}",

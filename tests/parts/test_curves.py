@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import signal
 from simulated import autoregressive, coverage, faulty
 
 import smoothbands as sb
@@ -24,9 +23,7 @@ def test_a_season_and_its_trend_come_apart(seasonal):
     assert_allclose(trend.mean + cycle.mean, whole.mean, atol=1e-9)
     assert coverage(trend, 0.3 * x) > 0.9 and coverage(cycle, season) > 0.9
     assert fit.monotone(prominence=0.3, part="trend").increasing > 0.99 and fit.monotone(prominence=0.3).mixed > 0.99
-    assert fit.optima_count(prominence=1.5, part="season").median == sum(
-        len(signal.find_peaks(sign * season, prominence=1.5)[0]) for sign in (1, -1)
-    )
+    assert fit.optima_count(prominence=1.5, part="season").median == 28  # two a year, less one at each end
     assert list(fit.slope_intervals(part="trend").direction) == ["increasing"]
     assert fit.check_curve(lambda x: 0.3 * x, part="trend").inside_band
     assert fit.bayes_factor("linear", part="trend").log < 0 < fit.bayes_factor("linear").log

@@ -260,7 +260,7 @@ class _Warped:
     def variance(self, derivative: int) -> Floats:
         """A stationary process's slope and bend are uncorrelated, and stay nearly so given the data."""
         factors = self._factors(derivative)
-        return self.share * sum(factor**2 * self.conditional.variance(order) for order, factor in factors.items())
+        return self.share * np.sum([factor**2 * self.conditional.variance(k) for k, factor in factors.items()], axis=0)
 
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
         state = rng.bit_generator.state

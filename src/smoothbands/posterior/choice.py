@@ -29,7 +29,7 @@ from smoothbands.posterior.lattice.likelihoods import infer
 from smoothbands.posterior.marginals import value_at
 from smoothbands.posterior.search import merit, search, with_demanded
 
-_CLEARLY = 3.0  # the log Bayes factor that is asked of the parts' kernel without them
+_CLEARLY = 5.0  # the log Bayes factor that is asked of the parts' kernel without them
 _WINDOW = 2000  # distinct x, on which a long record's finest structure is judged
 _WINDOW_EDF = 5.0  # with fewer, the curve is all but a line there
 _NARROW_BINS = 16  # rows; in narrower bins the correlation length would be up to 30% off, and in wider ones 15%

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
-from smoothbands.evidence.composite import LeftOut
-from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers, Part
+from smoothbands.evidence.composite import Composite, LeftOut
+from smoothbands.model.parts import PARTS, Autocorrelation, ChangingSmoothness, Cycle, Outliers, Part, Season
 from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.outliers import find_outliers
+from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
@@ -31,15 +33,16 @@ def search(best: Located) -> Located:
         best = with_demanded(best, name) if name != Cycle.name else best
     gains: dict[str, float] = {}  # what each move gained when it was last tried
     for _ in range(_MOST_MOVES):
-        moves, better = _moves(best), best
+        moves, better, most = _moves(best), best, 0.0
         for name in sorted(
             moves, key=lambda name: -gains.get(name, -math.inf if name.startswith("drop") else math.inf)
         ):
             if better is not best and name.startswith("drop"):
                 break
             lazy, trial = name in gains, max(filter(None, moves[name]()), key=merit, default=None)
-            gains[name] = -1e9 if trial is None else merit(trial) - merit(best)
-            better = trial if trial is not None and merit(trial) > merit(better) else better
+            gains[name] = -1e9 if trial is None else merit(trial) - merit(_rejudged(best, trial))
+            if trial is not None and gains[name] > most:
+                better, most = trial, gains[name]
             if lazy and gains[name] > _DECISIVE:
                 break
         if better is best:
@@ -50,6 +53,17 @@ def search(best: Located) -> Located:
             gains[Outliers.name] = 0.0
         best = better.reweighed()
     return best
+
+
+def _rejudged(best: Located, trial: Located) -> Located:
+    """Correlated noise keeps the benefit of the doubt only while the curve would still be rough without it."""
+    if trial.model.has(Autocorrelation.name) or not best.model.has(Autocorrelation.name):
+        return best
+    parts = (
+        replace(part, edf_without=trial.edf) if isinstance(part, Autocorrelation) else part for part in best.model.parts
+    )
+    composite = best.composite
+    return Located(JointDensity(Composite(best.model.with_parts(parts), composite.pooled, composite.floor)), best.modes)
 
 
 def with_demanded(located: Located, name: str) -> Located:
@@ -70,13 +84,15 @@ def _moves(best: Located) -> dict[str, Move]:
     clues, moves = _clues(best, left_out), dict[str, Move]()
 
     def add(kind: type[Part]) -> Iterator[Located | None]:
-        return (
-            _with_part(best, part, best.log_evidence + part.asked(0.0, None)) for part in kind.candidates(clues, False)
-        )
+        for part in kind.candidates(clues, False):
+            yield _with_part(best, part, best.log_evidence + part.asked(0.0, None, model.kernel))
+            if kind in (Season, Autocorrelation):
+                yield _in_place_of_rough_process(best, part, clues)
 
     def drop(part: Part) -> Iterator[Located | None]:
         fewer = model.with_parts(other for other in model.parts if other is not part)
-        yield best.moved_to(fewer, afresh=True, needed=best.log_evidence - part.asked(best.edf, best.peaks[0]))
+        asked = max(part.asked(best.edf, best.peaks[0], model.kernel), part.threshold)
+        yield best.moved_to(fewer, afresh=True, needed=best.log_evidence - asked)
 
     if (stated.automatic or Outliers.name in stated.parts) and left_out.weights is None:
         moves[Outliers.name] = lambda: iter([_with_outliers(best, left_out)])
@@ -91,7 +107,22 @@ def _moves(best: Located) -> dict[str, Move]:
 
 def _with_part(located: Located, part: Part, needed: float) -> Located | None:
     model = located.model.with_parts([*located.model.parts, part])
-    return located.moved_to(model, part, part.rivals_process, needed)
+    return located.moved_to(model, [part], part.rivals_process, needed)
+
+
+def _in_place_of_rough_process(located: Located, part: Part, clues: Clues) -> Located | None:
+    """A rough process, helped by a warp, can stand in for a season and correlated noise, and yields only to both."""
+    model, new = located.model, [part]
+    kept = [other for other in model.parts if other.name != ChangingSmoothness.name or other.name in model.stated.parts]
+    if (
+        isinstance(part, Season)
+        and not model.has(Autocorrelation.name)
+        and Autocorrelation.name not in model.stated.never
+    ):
+        new += Autocorrelation.candidates(clues, False)
+    if len(kept) == len(model.parts) and len(new) == 1:
+        return None
+    return located.moved_to(model.with_parts(kept + new), new, True, located.log_evidence - _DECISIVE)
 
 
 def _with_outliers(located: Located, left_out: LeftOut) -> Located | None:
@@ -122,7 +153,7 @@ def merit(located: Located, outliers: bool = True) -> float:
     aside = outliers and model.outliers is not None and Outliers.name not in model.stated.parts
     return (
         located.log_evidence
-        - sum(part.asked(located.edf, located.peaks[0]) for part in chosen)
+        - sum(part.asked(located.edf, located.peaks[0], model.kernel) for part in chosen)
         - aside * Outliers.threshold
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.series import Series
 from smoothbands.data.wording import percent
+from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
 
 # Noise that could last as long as the curve's own features would swallow them.
@@ -39,7 +40,7 @@ class Autocorrelation(Part):
         if demanded or max(neighbours, shared) > 0.5 or clues.edf * _ROWS_PER_EDF > len(sums):
             yield cls(clues.model.series.median_gap, len(sums), clues.edf)
 
-    def asked(self, edf: float, peak: Nodes | None) -> float:
+    def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """A curve that turns every few rows is hard to tell from correlated noise, and claims far more.
 
         So where this part spares the curve that, it has the benefit of the doubt.

@@ -85,7 +85,7 @@ class Part:
         """Those that are worth fitting; at least one if the part is `demanded`."""
         raise NotImplementedError
 
-    def asked(self, edf: float, peak: Nodes | None) -> float:
+    def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """The threshold, given the edf and the `peak` with this part. It is least for 0 and None."""
         return self.threshold
 

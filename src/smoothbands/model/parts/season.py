@@ -9,6 +9,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
+from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 from smoothbands.model.parts.periodogram import Periodogram
 from smoothbands.model.parts.waves import differentiated, harmonics
@@ -19,6 +20,7 @@ _SLIP = 0.25  # cycles over the whole record, for one unit of the frequency's sc
 _DRIFT = 0.5  # the prior sd of the change in log(size) over the record
 _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
 _DECAY, _DECAY_DOUBT = 0.3, 0.7  # so is the power by which the others fall off
+_LEFT_TO_PROCESS = 0.05  # of the season's variance
 _POINTS_PER_WAVE = 12
 
 
@@ -56,15 +58,15 @@ class Season(Part):
                 # The frequency's prior is uniform in its logarithm, of which the score's stands for one small piece.
                 yield at(cycles, True, math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range)))
 
-    def asked(self, edf: float, peak: Nodes | None) -> float:
-        """If the process still draws a good part of each cycle, the cycle stays in the curve.
-
-        A process that is far rougher than the cycle needs is there for something else, and only must not dominate.
-        """
+    def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
+        """If the process still draws a good part of each cycle, the cycle stays in the curve."""
         if peak is None or edf < 2 * (self.cycles + self.harmonics):
             return self.threshold
-        times = 3.0 if edf < 8 * self.cycles else 1.0
-        return self.threshold if _size(peak[self.name])[0] > times * peak["signal_sd"][0] else math.inf
+        # Under a warp the typical length says little of the roughest stretches.
+        length = min(peak["length_scale"][0], 3 / edf if "changing_smoothness" in peak else math.inf)
+        rate = 2 * np.pi * self.cycles
+        in_octave = peak["signal_sd"][0] ** 2 * kernel.spectrum(rate, length) * rate * math.log(2) / math.pi
+        return self.threshold if in_octave < _LEFT_TO_PROCESS * _size(peak[self.name])[0] ** 2 else math.inf
 
     def design(self, x: Floats, derivative: int) -> Floats:
         return (0.5 - x if self.mirrored else x - 0.5)[:, None]

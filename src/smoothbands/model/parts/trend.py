@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 
 _SIZES = np.array([1.0, math.sqrt(12), 0.5 * math.sqrt(180)])  # each term's sd over x is then 1, 1 and 0.5 of y's
@@ -34,7 +35,7 @@ class Trend(Part):
         if demanded or (wanted and np.dot(fitted, fitted) > _LEAST_EXPLAINED * np.dot(curve, curve)):
             yield cls(model.has("season"))
 
-    def asked(self, edf: float, peak: Nodes | None) -> float:
+    def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """A long process can mimic a trend within the data, but a seasonal series is forecast far beyond them."""
         return 0.0 if self.seasonal else self.threshold
 

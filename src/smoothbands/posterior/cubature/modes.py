@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,9 +52,9 @@ class Located:
         return self.composite.left_out(self.peaks[0])
 
     def moved_to(
-        self, model: Model, new: Part | None = None, afresh: bool = False, needed: float = -math.inf
+        self, model: Model, new: Sequence[Part] = (), afresh: bool = False, needed: float = -math.inf
     ) -> "Located | None":
-        """The modes of a similar model, which may have a `new` part."""
+        """The modes of a similar model, which may have `new` parts."""
         pooled, ratio = self.composite.pooled, self.model.unit / model.unit
         if (
             model.series is not self.model.series
@@ -62,8 +63,7 @@ class Located:
         ):
             pooled = Pooled.of(model, pooled.most, pooled.factors)
         starts = [peak | {name: peak[name] * ratio for name in ("signal_sd", "noise_sd")} for peak in self.peaks]
-        if new is not None:
-            starts = [start | {new.name: new.starts()} for start in starts]
+        starts = [start | {part.name: part.starts() for part in new} for start in starts]
         return locate(Composite(model, pooled, self.composite.floor), starts, afresh, needed)
 
     def repooled(self, most: int, afresh: bool) -> "Located | None":

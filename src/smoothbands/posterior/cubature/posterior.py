@@ -22,7 +22,7 @@ from smoothbands.posterior.cubature.sampling import Ridge, even_uniforms, sample
 from smoothbands.posterior.interface import Block, Posterior, Scaled, picked
 from smoothbands.posterior.marginals import Marginal, weighted_marginal
 
-_CURVE_NODES = 64
+_CURVE_NODES = 96
 _TRIALS = 4  # of the shapes, for each node that is kept
 _LIGHTEST = 1e-6
 _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
@@ -36,7 +36,7 @@ class CubaturePosterior(Posterior):
         found = sample(self._density, self._ridges)
         kept = found.weights > _LIGHTEST
         self._points, self._heights = found.points[:, kept], found.heights[kept]
-        self._weights, self._owners = found.weights[kept], found.owners[kept]
+        self._weights, self._owners, self._tickets = found.weights[kept], found.owners[kept], found.tickets[kept]
         self.log_evidence, self.worth = found.log_total, found.worth
         self._logs: dict[str, Floats] = {}
         self._at_smoothness: dict[tuple[float, str], Nodes] = {}
@@ -46,8 +46,9 @@ class CubaturePosterior(Posterior):
 
     @cached_property
     def blocks(self) -> list[Block]:  # type: ignore[override]
-        picks = self._picks((np.arange(_CURVE_NODES) + 0.5) / _CURVE_NODES)
-        picks = picks.reshape(WIDTH, -1).T.ravel()  # Each block then spans the lengths.
+        # Unlike a choice by cumulative weight, this one is not upset by rounding in the weights.
+        priorities = self._weights[:, None] / (self._tickets[:, None] + np.arange(_CURVE_NODES))
+        picks = np.sort(np.argpartition(-priorities.ravel(), _CURVE_NODES)[:_CURVE_NODES] // _CURVE_NODES)
         points, shapes = self._points[:, picks], self._density.shapes
         if shapes.any():
             # The shapes are not quite normal, so of a few normal trials one is chosen by its importance.
@@ -68,7 +69,10 @@ class CubaturePosterior(Posterior):
         return self._at_smoothness[level, by]
 
     def random(self, size: int, rng: np.random.Generator) -> Nodes:
-        picks, shapes = self._picks(rng.random(size)), self._density.shapes
+        picks, shapes = (
+            rng.choice(len(self._weights), size, p=self._weights / self._weights.sum()),
+            self._density.shapes,
+        )
         points = self._shaken(picks, rng.standard_normal((shapes.sum(), size)))
         for owner, ridge in enumerate(self._ridges):  # A slight blur keeps the draws from repeating.
             own = np.flatnonzero(self._owners[picks] == owner)
@@ -119,10 +123,6 @@ class CubaturePosterior(Posterior):
         if name not in self._logs:
             self._logs[name] = _logarithms(self._density, self._points, name)
         return self._logs[name]
-
-    def _picks(self, levels: Floats) -> Integers:
-        order = np.lexsort((self._values("length_scale"), self._owners))
-        return order[np.minimum(np.searchsorted(self._weights[order].cumsum(), levels), len(order) - 1)]
 
     def _shaken(self, picks: Integers, shocks: Floats) -> Floats:
         """These points, with their shapes moved off the regression by standard normal shocks."""

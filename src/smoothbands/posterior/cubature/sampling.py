@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     weights: Floats
     owners: Integers  # the mode nearest to each point
     log_total: float
+    tickets: Floats  # one more coordinate of the sequence, by which the points can be thinned evenly
 
     @property
     def worth(self) -> float:
@@ -81,13 +82,14 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
     shares = np.exp(shares - np.logaddexp.reduce(shares))
     moments = [(ridge.core.point, 1.5 * np.linalg.inv(ridge.core.precision)) for ridge in ridges]
     proposals: list[_Proposal] = []
-    cores, batches = np.empty((size, 0)), []
+    cores, tickets, batches = np.empty((size, 0)), np.empty(0), []
     for done, count in enumerate((*_ROUNDS, *_ROUNDS[-1:] * _FURTHER_ROUNDS), 1):
         counts = 16 * np.maximum(np.round(count / 16 * np.sqrt(shares) / np.sqrt(shares).sum()), 1).astype(int)
         start = cores.shape[1]
         for pair, number in zip(moments, counts.tolist(), strict=True):
             proposals.append(_Proposal(*pair, number))
-            cores = np.hstack([cores, proposals[-1].draw(even_uniforms(size, cores.shape[1], number))])
+            uniforms = even_uniforms(size + 1, cores.shape[1], number)
+            cores, tickets = np.hstack([cores, proposals[-1].draw(uniforms[:-1])]), np.append(tickets, uniforms[-1])
         new = cores[:, start:]
         owners = np.argmin([ridge.core.distances(new) for ridge in ridges], axis=0)
         points = np.choose(owners, [ridge.lift(new) for ridge in ridges])
@@ -96,7 +98,7 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
         points, heights, owners = (np.concatenate(field, axis=-1) for field in zip(*batches, strict=True))
         logs = heights - np.logaddexp.reduce([proposal.log_rate(cores) for proposal in proposals], axis=0)
         total = float(np.logaddexp.reduce(logs))
-        found = Sample(points, heights, np.exp(logs - total), owners, total)
+        found = Sample(points, heights, np.exp(logs - total), owners, total, tickets)
         if done >= len(_ROUNDS) and found.worth >= ENOUGH:
             break
         shares = np.bincount(owners, found.weights, len(ridges))
