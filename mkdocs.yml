@@ -27,6 +27,7 @@ nav:
   - tutorial.md
   - How to:
       - questions.md
+      - parts.md
       - models.md
       - counts.md
       - sizer.md

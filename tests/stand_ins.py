@@ -12,6 +12,7 @@ def write(path):
     columns = {
         "agn_digitised": {"day": 2500 * t, "mag": light["mag"]},
         "bpd": {"birthweight": 450 + 1300 * t, "bpd": 1 * (rng.random(len(t)) > t)},
+        "co2_monthly": {"year": 1985 + 20 * t, "co2_ppm": 350 + 30 * t + np.sin(40 * np.pi * t) + y / 5},
         "coal_disasters": {"year": 1851 + np.arange(len(t)), "disasters": rng.poisson(3.5 - 3 * t)},
         "crts_sn_CSS120825": light,
         "faithful": {"waiting": np.round(np.where(t < 0.35, 55, 80) + rng.normal(0, 6, len(t)))},
