@@ -1,11 +1,15 @@
 """Fit a curve to data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from smoothbands.base import InputError
 from smoothbands.data.axis import Axis
 from smoothbands.data.series import read_series
+from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.model.families import COLUMN_OPTIONS, read_family
 from smoothbands.model.means import read_mean
 from smoothbands.model.specification import specify
@@ -29,7 +33,7 @@ def fit(
     priors: Any = None,
     yerr: Any = None,
     noise: str | None = None,
-    family: str = "gaussian",
+    family: str | None = None,
     df: float | None = None,
     exposure: Any = None,
     trials: Any = None,
@@ -49,8 +53,8 @@ def fit(
         pandas, Polars, Arrow, astropy, a structured array, or the result of `read_table`.
     model : "auto", "plain" or list of str, optional
         "auto" chooses among the parts "autocorrelation", "changing_spread", "outliers", "changing_smoothness",
-        "trend" and "season". A list gives exactly those parts, and "plain" none. The default is "auto", or "plain"
-        if `priors` are given.
+        "trend", "season" and, for counts, "overdispersion". A list gives exactly those parts, and "plain" none.
+        The default is "auto", or "plain" if `priors` are given.
     period : number, duration, "year", "week" or "day", optional
         The known period of a season.
     cyclic : (start, end), optional
@@ -67,9 +71,10 @@ def fit(
     noise : {"scaled", "known", "jitter"}, optional
         With `yerr`: multiply the errors by an estimated factor (the default), take them as given, or add an estimated
         variance to their squares.
-    family : {"gaussian", "student_t", "poisson", "binomial"}
+    family : {"gaussian", "student_t", "poisson", "binomial"}, optional
         The distribution of y about the curve. For counts the curve is a rate or a probability, while `mean` and
-        `signal_sd` are on the log or logit scale.
+        `signal_sd` are on the log or logit scale. The default is "gaussian", or "binomial" if y holds only 0 and 1,
+        booleans, or two words.
     df : float, optional
         The degrees of freedom of "student_t". The default is 4; fewer give heavier tails.
     exposure, trials : array-like, column name or number, optional
@@ -96,13 +101,23 @@ def fit(
     >>> len(sb.fit(x, y).smoothness_bands().smooth_optima)
     3
     """
-    chosen, extra = read_family(family, df, {"yerr": yerr, "exposure": exposure, "trials": trials})
+    for_gaussian = (yerr, noise, df, getattr(priors, "noise_sd", None), priors if priors == "paper" else None)
+    open_to_binomial = family is None and all(option is None for option in for_gaussian) and not _names_noise(model)
+    answers = as_yes_or_no(y, data) if open_to_binomial or family == "binomial" else None
+    y = y if answers is None else answers
+    name = family or ("gaussian" if answers is None else "binomial")
+    chosen, extra = read_family(name, df, {"yerr": yerr, "exposure": exposure, "trials": trials})
     stated = read_stated(
         chosen, extra is not None, kernel=kernel, mean=mean, priors=priors, noise=noise,
         model=model, period=period, cyclic=cyclic,
     )  # fmt: skip
     series = read_series(x, y, data, extra, cyclic)
-    return Fit(curves_of(posterior_of(specify(series, chosen, stated.on(series.axis)))))
+    stated = replace(stated.on(series.axis), family_was_chosen=family is None and answers is not None)
+    return Fit(curves_of(posterior_of(specify(series, chosen, stated))))
+
+
+def _names_noise(model: Any) -> bool:
+    return bool({"changing_spread", "outliers"} & set(map(str, np.atleast_1d(model))))
 
 
 def check_options(options: dict[str, Any]) -> None:
@@ -111,7 +126,9 @@ def check_options(options: dict[str, Any]) -> None:
     if unknown := [name for name in options if name not in defaults or name == "data"]:
         raise InputError(f"There is no option {unknown[0]}. A fit takes: {', '.join(list(defaults)[1:])}.")
     given = defaults | options
-    family, extra = read_family(given["family"], given["df"], {name: given[name] for name in COLUMN_OPTIONS})
+    family, extra = read_family(
+        given["family"] or "gaussian", given["df"], {name: given[name] for name in COLUMN_OPTIONS}
+    )
     names = ("kernel", "mean", "priors", "noise", "model", "period", "cyclic")
     read_stated(family, extra is not None, **{name: given[name] for name in names})
     read_mean(given["mean"], Axis("x", 0.0, 1.0), lambda: 0.0)

@@ -30,7 +30,7 @@ class SmoothbandsRegressor(base.RegressorMixin, base.BaseEstimator):  # type: ig
         kernel: str | None = None,
         mean: Any = "median",
         priors: Any = None,
-        family: str = "gaussian",
+        family: str | None = None,
         df: float | None = None,
         column: int | None = None,
         model: Any = None,

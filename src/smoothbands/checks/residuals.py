@@ -53,7 +53,7 @@ def _critical(posterior: Posterior) -> float:
 
 def _advice(posterior: Posterior, part: str, otherwise: str = "") -> str:
     model = posterior.model
-    if model.stated.automatic or part in model.part_names or model.family.linked:
+    if model.stated.automatic or part in model.part_names:
         return f" {otherwise}".rstrip()
     return f' model="auto" allows for that. {otherwise}'.rstrip()
 
@@ -116,7 +116,7 @@ def dispersion(posterior: Posterior, residuals: Floats) -> Check:
     return Check(
         "overdispersion", ratio > max(_LEAST_DISPERSION, 1 + _critical(posterior) * error), ratio,
         f"The counts vary {number_text(ratio, 2)} times as much as this family allows, so the curve is too rough and "
-        "its bands too narrow. Fit their square roots with Gaussian noise instead.",
+        f"its bands too narrow.{_advice(posterior, 'overdispersion')}",
     )  # fmt: skip
 
 

@@ -10,6 +10,8 @@ from smoothbands.checks.diagnostics import Diagnostics
 from smoothbands.data.axis import number_text
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
+from smoothbands.model.families.counts import Counts
+from smoothbands.model.parts import Overdispersion
 from smoothbands.model.parts.base import Found
 from smoothbands.model.parts.outliers import named_rows
 from smoothbands.model.priors import tabulate
@@ -48,6 +50,10 @@ def summarise(
     lines += _about_the_errors(curves, noise, bands.level, diagnostics)
     if not math.isinf(curves.model.family.df):
         lines.append(_about_the_outliers(curves.model.series.rows[downweighted]))
+    if curves.model.stated.family_was_chosen:
+        lines.append(
+            f'y has only two values, so the curve is the {curves.model.curve_label}, as with family="binomial".'
+        )
     lines.append(_about_the_rows(curves.model.all_rows))
     lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
     return "\n".join(lines)
@@ -84,7 +90,9 @@ def _about_the_parts(posterior: Posterior, lengths: dict[str, str]) -> list[str]
     x = x[np.linspace(0, len(x) - 1, min(len(x), _MOST_DESCRIBED)).astype(np.int64)]
     found = Found(model, posterior.peak, x, posterior.terms(posterior.peak, x, 1), lengths)
     lines = [part.sentence(found) for part in model.parts] + ([model.outliers.sentence()] if model.outliers else [])
-    if model.stated.kernel is None and model.kernel.order is not None and not model.parts:
+    if isinstance(model.family, Counts) and model.family.dispersion:
+        lines.append(Overdispersion.sentence(model.family, model.series))
+    elif model.stated.kernel is None and model.kernel.order is not None and not model.parts:
         lines.append(f"The data clearly favour a rougher curve than the default, so it has the {model.kernel.title}.")
     allowed = listed([name.replace("_", " ") for name in model.part_names] or [""])
     return [f"The fit allows for {allowed}.", *(f"  {line}" for line in lines)] if allowed else lines

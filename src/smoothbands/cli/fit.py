@@ -63,7 +63,7 @@ def command(
     mean: o.Mean = "median",
     priors: o.Priors = None,
     noise: o.Noise = None,
-    family: o.Family = "gaussian",
+    family: o.Family = None,
     df: o.Df = None,
     length_scale: o.LengthScale = None,
     signal_sd: o.SignalSd = None,
@@ -120,7 +120,7 @@ def _describe(
         answers["kernels"] = sb.compare_kernels(
             **{name: value for name, value in arguments.items() if name != "kernel"}
         )
-    band = translation.band_of(fit, given, **{FAMILIES[given["family"]].column: given["new_size"]})
+    band = translation.band_of(fit, given, **{FAMILIES[fit.family].column: given["new_size"]})
     summary = fit.summary(level=given["level"], by=given["bands_by"])
     translation.write_results(fit, given, progress, band)
 

@@ -49,7 +49,7 @@ Model = Annotated[
     list[str] | None,
     model(
         "--model", "auto (the default), plain, or exactly these parts, with commas: autocorrelation, changing_spread, "
-        "outliers, changing_smoothness, trend, season.", "NAME",
+        "outliers, changing_smoothness, trend, season, overdispersion.", "NAME",
     ),
 ]  # fmt: skip
 Period = Annotated[str | None, model("--period", "A season's known period: a number, year, week or day.", "LENGTH")]
@@ -63,7 +63,9 @@ Priors = Annotated[
     model("--priors", "default, paper (its text), or squared (its Figure 3). Implies --model plain.", "NAME"),
 ]
 Noise = Annotated[str | None, model("--noise", "With --yerr: scaled (the default), known or jitter.", "NAME")]
-Family = Annotated[str, model("--family", "gaussian, student_t (for outliers), poisson or binomial.", "NAME", True)]
+Family = Annotated[
+    str | None, model("--family", "gaussian, student_t, poisson or binomial (the default for yes/no).", "NAME")
+]
 Df = Annotated[float | None, model("--df", "The degrees of freedom of student_t. Default: 4.", "NUMBER")]
 LengthScale = Annotated[float | None, model("--length-scale", "Fix the length-scale (in days, for dates).", "NUMBER")]
 SignalSd = Annotated[float | None, model("--signal-sd", "Fix the signal sd.", "NUMBER")]

@@ -47,7 +47,7 @@ def command(
     mean: o.Mean = "median",
     priors: o.Priors = None,
     noise: o.Noise = None,
-    family: o.Family = "gaussian",
+    family: o.Family = None,
     df: o.Df = None,
     length_scale: o.LengthScale = None,
     signal_sd: o.SignalSd = None,
@@ -90,7 +90,9 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
         options = {name: value for name, value in given.items() if name not in _FREE_TO_CHANGE}
         journal = files.Journal(out, paths, options, given["restart"])
         if journal.plain:
-            recipe = replace(recipe, options=recipe.options | {"model": "plain"})
+            recipe = replace(
+                recipe, options=recipe.options | {"model": "plain", "family": given["family"] or "gaussian"}
+            )
         if given["contact_sheet"]:
             fits = translation.fit_each(islice(source.groups(), translation.MOST_PANELS), recipe.fit)
             translation.save_panels(

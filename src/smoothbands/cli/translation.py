@@ -12,6 +12,7 @@ import smoothbands as sb
 from smoothbands.base import InputError, check_choice
 from smoothbands.cli.console import Progress
 from smoothbands.data.axis import number_text
+from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.data.wording import percent
 from smoothbands.model.families import COLUMN_OPTIONS
 from smoothbands.posterior.grids import sampling_grid
@@ -43,7 +44,8 @@ def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tupl
     columns = choose_columns(table, given, roles, [table.find(name) for name in given.get("by") or ()])
     for role, name in () if given.get("by") else columns.items():
         try:
-            table.measurements(name)
+            if not (role == "y" and as_yes_or_no(name, table)):
+                table.measurements(name)
         except InputError as error:
             raise InputError(
                 f"{error} Or choose another column with --{role}." if given[role] is None else error

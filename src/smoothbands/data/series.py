@@ -103,6 +103,14 @@ class Series:
         x, extra = self.x[rows], None if self.extra is None else self.extra[rows]
         return replace(self, x=x, y=self.y[rows], extra=extra, rows=self.rows[rows], starts=_starts_of_ties(x))
 
+    def totalled(self, bins: int) -> "Series":
+        """y and its sizes, added up in about so many bins: half by x and half by rank."""
+        x, sizes = self.distinct_x, np.ones(self.n) if self.extra is None else self.extra
+        firsts = np.unique((np.linspace(0, 1, len(x)) + x).searchsorted(np.linspace(0, 2, bins + 1)[:-1]))
+        starts = self.x.searchsorted(x if len(x) <= bins else x[firsts[firsts < len(x)]])
+        y, totals, moments = (np.add.reduceat(values, starts) for values in (self.y, sizes, sizes * self.x))
+        return replace(self, x=moments / totals, y=y, extra=totals, rows=self.rows[starts], starts=None)
+
     def middle(self, count: int) -> "Series":
         """The rows at about so many distinct x in the middle of the record, on an axis of their own."""
         skipped = (len(self.distinct_x) - count) // 2

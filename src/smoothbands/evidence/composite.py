@@ -13,6 +13,7 @@ from smoothbands.compiled.threads import in_parts
 from smoothbands.data.groups import Groups, bin_edges, group_starts, pool
 from smoothbands.evidence.interface import Latent, lanewise_solver
 from smoothbands.evidence.regression import Basis, WithColumns, WithoutColumns, eliminate
+from smoothbands.model.families.base import StandIn
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import Autocorrelation, Cycle, Season
 from smoothbands.model.parts.base import Nodes, Terms
@@ -20,6 +21,7 @@ from smoothbands.model.specification import Model, typical_error
 from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
 
 WITH_NOISE = "with correlated noise"  # in place of a part of the curve: the curve plus that part of the noise
+_LONGEST_STEP = 1.5
 _ABSENT = 1e-40
 _AMONG_EQUALS = 0.15  # of the typical step between rows
 
@@ -33,10 +35,10 @@ class Pooled:
     stated: Floats  # for jitter, each group's typical squared error; else unused
     constant: float  # the part of the log-likelihood that depends on no parameter
     least: Floats  # the noise sd that each group is taken to show
-    factors: Floats | None  # by which a heavy-tailed family multiplies each row's precision
+    stand_in: StandIn | None  # for a family that is not Gaussian
 
     @classmethod
-    def of(cls, model: Model, most: int, factors: Floats | None = None) -> "Pooled":
+    def of(cls, model: Model, most: int, stand_in: StandIn | None = None) -> "Pooled":
         series, weights, jitter = model.series, model.weights, model.noise == "jitter"
         # Bins do not move when rows are set aside, or evidences would differ for that reason alone.
         starts = group_starts(series, bin_edges(model.all_rows, most), not jitter or model.all_rows.n > 2 * most)
@@ -51,14 +53,20 @@ class Pooled:
         constant = -(series.n - model.mean.size) * math.log(math.sqrt(2 * math.pi) * model.unit)
         constant += 0.0 if weights is None else np.log(weights).sum() / 2
         constant += 0.0 if model.outliers is None else model.outliers.log_density
-        if factors is not None:
-            constant += model.family.cost_of_weights(factors)
-            weights = factors if weights is None else weights * factors
-        groups = pool(series, starts, model.response, weights)
+        response = model.response
+        if stand_in is not None:
+            constant, response = (
+                constant + stand_in.constant,
+                (stand_in.values - model.mean.offset(series.x)) / model.unit,
+            )
+            weights = stand_in.weights if weights is None else weights * stand_in.weights
+        groups = pool(series, starts, response, weights)
         # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
         same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
-        least = np.where(same[1:] & same[:-1], _AMONG_EQUALS * series.roughness / model.unit, 0.0)
-        return cls(groups, most, stated[:, None], constant, least, factors)
+        least = np.where(
+            same[1:] & same[:-1] & (not model.family.linked), _AMONG_EQUALS * series.roughness / model.unit, 0.0
+        )
+        return cls(groups, most, stated[:, None], constant, least, stand_in)
 
 
 class LeftOut(NamedTuple):
@@ -66,7 +74,7 @@ class LeftOut(NamedTuple):
 
     scores: Floats  # in sds
     sds: Floats  # in y's units
-    weights: Floats | None  # that a heavy-tailed family would give
+    fitted: Floats  # with a stand-in: rows of the mean and the variance of f, and the variance of a row of weight 1
 
 
 class Composite:
@@ -125,7 +133,7 @@ class Composite:
 
     def left_out(self, nodes: Nodes) -> LeftOut:
         """For every row, including any that were set aside."""
-        model, rows, family = self.model, self.model.all_rows, self.model.family
+        model, rows, stand_in = self.model, self.model.all_rows, self.pooled.stand_in
         at = self.groups.x if self._binned else rows.distinct_x
         latent, terms = self.condition(nodes, at, WITH_NOISE), self.terms(nodes, at)
         fixed, correlated = model.noise_variances(terms, np.zeros(1))
@@ -136,7 +144,7 @@ class Composite:
             fixed = fixed + correlated * (1 - self._variance_of_mean(terms.memory))
         fields = latent.mean(0) - curve[:, None], latent.variance(0), fixed, per_error
         table = np.hstack([np.broadcast_to(field, (len(at), 1)) for field in fields])
-        result = np.empty((2 if self.pooled.factors is None else 3, rows.n))
+        result = np.empty((2 if stand_in is None else 5, rows.n))
         kept = None if model.outliers is None else model.outliers.kept
 
         def fill(part: slice) -> None:
@@ -144,15 +152,21 @@ class Composite:
             level, doubt, noise, slope = table[np.maximum(firsts.searchsorted(x, side="right") - 1, 0)].T
             if model.errors is not None and rows.extra is not None:
                 noise = noise + slope * (rows.extra[part] / model.unit) ** 2
-            errors = (rows.y[part] - model.mean.offset(x)) / model.unit - level - np.interp(x, at, curve)
+            level, values = level + np.interp(x, at, curve), rows.y if stand_in is None else stand_in.values
+            errors = (values[part] - model.mean.offset(x)) / model.unit - level
+            if stand_in is not None:
+                result[2:, part] = level, doubt, noise
+                if model.family.linked:  # Further than this from their centre, the stand-in rows mislead.
+                    centre = stand_in.centre[part] - model.mean.offset(x)
+                    result[2, part] = centre + np.clip(level - centre, -_LONGEST_STEP, _LONGEST_STEP)
+                # Under heavy tails the error is judged by the family's own scale, and a wild row has no leverage.
+                noise, doubt = (noise / stand_in.weights[part], doubt) if model.family.linked else (noise, 0 * doubt)
             leverage = doubt / noise if kept is None else np.where(kept[part], doubt, -doubt) / noise
-            if self.pooled.factors is not None:  # A wild row has no leverage under those.
-                result[2, part], leverage = family.weights((errors**2 + doubt * family.inefficiency) / noise), 0 * noise
             free = np.maximum(1 - leverage, 1e-9)
             result[:2, part] = errors / np.sqrt(noise * free), model.unit * np.sqrt(noise * np.maximum(free, 1 / free))
 
         in_parts(fill, rows.n)
-        return LeftOut(result[0], result[1], result[2] if len(result) > 2 else None)
+        return LeftOut(result[0], result[1], result[2:])
 
     def footprint(self, nodes: Nodes, at: Floats) -> float:
         columns = sum(len(make()) for make in self.terms(nodes, at[:1]).columns.values()) + self.model.mean.size

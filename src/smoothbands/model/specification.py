@@ -15,9 +15,9 @@ from smoothbands.model.families.base import ApproximatedFamily, Family, refuse_r
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
-from smoothbands.model.parts import NAMES, PARTS, Outliers, Part
+from smoothbands.model.parts import NAMES, PARTS, Outliers, Overdispersion, Part
 from smoothbands.model.parts.base import Terms
-from smoothbands.model.priors import LogPrior, Priors, tabulate
+from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
 from smoothbands.model.stated import NOISE_MODELS, NOISE_PARAMETER, Stated
 
 _ERROR_RANGE = (1e-5, 1e12)  # times the median error; a smaller one would use up the precision of a double
@@ -59,6 +59,7 @@ class Model:
     @property
     def part_names(self) -> tuple[str, ...]:
         demanded = [name for name in self.stated.parts if name == Outliers.name]
+        demanded += [Overdispersion.name] * bool(self.family.dispersion)
         present = {*demanded, *(part.name for part in (*self.parts, self.outliers) if part is not None)}
         return tuple(name for name in NAMES if name in present)
 
@@ -70,11 +71,13 @@ class Model:
     def noise_variances(self, terms: Terms, stated: Floats | None) -> tuple[Floats, Floats]:
         """Of the independent and the correlated noise, in a row with this squared stated error, or a typical one.
 
-        Errors that are scaled or known give the independent noise. Any other noise is shared between the two.
+        Scaled or known errors, or counts, give the independent noise. Any other is shared between the two.
         """
         variance, odds = (terms.nodes["noise_sd"] * terms.spread) ** 2, terms.correlated
-        if self.noise in ("scaled", "known"):
-            return variance * (1.0 if stated is None else stated / self.typical_variance), variance * odds
+        if self.noise in ("scaled", "known", "none"):
+            return variance * (
+                1.0 if stated is None or self.errors is None else stated / self.typical_variance
+            ), variance * odds
         independent = variance / (1 + odds)
         if self.noise == "jitter":
             return independent + (self.typical_variance if stated is None else stated), independent * odds
@@ -134,7 +137,9 @@ class Model:
 
     def no_finer_than_the_data(self) -> "Model":
         """At lengths below the spacing of x the process would be a second noise, and would spike at each x."""
-        if self.stated.priors.length_scale is not None:
+        if not _is_usual(
+            self.stated.priors.length_scale, self.kernel.prior_length * self.series.axis.span, self.series
+        ):
             return self
         least = self.series.median_gap * (1.0 if self.kernel.stationary else 0.1)
         return replace(self, length_prior=self.length_prior.above(least))
@@ -172,12 +177,13 @@ def specify(series: Series, family: Family, stated: Stated) -> Model:
         "length_scale", priors.length_scale, chosen.prior_length * span, span, series.axis.plain_length
     )
     signal_prior = tabulate("signal_sd", priors.signal_sd, unit, unit) if chosen.stationary else LogPrior.absent()
-    if isinstance(family, ApproximatedFamily) and chosen.stationary and priors.length_scale is None:
+    usual_length = _is_usual(priors.length_scale, chosen.prior_length * span, series)
+    if isinstance(family, ApproximatedFamily) and chosen.stationary and usual_length:
         # At shorter lengths the process is a second noise, with which the model would only reshape the first.
         length_prior = length_prior.above(series.median_gap)
-    if isinstance(family, Counts) and not chosen.stationary and priors.length_scale is None:
+    if isinstance(family, Counts) and not chosen.stationary and usual_length:
         length_prior = length_prior.above(_least_bandwidth(series, family, math.exp(-2 * noise_prior.low) * series.n))
-    if family.linked and chosen.stationary and priors.signal_sd is None:
+    if family.linked and chosen.stationary and _is_usual(priors.signal_sd, unit, series):
         signal_prior = signal_prior.tapered(_LINK_TAPER)
     if noise == "jitter" and signal_prior.is_fixed and not noise_prior.is_fixed:
         raise InputError("A fixed signal_sd does not combine with an estimated jitter. Fix both, or neither.")
@@ -187,6 +193,13 @@ def specify(series: Series, family: Family, stated: Stated) -> Model:
         # The spline's penalty is n * bandwidth^4, of which the solver supplies the bandwidth.
         None if chosen.stationary else -math.log(series.n),
     )  # fmt: skip
+
+
+def _is_usual(prior: Any, scale: float, series: Series) -> bool:
+    """Whether a prior is the default one, left out or spelt out."""
+    if not isinstance(prior, HalfCauchy) or prior.squared:
+        return prior is None
+    return prior.scale is None or math.isclose(series.axis.plain_length(prior.scale, "scale"), scale, rel_tol=1e-6)
 
 
 def _least_bandwidth(series: Series, family: Counts, information: float) -> float:

@@ -13,7 +13,7 @@ from smoothbands.data.axis import Axis
 from smoothbands.data.options import check_cycle
 from smoothbands.model.families.base import Family
 from smoothbands.model.kernels import KERNELS, Kernel
-from smoothbands.model.parts import NAMES, Cycle, Season, Trend
+from smoothbands.model.parts import NAMES, ChangingSpread, Cycle, Outliers, Overdispersion, Season, Trend
 from smoothbands.model.parts.season import CALENDAR
 from smoothbands.model.priors import HalfCauchy, Priors
 
@@ -32,6 +32,7 @@ class Stated:
     parts: tuple[str, ...]  # those that must be there
     period: Any = None  # in spans, once it is `on` an axis
     never: tuple[str, ...] = ()  # parts that may not be added
+    family_was_chosen: bool = False
 
     def on(self, axis: Axis) -> "Stated":
         period = self.period
@@ -71,13 +72,11 @@ def read_stated(
         if Trend.name in parts or (isinstance(mean, str) and mean in ("linear", "quadratic")):
             raise InputError("A curve that wraps round cannot have a trend. Leave out cyclic, or the trend or mean.")
         parts += (Cycle.name,)
-    if family.linked and parts:
-        raise InputError(
-            f'{parts[0]} needs family="gaussian" or "student_t". Leave it out, or fit the square roots of the counts.'
-        )
-    return Stated(
-        chosen, mean, _read_priors(priors, chosen, noise), noise, automatic and not family.linked, parts, period
-    )
+    never = (ChangingSpread.name, Outliers.name) if family.linked else (Overdispersion.name,)
+    if unsuited := [name for name in parts if name in never]:
+        families = '"gaussian" or "student_t"' if family.linked else '"poisson" or "binomial"'
+        raise InputError(f"The part {unsuited[0]} needs family={families}. Leave it out, or change the family.")
+    return Stated(chosen, mean, _read_priors(priors, chosen, noise), noise, automatic, parts, period, never)
 
 
 def _read_model(model: Any) -> tuple[bool, tuple[str, ...]]:

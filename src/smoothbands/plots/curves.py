@@ -11,6 +11,7 @@ from smoothbands.base import Integers
 from smoothbands.data.axis import Axis
 from smoothbands.data.wording import percent
 from smoothbands.evidence.composite import WITH_NOISE
+from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Autocorrelation
 from smoothbands.plots import canvas
 from smoothbands.posterior.curves import Curves
@@ -25,7 +26,10 @@ _MOST_WIGGLES = 20_000
 def draw_rows(ax: Axes, curves: Curves, downweighted: Integers) -> None:
     model, series = curves.model, curves.model.all_rows
     x, rest = canvas.across(series.axis, series.x), curves.other_part(series)
-    y, less = model.family.observed(series) - rest, {"trend": ", less the season", "season": ", less the trend"}
+    observed = model.family.observed(series)
+    if isinstance(model.family, Counts) and curves.part == "season":
+        observed = model.family.working_rows(model).knees
+    y, less = observed - rest, {"trend": ", less the season", "season": ", less the trend"}
     canvas.set_up(ax, series.axis, model.curve_label + less.get(curves.part or "", ""))
     canvas.draw_points(ax, x, y, None if model.errors is None else series.extra)
     if 0 < len(downweighted) <= _MOST_CIRCLED:
@@ -33,7 +37,7 @@ def draw_rows(ax: Axes, curves: Curves, downweighted: Integers) -> None:
             x[downweighted], y[downweighted], "o", color=canvas.INK, markerfacecolor="none", markersize=6,
             markeredgewidth=0.7, label="down-weighted" if model.outliers is None else "set aside",
         )  # fmt: skip
-    if model.has(Autocorrelation.name):
+    if model.has(Autocorrelation.name) and not model.family.linked:
         at = series.only(slice(None, None, 1 + series.n // _MOST_WIGGLES))
         line = at.repeat_ties(Curves(curves.posterior, WITH_NOISE).at_nodes(curves.posterior.peak, at.distinct_x))
         ax.plot(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from smoothbands.evidence.composite import Composite, Pooled
-from smoothbands.model.families.base import ApproximatedFamily
+from smoothbands.model.families.base import ApproximatedFamily, StandIn
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import Season
 from smoothbands.model.specification import Model
@@ -31,12 +31,12 @@ def groups_for(model: Model, edf: float) -> int:
 def baseline(model: Model, plain: Posterior | None, edf: float) -> Located:
     """`edf` is a guess at the curve's degrees of freedom."""
     model = replace(model, kernel=FOR_PARTS if model.kernel.order is None else model.kernel).no_finer_than_the_data()
-    factors = None
-    if isinstance(family := model.family, ApproximatedFamily):
-        rows = family.working_rows(model)
-        curve, noise = family.start(rows, model.series)
-        factors = family.weights((rows.y - curve) ** 2 / (rows.sizes * noise**2))
-    pooled = Pooled.of(model, groups_for(model, edf), factors)
+    stand_in = None
+    if isinstance(model.family, ApproximatedFamily):
+        stand_in = (
+            stand_in_near(plain) if plain is not None and model.family.linked else model.family.first_stand_in(model)
+        )
+    pooled = Pooled.of(model, groups_for(model, edf), stand_in)
     guess = {"length_scale": np.array([0.02]), "signal_sd": np.ones(1), "noise_sd": np.array([0.5])}
     start = guess if plain is None else plain.peak
     # The same curve has a longer length and a larger signal under a Matern kernel.
@@ -44,5 +44,20 @@ def baseline(model: Model, plain: Posterior | None, edf: float) -> Located:
         name: start[name] * np.array(scales)
         for name, scales in zip(guess, ([1, 1.5, 2.5, 4], [1, 1, 1.5, 2], [1] * 4), strict=True)
     }
-    composite = Composite(model, pooled, max(plain.floor if plain else 0.0, _LEAST_NOISE))
-    return required(locate(composite, [start], afresh=factors is not None or plain is None)).reweighed()
+    composite = Composite(
+        model, pooled, 0.0 if model.family.linked else max(plain.floor if plain else 0.0, _LEAST_NOISE)
+    )
+    return required(locate(composite, [start], afresh=stand_in is not None or plain is None)).reweighed()
+
+
+def stand_in_near(plain: Posterior) -> StandIn:
+    """The Gaussian rows that suit the plain model's own curve."""
+    model, series = plain.model, plain.model.series
+    at = series.distinct_x[
+        np.unique(np.linspace(0, len(series.distinct_x) - 1, min(series.n, _MOST_GROUPS)).astype(np.int64))
+    ]
+    latent, stated = plain.condition(plain.peak, at), None if model.errors is None else model.errors[:, None] ** 2
+    f, doubt = (np.interp(series.x, at, values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
+    noise = np.ravel(model.noise_variances(plain.terms(plain.peak, at[:1]), stated)[0]) * np.ones(series.n)
+    assert isinstance(model.family, ApproximatedFamily)
+    return model.family.stand_in(model, f, doubt, noise)

@@ -20,6 +20,7 @@ from smoothbands.posterior.baseline import (
     GROUPS_PER_PERIOD,
     baseline,
     groups_for,
+    stand_in_near,
 )
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located
@@ -55,7 +56,8 @@ def posterior_of(model: Model) -> Posterior:
     distinct, pooled = len(model.series.distinct_x), best.composite.pooled
     if best.model.has(Autocorrelation.name) and pooled.groups.binned and distinct < _NARROW_BINS * FEWEST_GROUPS:
         best = required(best.repooled(distinct, afresh=False))
-    if not on_lattice or set(stated.parts) - {Outliers.name} or (plain is None and best.model.parts):
+    settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
+    if settled or (plain is None and best.model.parts):
         return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))
     if plain is None or best.model.outliers is not None:
         plain = infer(model.setting_aside(best.model.outliers))
@@ -65,15 +67,19 @@ def posterior_of(model: Model) -> Posterior:
 def _better_of(plain: Posterior, best: Located) -> Posterior:
     """The parts beat their own kernel without them, and must beat the plain model's too."""
     best = _under_stated_kernel(best) if best.model.parts else best
-    if best.model.parts or best.model.stated.kernel is None:
+    if best.model.parts or (best.model.stated.kernel is None and not best.model.family.linked):
         margin = merit(best, outliers=False) - _evidence_alongside(plain, best)
         if best.model.parts and margin > 0:
             return CubaturePosterior(best)
-        if margin > _CLEARLY:
+        if margin > _CLEARLY and not best.model.parts:
             plain = infer(replace(plain.model, kernel=FOR_PARTS))
     series = plain.model.series
     replicated = 2 * len(series.distinct_x) <= series.n
-    if replicated and value_at(plain.marginal("length_scale"), 0.025) < series.median_gap / 2:
+    if (
+        replicated
+        and not plain.model.family.linked
+        and value_at(plain.marginal("length_scale"), 0.025) < series.median_gap / 2
+    ):
         return infer(plain.model.no_finer_than_the_data())
     return plain
 
@@ -82,7 +88,7 @@ def _edf_beside_correlated_noise(model: Model) -> float | None:
     """If the middle of a long record shows correlated noise, the degrees of freedom that it implies for the whole."""
     series, stated = model.series, model.stated
     allowed = stated.automatic or Autocorrelation.name in stated.parts
-    if not allowed or len(series.distinct_x) < 2 * (FEWEST_GROUPS + UNPOOLED):
+    if not allowed or model.family.linked or len(series.distinct_x) < 2 * (FEWEST_GROUPS + UNPOOLED):
         return None
     if not may_be_correlated(window := series.middle(_WINDOW), 3.0):
         return None
@@ -122,10 +128,10 @@ def _under_stated_kernel(best: Located) -> Located:
 def _evidence_alongside(plain: Posterior, best: Located) -> float:
     """The plain model's log evidence, with any approximation that was made for `best` made for it too."""
     pooled = best.composite.pooled
-    if pooled.factors is None and not pooled.groups.binned:
+    if pooled.stand_in is None and not pooled.groups.binned:
         return plain.log_evidence
-    if pooled.factors is not None:
-        pooled = Pooled.of(plain.model, pooled.most, plain.row_weights())
+    if pooled.stand_in is not None:
+        pooled = Pooled.of(plain.model, pooled.most, stand_in_near(plain))
     density = JointDensity(Composite(plain.model, pooled, best.composite.floor))
     nodes = plain.random(200, np.random.default_rng(0))
     volume = np.linalg.slogdet(2 * math.pi * np.atleast_2d(np.cov(density.points(nodes))))[1] / 2 if density.size else 0

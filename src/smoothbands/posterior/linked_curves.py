@@ -7,8 +7,10 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.data.options import generator
+from smoothbands.data.series import Series
 from smoothbands.model.families.base import sizes
 from smoothbands.model.families.counts import Counts
+from smoothbands.model.parts import Autocorrelation
 from smoothbands.posterior.curves import DRAWS, Curves, Spread
 from smoothbands.posterior.interface import Posterior
 
@@ -17,9 +19,23 @@ _POINTS_AT_ONCE = 2000
 
 
 class LinkedCurves(Curves):
-    def __init__(self, posterior: Posterior, family: Counts) -> None:
-        super().__init__(posterior)
+    def __init__(self, posterior: Posterior, family: Counts, part: str | None = None) -> None:
+        super().__init__(posterior, part)
         self.family = family
+
+    def of(self, part: Any) -> Curves:
+        """The trend is a rate or a probability. The season stays on the link's scale."""
+        chosen = super().of(part)
+        return LinkedCurves(self.posterior, self.family, chosen.part) if chosen.part == "trend" else chosen
+
+    def other_part(self, rows: Series) -> Floats | float:
+        if self.part is None:
+            return 0.0
+        whole, own = (
+            curves.at_nodes(self.posterior.peak, rows.distinct_x)
+            for curves in (LinkedCurves(self.posterior, self.family), self)
+        )
+        return rows.repeat_ties(whole - own)
 
     @property
     def typical_change(self) -> float:
@@ -27,9 +43,9 @@ class LinkedCurves(Curves):
         return float(np.std(observed, ddof=1) or observed[0])
 
     def observations(self, curve: Floats) -> tuple[Floats, Floats]:
-        variance = self.family.variance(curve)
-        series = self.model.series
-        return self.family.observed(series), sizes(series) / np.maximum(variance, 1e-3 * variance.mean())
+        series, rest = self.model.series, self.other_part(self.model.series)
+        variance = self.family.variance(curve + rest) * self.family.inflation(curve + rest, sizes(series))
+        return self.family.observed(series) - rest, sizes(series) / np.maximum(variance, 1e-3 * variance.mean())
 
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
         if derivative:
@@ -63,6 +79,10 @@ class LinkedCurves(Curves):
             raise InputError(f"Give {self.family.column} for the new observation, as the fit had it.")
 
         def observe(part: slice, draws: Floats) -> Floats:
+            if self.model.has(Autocorrelation.name):
+                sd = np.sqrt(self.model.noise_variances(self.posterior.terms(self.posterior.peak, at[:1]), None)[1])
+                straighten, restore = self.even_scale()
+                draws = restore(straighten(draws) + sd * rng.standard_normal(draws.shape))
             return self.family.draw(draws, given[part], rng) / given[part]
 
         return self.sampled_spread(at, 0, levels, observe)

@@ -26,7 +26,7 @@ _MOST_EDF = 400  # with more, a cycle repeats too often for a band of waves
 def rivals_of(posterior: Posterior) -> list[Posterior]:
     """They all have much detail, so a curve that has little is spared the comparison."""
     model = posterior.model
-    if not model.stated.automatic or model.stated.kernel is not None or posterior.floored:
+    if not model.stated.automatic or model.stated.kernel is not None or posterior.floored or model.family.linked:
         return []
     detailed = value_at(posterior.marginal("edf"), 0.5) > 0.4 * math.sqrt(len(model.series.distinct_x))
     kernels = [RANDOM_WALK] * (detailed or model.has(Autocorrelation.name))

@@ -10,7 +10,17 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
 from smoothbands.evidence.composite import Composite, LeftOut
-from smoothbands.model.parts import PARTS, Autocorrelation, ChangingSmoothness, Cycle, Outliers, Part, Season
+from smoothbands.model.families.counts import Counts
+from smoothbands.model.parts import (
+    PARTS,
+    Autocorrelation,
+    ChangingSmoothness,
+    Cycle,
+    Outliers,
+    Overdispersion,
+    Part,
+    Season,
+)
 from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.cubature.density import JointDensity
@@ -20,6 +30,8 @@ from smoothbands.posterior.cubature.posterior import required
 _MOST_MOVES = 14
 _DECISIVE = 10.0  # a gain in merit for which the other moves need not be looked at
 _OUTLIER_ROUNDS = 5
+_ROWS_PER_EDF = 12
+_MOST_DOUBT = 0.7  # in the link of a rate, as a variance; with more, stand-in rows cannot choose among parts
 
 Move = Callable[[], Iterator[Located | None]]
 
@@ -29,6 +41,7 @@ def search(best: Located) -> Located:
 
     A cycle is left to be closed afterwards: it makes every step slow, and changes little but the two ends.
     """
+    best = _with_dispersion(best)
     for name in reversed(PARTS):
         best = with_demanded(best, name) if name != Cycle.name else best
     gains: dict[str, float] = {}  # what each move gained when it was last tried
@@ -51,8 +64,45 @@ def search(best: Located) -> Located:
         gains.pop(Autocorrelation.name, None)  # Other parts can mimic it, so it is weighed against each of them.
         if better.model.outliers is not best.model.outliers:
             gains[Outliers.name] = 0.0
-        best = better.reweighed()
-    return best
+        # A gain that was found with the rows standing in for another curve may not hold for its own.
+        if merit(better := better.reweighed()) < merit(_rejudged(best, better)) and best.model.family.linked:
+            break
+        best = better
+    return _without_needless_dispersion(best)
+
+
+def _with_dispersion(located: Located) -> Located:
+    """A rough curve can absorb the extra scatter, so this starts from a flat one, which leaves the most."""
+    model, family = located.model, located.model.family
+    demanded = Overdispersion.name in model.stated.parts
+    if not isinstance(family, Counts) or family.dispersion or not (demanded or model.stated.automatic):
+        return located
+    if not Overdispersion.is_possible(family, model.series):
+        return located
+    left_out = located.left_out()
+    if not demanded and np.mean(left_out.scores**2) < 1 and located.edf * _ROWS_PER_EDF < model.series.n:
+        return located
+    flat = left_out.fitted * np.array([[0], [0], [1]])
+    flat[0] += family.level(model.series) - model.mean.offset(model.series.x)
+    dispersed = replace(model, family=family.with_dispersion(family.best_dispersion(model, *flat[:2])))
+    if (trial := located.standing_in(dispersed, flat, afresh=True)) is None:
+        return located
+    trial = trial.reweighed()
+    return trial if demanded or merit(trial) > merit(located) else located
+
+
+def _without_needless_dispersion(best: Located) -> Located:
+    """A season or a burst may since have explained it."""
+    model, family = best.model, best.model.family
+    if (
+        not isinstance(family, Counts)
+        or not family.dispersion
+        or not model.parts
+        or Overdispersion.name in model.stated.parts
+    ):
+        return best
+    trial = best.standing_in(replace(model, family=family.with_dispersion(0.0)), best.left_out().fitted)
+    return trial if trial is not None and merit(trial := trial.reweighed()) > merit(best) else best
 
 
 def _rejudged(best: Located, trial: Located) -> Located:
@@ -94,9 +144,9 @@ def _moves(best: Located) -> dict[str, Move]:
         asked = max(part.asked(best.edf, best.peaks[0], model.kernel), part.threshold)
         yield best.moved_to(fewer, afresh=True, needed=best.log_evidence - asked)
 
-    if (stated.automatic or Outliers.name in stated.parts) and left_out.weights is None:
+    if (stated.automatic or Outliers.name in stated.parts) and best.composite.pooled.stand_in is None:
         moves[Outliers.name] = lambda: iter([_with_outliers(best, left_out)])
-    if stated.automatic:
+    if stated.automatic and not (model.family.linked and np.quantile(left_out.fitted[1], 0.9) > _MOST_DOUBT):
         moves |= {
             name: partial(add, kind) for name, kind in PARTS.items() if not model.has(name) and name not in stated.never
         }
@@ -151,10 +201,9 @@ def merit(located: Located, outliers: bool = True) -> float:
     model = located.model
     chosen = (part for part in model.parts if part.name not in model.stated.parts)
     aside = outliers and model.outliers is not None and Outliers.name not in model.stated.parts
+    asked = aside * Outliers.threshold + bool(model.family.dispersion) * Overdispersion.threshold
     return (
-        located.log_evidence
-        - sum(part.asked(located.edf, located.peaks[0], model.kernel) for part in chosen)
-        - aside * Outliers.threshold
+        located.log_evidence - asked - sum(part.asked(located.edf, located.peaks[0], model.kernel) for part in chosen)
     )
 
 

@@ -160,9 +160,10 @@ class Journal:
 
 
 def _as_format_1(settings: dict[str, Any]) -> dict[str, Any]:
-    """It wrote out the default kernel and priors, and had no model."""
+    """It wrote out the default kernel, priors and family, and had no model."""
     defaults = {
-        name: settings[name] or value for name, value in (("kernel", "squared_exponential"), ("priors", "default"))
+        name: settings[name] or value
+        for name, value in (("kernel", "squared_exponential"), ("priors", "default"), ("family", "gaussian"))
     }
     return settings | defaults | {"format": 1, "model": None if settings["model"] == ["plain"] else settings["model"]}
 

@@ -59,9 +59,11 @@ def numeric_column(source: Any, role: str, data: Any = None) -> Column:
 
 def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = None) -> Column:
     """`source` is an array-like, or the name of a column in `data`. Times are counted on `clock`, if given."""
+    if isinstance(source, Column):
+        return source
     name = getattr(source, "name", None)
     if isinstance(source, str) or (data is not None and isinstance(source, int)):
-        name, source = data.find(source) if isinstance(data, Table) else source, _look_up(source, role, data)
+        name, source = data.find(source) if isinstance(data, Table) else source, look_up(source, role, data)
     name = str(name) if isinstance(name, str | int) and name != "" else role
     what = describe(name, role)
     library = type(source).__module__.partition(".")[0]
@@ -93,7 +95,7 @@ def describe(name: str, role: str) -> str:
     return role if name == role else f"{role} ({name!r})"
 
 
-def _look_up(name: str | int, role: str, data: Any) -> Any:
+def look_up(name: str | int, role: str, data: Any) -> Any:
     if data is None:
         raise InputError(f"{role} is the text {name!r}. To use a column of that name, pass its table as data=.")
     if isinstance(data, Table):

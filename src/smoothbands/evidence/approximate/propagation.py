@@ -5,6 +5,7 @@ is biased wherever rows have high leverage or carry little information, as yes/n
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,7 +44,13 @@ class PropagatedLikelihood:
         rows: WorkingRows,
         floor: float = 0.0,
         start: tuple[Floats, float] | None = None,
+        bins: int | None = None,
     ) -> None:
+        """Counts are added up in so many `bins`, if that is given."""
+        self._all_rows = rows
+        if bins is not None:
+            model = replace(model, series=model.series.totalled(bins))
+            rows, start = replace(family.working_rows(model), constant=rows.constant), None
         self._model, self._rows, self._floor, self.count = model, rows, max(floor, _LEAST_NOISE), rows.count
         series, self._family = model.series, family
         self._basis = Basis(model.mean, series.distinct_x, series.sum_ties(np.ones(series.n)))
@@ -108,10 +115,10 @@ class PropagatedLikelihood:
         return solver.footprint(length, at) + 20 * self._model.series.n
 
     def precisions(self, curve: Floats, noise: float) -> Floats:
-        return self._family.expand(self._rows, curve, noise)[1]
+        return self._family.expand(self._all_rows, curve, noise)[1]
 
     def residuals(self, curve: Floats, noise: float) -> Floats:
-        return self._family.residuals(self._rows, curve, noise)
+        return self._family.residuals(self._all_rows, curve, noise)
 
     def _nearest(self, length: float, ratios: Floats) -> Sites:
         def distance(entry: tuple[float, float, Sites]) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -25,11 +25,21 @@ class WorkingRows:
     constant: float  # the part of the log-likelihood that depends on no parameter
 
 
+class StandIn(NamedTuple):
+    """Gaussian rows that stand in for the family's, near one curve."""
+
+    values: Floats  # on the link's scale, in y's units
+    weights: Floats  # multiply the precisions that the rows would otherwise have
+    constant: float  # makes their log-likelihood the family's
+    centre: Floats  # that curve, on the same scale as the values
+
+
 class Family:
     name: ClassVar[str]
     column: ClassVar[str] = "yerr"  # the option that gives each row's size
     linked: ClassVar[bool] = False  # whether the curve is a function of the process, and there is no noise parameter
     df = math.inf
+    dispersion = 0.0  # for counts: see `Counts.inflation`
 
     def with_df(self, df: Any) -> "Family":
         raise InputError('df sets the weight of the tails, so it needs family="student_t".')
@@ -66,10 +76,6 @@ class Family:
         """Each row's weight, relative to what Gaussian noise would give it, from its (residual / scale)^2."""
         return None
 
-    def cost_of_weights(self, weights: Floats) -> float:
-        """What makes the Gaussian log-likelihood under those weights a lower bound on this family's."""
-        return 0.0
-
     def normal_scores(self, scaled: Floats) -> Floats:
         """The normal values that are about as rare as these residuals over their scale."""
         return scaled
@@ -89,6 +95,15 @@ class ApproximatedFamily(Family):
 
     def working_rows(self, model: Any) -> WorkingRows:
         raise NotImplementedError
+
+    def stand_in(self, model: Any, f: Floats, doubt: Floats, noise: Floats) -> StandIn:
+        """Given the mean and the variance of f, and the variance that a row of weight 1 has."""
+        raise NotImplementedError
+
+    def first_stand_in(self, model: Any) -> StandIn:
+        rows = self.working_rows(model)
+        f, noise = self.start(rows, model.series)
+        return self.stand_in(model, f, np.zeros(1), noise**2 * rows.sizes)
 
     def start(self, rows: WorkingRows, series: Series) -> tuple[Floats, float]:
         """A rough f and noise that follow the data closely."""

@@ -44,7 +44,24 @@ class Binomial(Counts):
     def draw(self, curve: Floats, totals: Floats, rng: np.random.Generator) -> Any:
         if np.any(totals != np.round(totals)):
             raise InputError("trials must be whole numbers.")
+        if self.dispersion:
+            curve = rng.beta(*self._shapes(curve))
         return rng.binomial(totals.astype(int), curve)
+
+    def inflation(self, curve: Floats, totals: Floats) -> Floats:
+        return 1 + self.dispersion * (totals - 1)
+
+    def dispersed_log_densities(self, counts: Floats, totals: Floats, f: Floats) -> Floats:
+        """The beta-binomial."""
+        from scipy.special import betaln
+
+        successes, failures = self._shapes(self.inverse(f)[0])
+        ways = -betaln(counts + 1, totals - counts + 1) - np.log(totals + 1)
+        return ways + betaln(counts + successes, totals - counts + failures) - betaln(successes, failures)
+
+    def _shapes(self, curve: Floats) -> tuple[Floats, Floats]:
+        curve, total = np.clip(curve, 1e-13, 1 - 1e-13), 1 / self.dispersion - 1
+        return curve * total, (1 - curve) * total
 
     def pinned(self, counts: Floats, totals: Floats) -> Any:
         return ((counts > 0) & (counts < totals)) | np.diff(counts > 0, prepend=counts[0] > 0)

@@ -1,8 +1,9 @@
 """What the Poisson and the binomial share: a count, out of some size, whose mean is a function of the process."""
 
+import copy
 import math
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from smoothbands.base import Floats, InputError
 from smoothbands.compiled.jit import inlined
 from smoothbands.compiled.lanes import any_above, clip, exp, larger, log, sqrt
 from smoothbands.data.series import Series
-from smoothbands.model.families.base import POISSON, ApproximatedFamily, WorkingRows, refuse_rows, sizes
+from smoothbands.model.families.base import POISSON, ApproximatedFamily, StandIn, WorkingRows, refuse_rows, sizes
 
 LARGEST_COUNT = 1e9  # beyond it, the log-likelihood's terms cancel to less than a double's precision
 LARGEST_LOG = 600.0
@@ -24,6 +25,12 @@ _HIGHEST_START = 4.0
 _NARROW = (0.7, 1.8)
 _HERMITE_NODES, _HERMITE_WIDTHS = np.polynomial.hermite_e.hermegauss(7)
 _HERMITE_WIDTHS *= np.exp(_HERMITE_NODES**2 / 2)
+
+# Averages over the posterior of f. Wider than this, it is far from normal.
+_SCORES, _RULE = np.polynomial.hermite_e.hermegauss(5)
+_RULE /= _RULE.sum()
+_WIDEST = 3.0
+_MOST_ROWS_FOR_DISPERSION = 20_000
 
 
 class Counts(ApproximatedFamily):
@@ -46,6 +53,14 @@ class Counts(ApproximatedFamily):
 
     def draw(self, curve: Floats, totals: Floats, rng: np.random.Generator) -> Any:
         """New counts."""
+        raise NotImplementedError
+
+    def inflation(self, curve: Floats, totals: Floats) -> Floats:
+        """A count's variance over the family's own."""
+        raise NotImplementedError
+
+    def dispersed_log_densities(self, counts: Floats, totals: Floats, f: Floats) -> Floats:
+        """Of each count, if the `dispersion` is not 0."""
         raise NotImplementedError
 
     def pinned(self, counts: Floats, totals: Floats) -> Any:
@@ -85,6 +100,41 @@ class Counts(ApproximatedFamily):
         """The noise sd that one average row amounts to."""
         return float(sizes(series).mean() * self.inverse(np.array(self.level(series)))[1]) ** -0.5
 
+    def with_dispersion(self, dispersion: float) -> Self:
+        other = copy.copy(self)
+        other.dispersion = dispersion
+        return other
+
+    def best_dispersion(self, model: Any, f: Floats, doubt: Floats) -> float:
+        """The one under which the counts are likeliest, on average over the posterior of f."""
+        from scipy.optimize import minimize_scalar
+
+        step = 1 + model.series.n // _MOST_ROWS_FOR_DISPERSION
+        counts, totals, nodes = model.series.y[::step], sizes(model.series)[::step], _nodes(model, f, doubt)[:, ::step]
+
+        def cost(log: float) -> float:
+            return -float(
+                _RULE @ self.with_dispersion(math.exp(log)).dispersed_log_densities(counts, totals, nodes).sum(1)
+            )
+
+        least = math.log(1e-4 * self.row_sd(model.series) ** 2)
+        most = math.log(min(30.0, 0.95 * self.ceiling))
+        return math.exp(minimize_scalar(cost, bounds=(min(least, most - 8), most), options={"xatol": 0.01}).x)
+
+    def stand_in(self, model: Any, f: Floats, doubt: Floats, noise: Floats) -> StandIn:
+        """A variational step: the score and the information are averaged over f, which keeps runs of zeros low."""
+        counts, totals, nodes = model.series.y, sizes(model.series), _nodes(model, f, doubt)
+        curve, slope = (_RULE @ values for values in self.inverse(nodes)[:2])
+        inflation = self.inflation(curve, totals) if self.dispersion else 1.0
+        score = (counts - totals * curve) / inflation
+        information = np.maximum(totals * slope / inflation, np.maximum(1e-8 * score**2, 1e-12))
+        if self.dispersion:
+            expected = _RULE @ self.dispersed_log_densities(counts, totals, nodes).sum(axis=1)
+        else:
+            expected = _RULE @ (nodes @ counts - self.cumulant(nodes) @ totals) + self.log_constant(counts, totals)
+        misfit = np.sum(score**2 / information + information * doubt + np.log(2 * math.pi * noise))
+        return StandIn(nodes[2] + score / information, information * noise, float(expected + misfit / 2), nodes[2])
+
     def working_rows(self, model: Any) -> WorkingRows:
         y, totals = model.series.y, sizes(model.series)
         knees, offset = self.link(y + 0.5, totals + 1 / self.ceiling), model.mean.offset(model.series.x)
@@ -112,6 +162,10 @@ class Counts(ApproximatedFamily):
     def curve_variance(self, information: Floats, edf: float, noise: float) -> float:
         """Where events are rare, the curve is less certain than on average."""
         return edf / float(information.sum()) * min(float(np.mean(information) * np.mean(1 / information)), 1e6)
+
+
+def _nodes(model: Any, f: Floats, doubt: Floats) -> Floats:
+    return model.mean.offset(model.series.x) + f + np.minimum(np.sqrt(doubt), _WIDEST) * _SCORES[:, None]
 
 
 def log_factorials(counts: Floats) -> float:

@@ -38,7 +38,24 @@ class Poisson(Counts):
         return float(np.dot(counts, np.log(totals))) - log_factorials(counts)
 
     def draw(self, curve: Floats, totals: Floats, rng: np.random.Generator) -> Any:
+        if self.dispersion:
+            curve = curve * rng.gamma(1 / self.dispersion, self.dispersion, curve.shape)
         return rng.poisson(np.minimum(curve * totals, _LARGEST_MEAN))
+
+    def inflation(self, curve: Floats, totals: Floats) -> Floats:
+        return 1 + self.dispersion * totals * curve
+
+    def dispersed_log_densities(self, counts: Floats, totals: Floats, f: Floats) -> Floats:
+        """The negative binomial."""
+        from scipy.special import betaln
+
+        shape, logs = 1 / self.dispersion, f + np.log(totals * self.dispersion)
+        return (
+            counts * logs
+            - (counts + shape) * np.logaddexp(0, logs)
+            - betaln(shape, counts + 1)
+            - np.log(shape + counts)
+        )
 
     def pinned(self, counts: Floats, totals: Floats) -> Any:
         return counts > 0

@@ -11,7 +11,7 @@ from smoothbands.base import Floats, InputError
 from smoothbands.compiled.jit import inlined
 from smoothbands.compiled.lanes import clip, exp, larger, sqrt
 from smoothbands.data.series import Series
-from smoothbands.model.families.base import STUDENT_T, ApproximatedFamily, WorkingRows
+from smoothbands.model.families.base import STUDENT_T, ApproximatedFamily, StandIn, WorkingRows
 
 _DF_RANGE = (1.0, 100.0)
 _WINDOW = 7  # rows in the running median from which a robust fit starts
@@ -47,10 +47,12 @@ class StudentT(ApproximatedFamily):
     def weights(self, squares: Floats) -> Floats:
         return (self.df + 1) / (self.df + squares)
 
-    def cost_of_weights(self, weights: Floats) -> float:
-        df = self.df
+    def stand_in(self, model: Any, f: Floats, doubt: Floats, noise: Floats) -> StandIn:
+        """Under any weights, the Gaussian log-likelihood plus this constant is a lower bound on Student's."""
+        df, weights = self.df, self.weights(((model.response - f) ** 2 + doubt * self.inefficiency) / noise)
         each = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df / 2) / 2 + (df + 1) / 2
-        return len(weights) * each + float(np.sum((df + 1) * np.log(weights * df / (df + 1)) - df * weights)) / 2
+        cost = float(np.sum((df + 1) * np.log(weights * df / (df + 1)) - df * weights)) / 2
+        return StandIn(model.series.y, weights, len(weights) * each + cost, model.series.y)
 
     def normal_scores(self, scaled: Floats) -> Floats:
         return np.copysign(np.sqrt((self.df - 0.5) * np.log1p(scaled**2 / self.df)), scaled)

@@ -37,6 +37,10 @@ class Autocorrelation(Part):
         pooled = sums / np.sqrt(counts)
         neighbours = np.dot(pooled[1:], pooled[:-1]) / max(np.dot(pooled, pooled), 1e-300) * math.sqrt(len(sums))
         shared = np.sum(sums**2 - clues.squares) / math.sqrt(2 * np.dot(counts, counts - 1) + 1e-9)
+        # In counts that are mostly 0 or 1, no row says enough for its own noise to be followed.
+        information = float(np.median(clues.groups.weights))
+        if not demanded and clues.model.family.linked and information < math.exp(2 * clues.model.noise_prior.low):
+            return
         if demanded or max(neighbours, shared) > 0.5 or clues.edf * _ROWS_PER_EDF > len(sums):
             yield cls(clues.model.series.median_gap, len(sums), clues.edf)
 

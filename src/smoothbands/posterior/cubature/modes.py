@@ -3,13 +3,15 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.evidence.composite import Composite, LeftOut, Pooled
+from smoothbands.model.families.base import ApproximatedFamily
+from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Part, trend
 from smoothbands.model.parts.base import Nodes
 from smoothbands.model.specification import Model
@@ -18,7 +20,7 @@ from smoothbands.posterior.cubature.density import JointDensity
 
 _NEGLIGIBLE = 7.0  # in log mass, below the best mode
 _FAR_BELOW = 25.0  # in log density, for the start with the trend alone
-_REWEIGHINGS = 8
+_REWEIGHINGS = 12
 
 
 @dataclass(frozen=True)
@@ -61,27 +63,34 @@ class Located:
             or model.mean is not self.model.mean
             or model.noise != self.model.noise
         ):
-            pooled = Pooled.of(model, pooled.most, pooled.factors)
+            pooled = Pooled.of(model, pooled.most, pooled.stand_in)
         starts = [peak | {name: peak[name] * ratio for name in ("signal_sd", "noise_sd")} for peak in self.peaks]
         starts = [start | {part.name: part.starts() for part in new} for start in starts]
         return locate(Composite(model, pooled, self.composite.floor), starts, afresh, needed)
 
     def repooled(self, most: int, afresh: bool) -> "Located | None":
-        pooled = Pooled.of(self.model, most, self.composite.pooled.factors)
+        pooled = Pooled.of(self.model, most, self.composite.pooled.stand_in)
         return locate(Composite(self.model, pooled, self.composite.floor), self.peaks, afresh)
 
     def reweighed(self) -> "Located":
-        """Under a heavy-tailed family, alternate between the rows' weights and the modes until they agree."""
+        """If the family is not Gaussian, alternate between its stand-in rows and the modes until they agree."""
         located = self
-        for _ in range(0 if self.composite.pooled.factors is None else _REWEIGHINGS):
-            pooled = Pooled.of(self.model, self.composite.pooled.most, located.left_out().weights)
-            before, located = (
-                located,
-                locate(Composite(self.model, pooled, self.composite.floor), located.peaks) or located,
-            )
-            if abs(located.log_evidence - before.log_evidence) < 0.1:
+        for _ in range(0 if self.composite.pooled.stand_in is None else _REWEIGHINGS):
+            model, fitted = located.model, located.left_out().fitted
+            if isinstance(model.family, Counts) and model.family.dispersion:
+                model = replace(
+                    model, family=model.family.with_dispersion(model.family.best_dispersion(model, *fitted[:2]))
+                )
+            before, located = located, located.standing_in(model, fitted) or located
+            if abs(located.log_evidence - before.log_evidence) < 0.05:
                 break
         return located
+
+    def standing_in(self, model: Model, fitted: Floats, afresh: bool = False) -> "Located | None":
+        """The modes of the model when its rows are stood in for near the `fitted` curve."""
+        assert isinstance(model.family, ApproximatedFamily)
+        pooled = Pooled.of(model, self.composite.pooled.most, model.family.stand_in(model, *fitted))
+        return locate(Composite(model, pooled, self.composite.floor), self.peaks, afresh)
 
 
 def locate(

@@ -18,7 +18,7 @@ from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.climbing import climb
 from smoothbands.posterior.cubature.density import JointDensity, by_lanes
 from smoothbands.posterior.cubature.modes import Located
-from smoothbands.posterior.cubature.sampling import Ridge, even_uniforms, sample
+from smoothbands.posterior.cubature.sampling import Ridge, even_uniforms, sample, with_outposts
 from smoothbands.posterior.interface import Block, Posterior, Scaled, picked
 from smoothbands.posterior.marginals import Marginal, weighted_marginal
 
@@ -32,7 +32,8 @@ class CubaturePosterior(Posterior):
     def __init__(self, located: Located) -> None:
         self.located, self.model, self.peak = located, located.model, located.peaks[0]
         self._density, self._composite, self.floor = located.density, located.composite, located.composite.floor
-        self._ridges = [Ridge(mode, self._density.shapes) for mode in located.modes]
+        modes = with_outposts(self._density, located.modes) if "length_scale" in self._density.free else located.modes
+        self._ridges = [Ridge(mode, self._density.shapes) for mode in modes]
         found = sample(self._density, self._ridges)
         kept = found.weights > _LIGHTEST
         self._points, self._heights = found.points[:, kept], found.heights[kept]
@@ -91,15 +92,16 @@ class CubaturePosterior(Posterior):
         return self._composite.terms(nodes, at, derivative)
 
     def precisions(self, curve: Floats) -> Floats:
-        sds, weights = self.located.left_out()[1:]
-        precisions = (self.model.unit / sds) ** 2 * (1.0 if weights is None else weights)
+        precisions, weights = (self.model.unit / self.located.left_out().sds) ** 2, self.row_weights()
+        precisions *= 1.0 if weights is None else weights
         return precisions if self.model.outliers is None else precisions[self.model.outliers.kept]
 
     def left_out_residuals(self) -> Floats:
         return self.model.family.normal_scores(self.located.left_out().scores)
 
     def row_weights(self) -> Floats | None:
-        return self._composite.pooled.factors
+        stand_in = self._composite.pooled.stand_in
+        return None if stand_in is None or self.model.family.linked else stand_in.weights
 
     def with_prior(self, name: str, prior: LogPrior) -> Posterior:
         """The same points with new weights, unless the prior has limits that move."""

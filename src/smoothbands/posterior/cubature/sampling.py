@@ -13,13 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
-from smoothbands.posterior.cubature.climbing import Mode
+from smoothbands.posterior.cubature.climbing import Mode, climb
 
 _ROUNDS = (256, 256, 512)
 _FURTHER_ROUNDS = 3  # of the last size, while the points are worth fewer than
 ENOUGH = 200
 _LOGISTIC_SCALE = 0.62  # gives 1.12 sds, and tails as heavy as the priors'
 _REGRESSION_REACH = 6.0  # in sds; the regression is not trusted further
+_MOST_OUTPOSTS, _OUTPOST_STEP, _FAINT_OUTPOST = 3, 3.0, 3.5
+_NEARLY_NORMAL = 0.15  # an sd of log(length) below which its tail needs no help
 _PRIOR_POINTS = 20.0  # how many points the last covariance counts for in the next
 
 
@@ -74,6 +76,28 @@ class _Proposal(NamedTuple):
 
     def _root(self) -> Floats:
         return np.linalg.cholesky(self.covariance) * _LOGISTIC_SCALE
+
+
+def with_outposts(density: Callable[[Floats], Floats], modes: list[Mode]) -> list[Mode]:
+    """Add the most probable points at a few longer lengths, which are the first coordinate.
+
+    That tail is long and curved: the signal, the noise and the shapes all change along it.
+    """
+    found, last = list(modes), modes[0]
+    sd = float(np.clip(np.linalg.inv(last.precision)[0, 0] ** 0.5, 1e-6, 1.0))
+    for _ in range(_MOST_OUTPOSTS if sd > _NEARLY_NORMAL else 0):
+        target, covariance = last.point[0] + _OUTPOST_STEP * sd, np.linalg.inv(last.precision)
+
+        def held(points: Floats, target: float = target) -> Floats:
+            return density(points) - ((points[0] - target) / (0.8 * sd)) ** 2 / 2
+
+        start = last.point + covariance[0] / covariance[0, 0] * (sd if last is modes[0] else 0.0)
+        if (outpost := climb(held, start)) is None:
+            break
+        found.append(last := outpost)
+        if outpost.log_mass < modes[0].log_mass - _FAINT_OUTPOST:
+            break
+    return found
 
 
 def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:

@@ -23,8 +23,10 @@ _FLOOR = 1e-3  # of sd(y)
 # likelihood is quadratic across it: for counts that variance is on the link's scale, and otherwise in the noise's.
 _EXPAND_FROM = 600
 _QUADRATIC_VARIANCE = 0.1
-# With more rows than this, propagation takes minutes, and the length is known too closely for it to matter.
+# With more rows of Student-t noise, propagation takes minutes, and the length is known too closely to need it.
 _PROPAGATE_UP_TO = 50_000
+_FIRST_BINS, _MOST_BINS = 512, 32_768
+_BINS_PER_EDF, _BINS_PER_LENGTH = 8, 4
 _MOST_ROUNDS = 5
 _MOST_STEPS = 25
 _SETTLED = 0.2  # the curve's last move, in posterior sds
@@ -47,12 +49,22 @@ def integrate(model: Model, floor: float, expand: bool = True) -> LatticePosteri
     rows, start = family.working_rows(model), None
     if expand and model.series.n >= _EXPAND_FROM:
         posterior, start, quadratic = _expand(model, family, rows, floor)
-        if quadratic or model.series.n > _PROPAGATE_UP_TO:
+        if quadratic or (model.series.n > _PROPAGATE_UP_TO and not family.linked):
             return posterior
-    likelihood = PropagatedLikelihood(model, family, rows, floor, start)
-    posterior = LatticePosterior(model, likelihood, floor)
-    likelihood.learning = False
-    return posterior
+    # Hundreds of rows that each say almost nothing all overshoot together. Narrow bins of them say the same.
+    bins = _FIRST_BINS if family.linked and expand and model.series.n >= _EXPAND_FROM else None
+    while True:
+        likelihood = PropagatedLikelihood(model, family, rows, floor, start, bins)
+        posterior = LatticePosterior(model, likelihood, floor)
+        likelihood.learning = False
+        if bins is None or bins >= min(len(model.series.distinct_x), _MOST_BINS):
+            return posterior
+        if (
+            bins > _BINS_PER_EDF * value_at(posterior.marginal("edf"), 0.975)
+            and bins * value_at(posterior.marginal("length_scale"), 0.1) > _BINS_PER_LENGTH
+        ):
+            return posterior
+        bins *= 4
 
 
 def _expand(
