@@ -20,6 +20,8 @@ def amplitude_band(data: Any, xseq: Any, params: dict[str, Any] | None = None, *
     The band is drawn at as many points as the curve needs, not at plotnine's 80.
     """
     params = params or keywords
+    if too_few(data["x"].to_numpy()):
+        return pandas.DataFrame({name: [] for name in ("x", "y", *["se", "ymin", "ymax"] * params["se"])})
     fitted = fit(data["x"].to_numpy(), data["y"].to_numpy(), **params["method_args"])
     band = fitted.amplitude_band(level=params["level"])
     if params["fullrange"]:

@@ -149,8 +149,11 @@ def _prior_sensitivity(posterior: Posterior) -> Check:
         return np.logaddexp(logs, 0.0) if by_edf else logs  # Below one degree of freedom, all curves look the same.
 
     base, moves = interval(posterior), {}
-    for name, prior in model.free.items():
-        shifted = [posterior.with_prior(name, prior.scaled_by(factor)) for factor in (_PRIOR_FACTOR, 1 / _PRIOR_FACTOR)]
+    for name in model.free:
+        shifted = [
+            posterior.with_prior(name, model.scaled_prior(name, factor))
+            for factor in (_PRIOR_FACTOR, 1 / _PRIOR_FACTOR)
+        ]
         moves[name] = math.exp(min(max(np.abs(interval(other) - base).max() for other in shifted), 100))
     words = {"length_prior": "length-scale", "signal_prior": "signal", "noise_prior": "noise"}
     names, largest = (

@@ -50,6 +50,11 @@ def summarise(
     lines += _about_the_errors(curves, noise, bands.level, diagnostics)
     if not math.isinf(curves.model.family.df):
         lines.append(_about_the_outliers(curves.model.series.rows[downweighted]))
+    if curves.model.errors is not None and (series := curves.model.series).informative is not series:
+        rows = np.setdiff1d(series.rows, series.informative.rows)
+        lines.append(
+            f"Huge stated errors leave no information in {counted(len(rows), 'row')}, such as row {rows[0] + 1}."
+        )
     if curves.model.stated.family_was_chosen:
         lines.append(
             f'y has only two values, so the curve is the {curves.model.curve_label}, as with family="binomial".'

@@ -21,6 +21,7 @@ _OPTIONS = "model|period|part|kernel|mean|noise|family|priors|missing|decimal|me
 def in_command_terms(text: str) -> str:
     """The library's messages name its own options. Rewrite them as the command's."""
     text = re.sub(rf'\b({_OPTIONS})="([^"]*)"', r"--\1=\2", text)
+    text = re.sub(r'\bwhere="([^"]*)"', r"--where '\1'", text)
     text = re.sub(r"\b(drop_limits|keep_fills)=True", lambda match: "--" + match[1].replace("_", "-"), text)
     return re.sub(
         r"\b(with|their|Give|out) (date_format|missing|sheet|yerr|exposure|trials|bounds)\b(?! value)",

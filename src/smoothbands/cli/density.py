@@ -39,6 +39,8 @@ def command(
     decimal: o.Decimal = None,
     date_format: o.DateFormat = None,
     sheet: o.Sheet = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
 ) -> None:
     """Estimate the density of one column, and count its modes.
 

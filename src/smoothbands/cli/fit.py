@@ -75,6 +75,8 @@ def command(
     decimal: o.Decimal = None,
     date_format: o.DateFormat = None,
     sheet: o.Sheet = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
 ) -> None:
     """Smooth one column against another, and find the roughest and smoothest curves that the data allow.
 

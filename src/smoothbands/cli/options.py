@@ -41,6 +41,8 @@ KeepFills = Annotated[bool, reading("--keep-fills", "Fit far-out numbers such as
 DropLimits = Annotated[bool, reading("--drop-limits", "Leave out limits such as `<12.8`.")]
 Decimal = Annotated[str | None, reading("--decimal", "The decimal mark, where it is ambiguous.", ".|,")]
 DateFormat = Annotated[str | None, reading("--date-format", "Such as `%d/%m/%Y`, where dates are ambiguous.", "FORMAT")]
+Delimiter = Annotated[str | None, reading("--delimiter", "What separates cells: a character, tab or space.", "MARK")]
+Header = Annotated[int | None, reading("--header", "The line that names the columns, from 1; or 0 for none.", "LINE")]
 Sheet = Annotated[
     str | None, reading("--sheet", "A workbook's sheet, or a FITS file's table. Default: the first.", "NAME")
 ]

@@ -45,6 +45,8 @@ def command(
     decimal: o.Decimal = None,
     date_format: o.DateFormat = None,
     sheet: o.Sheet = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
 ) -> None:
     """Map where the curve rises or falls significantly, at every bandwidth.
 

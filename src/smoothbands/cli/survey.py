@@ -59,6 +59,8 @@ def command(
     decimal: o.Decimal = None,
     date_format: o.DateFormat = None,
     sheet: o.Sheet = None,
+    delimiter: o.Delimiter = None,
+    header: o.Header = None,
 ) -> None:
     """Fit many curves, and write one row of shape features for each. Run it again to resume after an interruption.
 
@@ -77,6 +79,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
     from smoothbands.surveys import files, workers
     from smoothbands.surveys.features import NOTES, Recipe
     from smoothbands.surveys.frames import check_keys
+    from smoothbands.surveys.journal import Journal
 
     out, paths = given["out"], files.list_files(given["files"])
     translation.check_files(paths, given)
@@ -88,7 +91,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
         recipe = Recipe(translation.model_options(given), tuple(source.columns), given["level"])
         check_keys(list(source.keys), recipe)
         options = {name: value for name, value in given.items() if name not in _FREE_TO_CHANGE}
-        journal = files.Journal(out, paths, options, given["restart"])
+        journal = Journal(out, paths, options, given["restart"])
         if journal.plain:
             recipe = replace(
                 recipe, options=recipe.options | {"model": "plain", "family": given["family"] or "gaussian"}
@@ -116,7 +119,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
             journal.add(batch)
     if noted > _MOST_NOTES:
         say(f"Note: there were {noted - _MOST_NOTES:,} more such notes. `smoothbands fit` shows a file's.", error=True)
-    count, failures = journal.finish(out, source.keys, recipe.schema)
+    count, failures = journal.finish(out, source.keys, recipe.schema, None if given["by"] else paths)
     failed = f" {failures:,} could not be fitted: see the error column." if failures else ""
     return f"Wrote {count:,} curves to {out}.{failed}\nColumns: {translation.described(source.columns)}."
 

@@ -30,7 +30,10 @@ _FARTHEST_AHEAD = 100
 
 
 def reading_options(given: Given) -> Given:
-    options = {name: given[name] for name in ("keep_fills", "drop_limits", "decimal", "date_format", "sheet")}
+    options = {
+        name: given[name]
+        for name in ("keep_fills", "drop_limits", "decimal", "date_format", "sheet", "delimiter", "header")
+    }
     return options | {"where": given["where"] or (), "missing": given["missing"] or ()}
 
 
@@ -45,7 +48,7 @@ def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tupl
     for role, name in () if given.get("by") else columns.items():
         try:
             if not (role == "y" and as_yes_or_no(name, table)):
-                table.measurements(name)
+                table.measurements(name, dates=role == "x")
         except InputError as error:
             raise InputError(
                 f"{error} Or choose another column with --{role}." if given[role] is None else error

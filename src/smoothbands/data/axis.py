@@ -42,11 +42,12 @@ class Axis:
 
     def numbers(self, positions: Any, role: str) -> Floats:
         """The caller's positions as plain numbers, which for a time axis are days on its clock."""
+        positions = self._in_own_unit(positions, role)
         if np.ndim(positions) == 0:
             positions = positions.reshape(1) if hasattr(positions, "reshape") else [positions]
         if self.clock is not None and self.clock.has_dates and np.asarray(positions).dtype.kind == "U":
             positions = self._parsed(positions, role)
-        column = read_column(self._in_own_unit(positions), role, clock=self.clock)
+        column = read_column(positions, role, clock=self.clock)
         if not len(column.values):
             raise InputError(f"{role} is empty. Give at least one position.")
         if (column.clock is None) != (self.clock is None):
@@ -64,7 +65,7 @@ class Axis:
 
     def plain_length(self, length: Any, role: str) -> Any:
         """A length as a number, which for a time axis is in days."""
-        length = self._in_own_unit(length)
+        length = self._in_own_unit(length, role, length=True)
         if isinstance(length, numbers.Real) and not isinstance(length, np.timedelta64):
             return float(length)
         lengths = np.asarray(length)
@@ -97,10 +98,12 @@ class Axis:
         unit: Any = "D" if finest > 0.1 else "m" if finest > 1e-3 else "s" if finest > 1e-5 else "us"
         return str(np.datetime_as_string(self.positions(scaled), unit)).replace("T", " ")
 
-    def _in_own_unit(self, values: Any) -> Any:
-        if self.unit is not None and hasattr(values, "to_value"):
-            return values.to_value(self.unit)
-        return values
+    def _in_own_unit(self, values: Any, role: str, length: bool = False) -> Any:
+        """astropy's quantities as plain numbers. On a time axis, a length is in days."""
+        if isinstance(values, list | tuple) and any(type(value).__module__.startswith("astropy") for value in values):
+            values = [self._in_own_unit(value, role, length) for value in values]
+            return type(values[0])(values) if hasattr(values[0], "jd1") else values
+        return in_unit(values, "d" if length and self.clock is not None else self.unit, role)
 
     def _parsed(self, texts: Any, role: str) -> list[datetime.datetime]:
         zone = self.clock.zone if self.clock else None
@@ -126,6 +129,21 @@ class WarpedAxis(Axis):
 
     def values(self, scaled: Any) -> Any:
         return self.centre + self.scale * np.sinh(self.angle(scaled))
+
+
+def in_unit(value: Any, unit: Any, role: str) -> Any:
+    """An astropy quantity as a plain number of these units. Anything else is left as it is."""
+    if not type(value).__module__.startswith("astropy") or type(value).__name__ == "Time":
+        return value
+    if type(value).__name__ == "TimeDelta":
+        return value if unit is None else value.to_value(unit)
+    if getattr(value, "unit", None) is None:
+        return value
+    try:
+        return getattr(value, "quantity", value).to_value("" if unit is None else unit)
+    except ValueError:
+        remedy = "Give a plain number, as the data have no unit" if unit is None else f"Give it in a unit like {unit}"
+        raise InputError(f"{role} is in {value.unit}, which does not suit the data. {remedy}.") from None
 
 
 def number_text(value: float, digits: int = 3) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import InputError
-from smoothbands.data.axis import Axis
+from smoothbands.data.axis import Axis, in_unit
 
 _DEFAULT_SEED = 2016
 
@@ -23,7 +23,8 @@ def tails(level: float) -> tuple[float, float]:
     return (1 - level) / 2, (1 + level) / 2
 
 
-def check_prominence(prominence: Any) -> float:
+def check_prominence(prominence: Any, unit: Any = None) -> float:
+    prominence = in_unit(prominence, unit, "prominence")
     if not isinstance(prominence, numbers.Real) or not 0 <= float(prominence) < math.inf:
         raise InputError(
             f"prominence is {prominence!r}. Give the smallest change that matters, as a positive number in y's units."
@@ -37,10 +38,14 @@ def check_count(option: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
+def _is_pair(value: Any) -> bool:
+    return len(value) == 2 if isinstance(value, list | tuple) else np.shape(value) == (2,)
+
+
 def check_window(between: Any, axis: Axis) -> tuple[float, float]:
     if between is None:
         return 0.0, 1.0
-    if np.shape(between) != (2,):
+    if not _is_pair(between):
         raise InputError(f"between is {between!r}. Give two positions, as in between=(start, end).")
     low, high = axis.scaled(between, "between")
     if not low < high:
@@ -56,7 +61,7 @@ def check_window(between: Any, axis: Axis) -> tuple[float, float]:
 
 
 def check_cycle(cyclic: Any) -> Any:
-    if np.shape(cyclic) != (2,):
+    if not _is_pair(cyclic):
         raise InputError(
             f"cyclic is {cyclic!r}. Give the two values of x that are the same place, as in cyclic=(0, 24)."
         )

@@ -10,12 +10,13 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError, Integers
 from smoothbands.compiled.threads import filled, in_parts
-from smoothbands.data.axis import Axis
+from smoothbands.data.axis import Axis, in_unit
 from smoothbands.data.options import check_cycle
 from smoothbands.data.ordering import gather, median, order_ties, sort_order
-from smoothbands.tables.columns import Column, describe, numeric_column, read_column
+from smoothbands.tables.columns import Column, column_names, describe, numeric_column, read_column
 
 MOST_ROWS = 100_000_000
+_DWARFS = 10.0
 _MAGNITUDES = (1e-140, 1e140)  # squares, summed over the most rows, stay within a double
 
 
@@ -32,6 +33,8 @@ class Series:
     starts: Integers | None  # the first row of each distinct x; None if there are no ties
     missing: int = 0
     repeats: int = 0
+    y_unit: Any = None
+    extra_name: str = ""
 
     @property
     def n(self) -> int:
@@ -76,6 +79,14 @@ class Series:
             steps[self.starts[1:] - 1] = np.abs(highest[1:] - lowest[:-1])
             spread = (spread + _sd(steps.__getitem__, self.n - 1)) / 2
         return spread if spread >= 1e-8 * self.sd else self.sd
+
+    @cached_property
+    def informative(self) -> "Series":
+        """Without the rows whose stated errors dwarf both the usual ones and the spread of y. They say nothing."""
+        if self.extra is None or self.extra.max() <= (usual := _DWARFS * median(self.extra)):
+            return self
+        kept = self.extra <= max(usual, _DWARFS * float(self.y[self.extra <= usual].std()))
+        return self if kept.all() or kept.sum() < 3 or not np.ptp(self.y[kept]) else self.only(kept)
 
     def sum_ties(self, values: Any) -> Floats:
         """Sum a value for each row into one for each distinct x."""
@@ -138,19 +149,20 @@ def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None 
     if extra is not None:
         columns[extra[0]] = extra_column(*extra, data, columns["y"])
     rows, values = complete_rows(columns)
-    axis = axis_of(columns["x"], values[0])
+    axis = axis_of(columns["x"], values[0], data)
     if cyclic is not None:
         axis, values[0] = _wrapped(axis, cyclic, values[0])
     order, scaled = sort_order(filled(lambda part: axis.unit_interval(values[0][part]), len(values[0])))
     starts = _starts_of_ties(scaled)
     if (distinct := len(scaled if starts is None else starts)) < 3:
-        raise _too_few_x(distinct)
+        raise _too_few_x(distinct, columns["x"], data)
     if starts is not None:
         order_ties(order, scaled[1:] != scaled[:-1], values[1:])
     y_values, *others = (gather(column, order) for column in values[1:])
     return Series(
         axis, columns["y"].label, scaled, y_values, others[0] if others else None,
         order if rows is None else rows[order], starts, missing=len(columns["x"].values) - len(order),
+        y_unit=columns["y"].unit, extra_name=columns[extra[0]].name if extra else "",
     )  # fmt: skip
 
 
@@ -169,8 +181,8 @@ def _wrapped(axis: Axis, cyclic: Any, x: Floats) -> tuple[Axis, Floats]:
 
 
 def extra_column(role: str, source: Any, data: Any, like: Column) -> Column:
-    if like.unit is not None and getattr(source, "unit", None) is not None:
-        source = source.to(like.unit)
+    if like.unit is not None:
+        source = in_unit(source, like.unit, role)
     if not isinstance(source, str) and np.ndim(source) == 0:
         source = np.full(len(like.values), source)
     column = numeric_column(source, role, data)
@@ -207,9 +219,9 @@ def too_few(x: Floats) -> bool:
     return len(x) < 3 or not ((x > x.min()) & (x < x.max())).any()
 
 
-def axis_of(column: Column, values: Floats) -> Axis:
+def axis_of(column: Column, values: Floats, data: Any = None) -> Axis:
     if not len(values) or (start := float(values.min())) == (end := float(values.max())):
-        raise _too_few_x(min(len(values), 1))
+        raise _too_few_x(min(len(values), 1), column, data)
     check_magnitude(end - start, "x")
     return Axis(column.label, start, end - start, column.clock, column.unit)
 
@@ -239,10 +251,11 @@ def _sd(values: Callable[[slice], Floats], count: int) -> float:
     return math.sqrt(sum(squares + size * (mean - centre) ** 2 for size, mean, squares in parts) / (count - 1))
 
 
-def _too_few_x(distinct: int) -> InputError:
+def _too_few_x(distinct: int, column: Column, data: Any) -> InputError:
+    others = "" if data is None else f": {', '.join(map(str, column_names(data)))}"
     return InputError(
-        f"A curve needs at least 3 distinct values of x in complete rows, and there {'is' if distinct == 1 else 'are'} "
-        f"{distinct}. Add data, or check the choice of columns."
+        f"A curve needs at least 3 distinct values of {describe(column.name, 'x')} in complete rows, and there "
+        f"{'is' if distinct == 1 else 'are'} {distinct}. Add data, or check the choice of columns{others}."
     )
 
 

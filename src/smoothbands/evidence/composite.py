@@ -64,7 +64,9 @@ class Pooled:
         # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
         same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
         least = np.where(
-            same[1:] & same[:-1] & (not model.family.linked), _AMONG_EQUALS * series.roughness / model.unit, 0.0
+            same[1:] & same[:-1] & (not model.family.linked),
+            _AMONG_EQUALS * series.informative.roughness / model.unit,
+            0.0,
         )
         return cls(groups, most, stated[:, None], constant, least, stand_in)
 

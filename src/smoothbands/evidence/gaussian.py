@@ -53,7 +53,7 @@ class GaussianLikelihood:
 
     @property
     def likely_ratio(self) -> float:
-        return (self._model.unit / self._model.series.roughness) ** 2
+        return (self._model.unit / self._model.series.informative.roughness) ** 2
 
     def terms(self, length: float, ratios: Floats) -> Floats:
         log_determinant, residual = self._regression.evidence(length, ratios)

@@ -135,6 +135,14 @@ class Model:
         rest = self.all_rows if outliers is None else outliers.series.only(outliers.kept)
         return replace(specify(rest, self.family, self.stated), kernel=self.kernel, parts=self.parts, outliers=outliers)
 
+    def scaled_prior(self, name: str, factor: float) -> LogPrior:
+        """A default length prior keeps its floor, which the data set and not its scale."""
+        prior, span, scale = getattr(self, name), self.series.axis.span, self.kernel.prior_length
+        if name != "length_prior" or not _is_usual(self.stated.priors.length_scale, scale * span, self.series):
+            return prior.scaled_by(factor)
+        shifted = tabulate("length_scale", None, scale * factor, 1.0)
+        return shifted.above(math.exp(prior.low)) if prior.is_bounded else shifted
+
     def no_finer_than_the_data(self) -> "Model":
         """At lengths below the spacing of x the process would be a second noise, and would spike at each x."""
         if not _is_usual(

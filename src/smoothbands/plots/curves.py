@@ -11,6 +11,7 @@ from smoothbands.base import Integers
 from smoothbands.data.axis import Axis
 from smoothbands.data.wording import percent
 from smoothbands.evidence.composite import WITH_NOISE
+from smoothbands.model.families.base import sizes
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Autocorrelation
 from smoothbands.plots import canvas
@@ -31,7 +32,12 @@ def draw_rows(ax: Axes, curves: Curves, downweighted: Integers) -> None:
         observed = model.family.working_rows(model).knees
     y, less = observed - rest, {"trend": ", less the season", "season": ", less the trend"}
     canvas.set_up(ax, series.axis, model.curve_label + less.get(curves.part or "", ""))
-    canvas.draw_points(ax, x, y, None if model.errors is None else series.extra)
+    shown = np.ones(series.n, bool)
+    if model.errors is not None and series.informative is not series:
+        shown = np.isin(series.rows, series.informative.rows)
+        inside = np.clip(y[~shown], y[shown].min(), y[shown].max())
+        ax.plot(x[~shown], inside, "x", color=canvas.DATA, markersize=5, label="error beyond the axis")
+    canvas.draw_points(ax, x[shown], y[shown], None if model.errors is None else sizes(series)[shown])
     if 0 < len(downweighted) <= _MOST_CIRCLED:
         ax.plot(
             x[downweighted], y[downweighted], "o", color=canvas.INK, markerfacecolor="none", markersize=6,

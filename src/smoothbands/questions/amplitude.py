@@ -14,7 +14,7 @@ from smoothbands.posterior.grids import sampling_grid
 from smoothbands.tables.columns import numeric_column
 
 _DRAWING_POINTS = 401
-_MOST_VALUES = 500_000_000  # 4 GB
+MOST_VALUES = 500_000_000  # 4 GB
 _INTERPOLATE_FROM = 20_000
 
 
@@ -47,7 +47,7 @@ class Band:
 def sample(curves: Curves, size: int, at: Any, derivative: int, rng: Any) -> Floats:
     derivative, rng = curves.check_derivative(derivative), generator(rng)
     points, order = points_for(curves, at)
-    size = check_count("size", size, 0, _MOST_VALUES // len(points[order]))
+    size = check_count("size", size, 0, MOST_VALUES // len(points[order]))
     result = np.empty((size, len(points[order])))
     rows, done = rng.permutation(size), 0
     for draws in curves.draws(points, derivative, size, rng):

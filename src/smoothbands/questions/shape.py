@@ -16,9 +16,10 @@ from smoothbands.posterior.grids import Grid, sampling_grid
 from smoothbands.posterior.marginals import value_at
 from smoothbands.questions.amplitude import simultaneous_spread
 from smoothbands.questions.distribution import Distribution, PositionDistribution, SampledDistribution
-from smoothbands.questions.turning import deepest_dips, largest_moves, turning_points
+from smoothbands.questions.turning import deepest_dips, largest_moves, turning_points, vertices
 
 _MOST_LISTED = 6
+_SLIGHT = 0.02  # of a window, by which it may overhang the data without remark
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,25 +124,30 @@ class SlopeIntervals(Answer):
 
 def feature(curves: Curves, kind: str, between: Any, prominence: float, rng: Any) -> Feature:
     """`kind` is "dip" or "peak"."""
-    prominence = check_prominence(prominence)
+    prominence = check_prominence(prominence, curves.model.series.y_unit)
     grid, draws, where, caveat = _window_draws(curves, between, rng)
-    results = [deepest_dips(part if kind == "dip" else np.negative(part, out=part)) for part in draws]
+    results = []
+    for part in draws:
+        depths, lowest = deepest_dips(part if kind == "dip" else np.negative(part, out=part))
+        inner = np.clip(lowest, 1, len(part) - 2)
+        refined = vertices(grid.points, part, inner)[0] if curves.model.kernel.derivatives else grid.points[inner]
+        results.append((depths, refined))
     depths, places = (np.concatenate(column) for column in zip(*results, strict=True))
     found = (depths >= prominence) & (depths > 0)
     probability = float(found.mean())
-    location = PositionDistribution(grid.points[places[found]], curves.axis) if found.any() else None
+    location = PositionDistribution(places[found], curves.axis) if found.any() else None
     sentence = (
         f"The probability of a {kind} of at least {number_text(prominence)}{where} is {probability_text(probability)}."
     )
     if location is not None and probability >= 0.05:
         sentence = f"{sentence[:-1]}; if there is one, it is near {location.describe()}."
-        caveat = caveat or _gap_caveat(curves, float(np.median(grid.points[places[found]])))
+        caveat = caveat or _gap_caveat(curves, float(np.median(places[found])))
     sentence += caveat
     return Feature(probability, standard_error(probability), SampledDistribution(depths), location, sentence=sentence)
 
 
 def monotone(curves: Curves, prominence: float, between: Any, rng: Any) -> Monotone:
-    prominence = check_prominence(prominence)
+    prominence = check_prominence(prominence, curves.model.series.y_unit)
     _, draws, where, caveat = _window_draws(curves, between, rng)
     moves = np.concatenate([largest_moves(part) for part in draws], axis=1)
     rises, falls = (moves >= prominence) & (moves > 0)
@@ -155,7 +161,7 @@ def monotone(curves: Curves, prominence: float, between: Any, rng: Any) -> Monot
 
 
 def optima_count(curves: Curves, prominence: float, between: Any, rng: Any) -> Counts:
-    prominence = check_prominence(prominence)
+    prominence = check_prominence(prominence, curves.model.series.y_unit)
     curves.check_derivative(1, "Counting optima")
     grid, draws, where, caveat = _window_draws(curves, between, rng)
     counts = np.concatenate([np.count_nonzero(turning_points(part, prominence), axis=0) for part in draws])
@@ -225,6 +231,9 @@ def _window_draws(curves: Curves, between: Any, rng: Any) -> tuple[Grid, Iterato
     x = curves.model.series.distinct_x
     empty = x.searchsorted(low) == x.searchsorted(high, side="right")
     caveat = _gap_caveat(curves, (low + high) / 2) if empty else ""
+    if not empty and (low < -_SLIGHT * (high - low) or high > 1 + _SLIGHT * (high - low)):
+        first, last = map(curves.axis.position_text, (0, 1))
+        caveat = f" The data run only from {first} to {last}, so part of this window has none."
     return grid, curves.draws(grid.points, 0, DRAWS, generator(rng)), where, caveat
 
 

@@ -87,7 +87,11 @@ def smoothness_bands(
     low, high = tails(level)
     by = curves.model.kernel.bands_by if by is None else check_choice("by", by, RULES)
     sifted = prominence is None and (curves.model.stated.automatic or bool(curves.model.parts))
-    prominence = DEFAULT_PROMINENCE * curves.typical_change if prominence is None else check_prominence(prominence)
+    prominence = (
+        DEFAULT_PROMINENCE * curves.typical_change
+        if prominence is None
+        else check_prominence(prominence, curves.model.series.y_unit)
+    )
     ends = posterior.at_smoothness(low, by), posterior.at_smoothness(high, by)
 
     points = drawing_grid(posterior, min(ends, key=lambda nodes: nodes["length_scale"][0]))

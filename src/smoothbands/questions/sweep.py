@@ -9,9 +9,11 @@ from smoothbands.data.options import check_count, generator
 from smoothbands.posterior.curves import Curves, sorted_positions
 from smoothbands.posterior.grids import drawing_grid
 from smoothbands.posterior.interface import Block, picked
+from smoothbands.questions.amplitude import MOST_VALUES
 from smoothbands.questions.smoothness import DEFAULT_PROMINENCE, Optima, find_optima
 
 _QUANTILES = np.array([0.005, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.995])
+_MOST_DRAWS, _MOST_CURVES = 10_000_000, 100_000  # Each curve takes a solve of its own.
 
 
 class Frame(NamedTuple):
@@ -35,7 +37,8 @@ def sweep(curves: Curves, also: tuple[float, ...]) -> list[Frame]:
 
 def joint_sample(curves: Curves, size: int, at: Any, rng: Any) -> dict[str, Any]:
     model, posterior, rng = curves.model, curves.posterior, generator(rng)
-    nodes = posterior.random(check_count("size", size, 1, 10_000_000), rng)
+    most = _MOST_DRAWS if at is None else min(_MOST_CURVES, MOST_VALUES // len(sorted_positions(curves, at)[1]))
+    nodes = posterior.random(check_count("size", size, 1, most), rng)
     columns = {"length_scale": curves.axis.lengths(nodes["length_scale"])}
     if model.kernel.stationary:
         columns["signal_sd"] = model.unit * nodes["signal_sd"]

@@ -68,13 +68,17 @@ def largest_moves(curves: Floats) -> tuple[Floats, Floats]:
 
 
 def vertices(x: Floats, y: Floats, indices: Integers) -> tuple[Floats, Floats]:
-    """The turning point of the parabola through each indexed point and its two neighbours."""
+    """The turning point of the parabola through each indexed point and its two neighbours.
+
+    If y has several columns, there is one index for each.
+    """
+    previous, here, following = (y[(indices + k, np.arange(len(indices)))[: y.ndim]] for k in (-1, 0, 1))
     before, after = x[indices - 1] - x[indices], x[indices + 1] - x[indices]
-    left, right = (y[indices - 1] - y[indices]) / before, (y[indices + 1] - y[indices]) / after
+    left, right = (previous - here) / before, (following - here) / after
     bend = (right - left) / (after - before)
     slope = left - bend * before
     shift = np.divide(-slope, 2 * bend, out=np.zeros(len(indices)), where=bend != 0)
     # Beside a much wider step, the parabola says little about that side.
     reach = np.minimum(-before, after)
     shift = np.clip(shift, -reach, reach)
-    return x[indices] + shift, y[indices] + shift * (slope + bend * shift)
+    return x[indices] + shift, here + shift * (slope + bend * shift)

@@ -13,6 +13,7 @@ from smoothbands.data.options import check_level
 from smoothbands.fitting import check_options, fit
 from smoothbands.model.families import COLUMN_OPTIONS
 from smoothbands.results import Fit
+from smoothbands.tables.table import PROBLEM
 
 NOTES = "notes"  # the key, in a group and then in its row, of any remarks from reading its file
 _ENDS = ("lower", "median", "upper")
@@ -51,6 +52,8 @@ class Recipe:
         return schema | {"variation_log_bayes_factor": float, "error": str}
 
     def fit(self, group: Group) -> Fit:
+        if PROBLEM in group:
+            raise InputError(group[PROBLEM])
         return fit(**{role: group[role] for role in self.columns}, **self.options)
 
     def rows(self, groups: list[Any]) -> list[Row]:

@@ -40,14 +40,24 @@ def run_on_cluster(recipe: Recipe, groups: Iterable[Keyed], address: str) -> Ite
         client = distributed.Client(address, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}. Check the address.") from None
+
+    def collect(batch: list[Keyed], future: Any) -> list[tuple[Any, Row]]:
+        """A batch that keeps killing workers is tried a group at a time, so that only the culprit fails."""
+        try:
+            return future.result()
+        except distributed.KilledWorker:
+            if len(batch) == 1:
+                return [(batch[0][0], dict.fromkeys(recipe.schema) | {"error": "The fit killed its workers."})]
+            return [collect([one], client.submit(_work, recipe, [one], pure=False))[0] for one in batch]
+
     with client:
         pending: deque[Any] = deque()
         for batch in _batches(groups):
-            pending.append(client.submit(_work, recipe, batch, pure=False))
+            pending.append((batch, client.submit(_work, recipe, batch, pure=False)))
             if len(pending) > _AHEAD * max(sum(client.nthreads().values()), 1):
-                yield pending.popleft().result()
+                yield collect(*pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield collect(*pending.popleft())
 
 
 def _batches(groups: Iterable[Keyed]) -> Iterator[list[Keyed]]:

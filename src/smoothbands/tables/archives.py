@@ -3,12 +3,14 @@
 import csv
 import datetime
 import io
+import re
 import warnings
 from typing import Any
 
 import numpy as np
 
 from smoothbands.base import InputError, optional_import
+from smoothbands.tables.clock import from_astropy_time, from_julian
 from smoothbands.tables.table import ReadingWarning
 
 
@@ -58,23 +60,39 @@ def _choose(names: list[str], wanted: str | None, noun: str) -> str:
 def astropy_form(head: str) -> str | None:
     if head.startswith("# %ECSV"):
         return "ascii.ecsv"
+    if re.search(r"(?mi)^Byte-by-byte Description", head):
+        return "ascii.cds"
     first, second, *_ = [line for line in head.splitlines() if line.strip() and not line.startswith("\\")] + ["", ""]
     types = {cell.strip(" -").lower() for cell in second.strip().strip("|").split("|")}
     known = {"double", "real", "float", "int", "integer", "long", "char", "date", "d", "r", "f", "i", "l", "c"}
     return "ascii.ipac" if first.startswith("|") and (head.startswith("\\") or types <= known) else None
 
 
+def _fits_table(fits: Any, source: Any, sheet: str | None) -> tuple[Any, dict[str, Any]]:
+    """The chosen table, and each column's nulls, which must be found before any scaling."""
+    tables: dict[str, Any] = {}
+    for k, unit in enumerate(fits.open(source)):
+        if isinstance(unit, fits.BinTableHDU | fits.TableHDU):
+            tables[unit.name if unit.name and unit.name not in tables else f"{unit.name or 'extension'} {k}"] = unit
+    unit, nulls = tables[_choose(list(tables), sheet, "table")], {}
+    for column in unit.columns:
+        if column.null is not None:
+            raw = np.asarray(unit.data).view(np.ndarray)[column.name]
+            text = raw.dtype.kind == "S"
+            nulls[column.name] = np.char.strip(raw) == str(column.null).strip().encode() if text else raw == column.null
+            unit.data[column.name]  # An ASCII table needs its null to convert the column.
+            column.null = None
+    return unit, nulls
+
+
 def load_astropy(connection: Any, source: Any, form: str, sheet: str | None) -> list[str | None]:
     reader, fits = (optional_import(f"astropy.{module}", "astropy") for module in ("table", "io.fits"))
+    nulls: dict[str, Any] = {}
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="astropy")  # about units and header cards, which are not used
             if form == "fits":
-                tables = {
-                    unit.name or f"extension {k}": unit
-                    for k, unit in enumerate(fits.open(source)) if isinstance(unit, fits.BinTableHDU | fits.TableHDU)
-                }  # fmt: skip
-                source = tables[_choose(list(tables), sheet, "table")]
+                source, nulls = _fits_table(fits, source, sheet)
             table = reader.Table.read(source, format=form)
     except InputError:
         raise
@@ -85,11 +103,13 @@ def load_astropy(connection: Any, source: Any, form: str, sheet: str | None) -> 
 
     arrays = {}
     for name, column in table.columns.items():
-        if column.ndim != 1:
+        if form == "fits" and column.shape[1:] == (2,) and getattr(column, "unit", None) == "d":
+            column = from_julian(*np.ma.filled(column, np.nan).T)  # This is how astropy writes a Time.
+        elif hasattr(column, "jd1"):
+            column = from_astropy_time(column)
+        if not isinstance(column, np.ndarray) or column.ndim != 1 or (len(column) and np.ndim(column[0])):
             continue
-        if hasattr(column, "jd1"):
-            column = np.ma.array(column.unmasked.datetime64.astype("M8[us]"), mask=column.mask)
-        values, mask = np.asarray(column), np.ma.getmaskarray(column)
+        values, mask = np.asarray(column), np.ma.getmaskarray(column) | nulls.get(name, False)
         values = (
             values.astype(str).astype(object)
             if values.dtype.kind in "SUO"

@@ -24,6 +24,12 @@ _DATE_FORMS = {
 }
 _QUARTER = r"(?i)^([0-9]{4})[- ]?q([1-4])$"
 _TIME = r"(?i)[ T,]*([0-9]{1,2}:[0-9]{2}[0-9:.]*) ?([ap]m)? ?(z|utc|gmt|[-+][0-9]{2}:?[0-9]{0,2})?$"
+_ZONE = r"(:[0-9.]+) ?([A-Z]{1,3}[A-Z][TC])$"
+_OFFSETS = {
+    "UTC": "+00", "GMT": "+00", "BST": "+01", "WET": "+00", "WEST": "+01", "CET": "+01", "CEST": "+02", "EET": "+02",
+    "EEST": "+03", "EST": "-05", "EDT": "-04", "CDT": "-05", "MST": "-07", "MDT": "-06", "PST": "-08", "PDT": "-07",
+    "HST": "-10", "JST": "+09", "AEST": "+10", "AEDT": "+11", "NZST": "+12", "NZDT": "+13",
+}  # fmt: skip
 
 
 class DecimalMarks(NamedTuple):
@@ -40,6 +46,8 @@ class Spelling(NamedTuple):
     decimal: str | None = None
     date_format: str | None = None
     drop_limits: bool = False
+    delimiter: str | None = None
+    header: int | None = None
     marks: DecimalMarks = DecimalMarks()
 
 
@@ -48,6 +56,9 @@ class Reading(NamedTuple):
     kind: str  # "number", "date" (microseconds from 1970), "duration" (microseconds) or "text"
     problem: str | None = None  # why text could not be read as anything else
     note: str | None = None
+    nearest: "tuple[Reading, str] | None" = (
+        None  # with a problem: the reading that was meant, and the cells that it fails
+    )
 
 
 def literal(text: str) -> str:
@@ -74,7 +85,7 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
     trusting = (
         not spelling.marks.comma and spelling.decimal != "," and not spelling.missing and not spelling.date_format
     )
-    if trusting and query("row", f"{column} IS NOT NULL AND {plain} IS NULL") is None:
+    if trusting and query("row", f"{column} IS NOT NULL AND ({plain} IS NULL OR contains({column}, '_'))") is None:
         return Reading(plain, "number")
 
     trimmed = f"trim(translate({column}, '\u00a0\u202f\u2009\t\u2212\u2019', '    -'''))"
@@ -91,7 +102,21 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
             f"{absent} OR regexp_matches({trimmed}, {literal(LIMIT)})",
             f"has {found}, whose rows were dropped as missing.",
         )
+    if starred := query(column, f"regexp_full_match({trimmed}, '[-+.,0-9]*[0-9][*]')"):
+        trimmed, note = (
+            f"rtrim({trimmed}, '*')",
+            f"has starred values such as {starred[0]!r}, which were read as numbers.",
+        )
     cell = f"(CASE WHEN {absent} THEN NULL ELSE {trimmed} END)"
+    named = f"regexp_extract({cell}, {literal(_ZONE)}, 2)"
+    if not spelling.date_format and query("row", f"{named} <> ''"):
+        offsets = " ".join(f"WHEN '{name}' THEN '{offset}'" for name, offset in _OFFSETS.items())
+        offset = f"CASE {named} WHEN '' THEN '' {offsets} END"
+        if unknown := query(named, f"{cell} IS NOT NULL AND {offset} IS NULL"):
+            remedy = "Write its offset, such as +05:30, in its place."
+            return Reading(trimmed, "text", f"has times in {unknown[0]}, which is not one known zone. {remedy}")
+        note = "has times in BST, which was read as British Summer Time." if query("row", f"{named} = 'BST'") else note
+        cell = f"(regexp_replace({cell}, {literal(_ZONE)}, '\\1') || {offset})"
 
     def failure(expression: str) -> Any:
         return query(f"row, {column}", f"{cell} IS NOT NULL AND {expression} IS NULL")
@@ -110,11 +135,15 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
             expression = readings[rival][0] if spelling.marks.comma else expression
         return Reading(expression, kind, note=note)
 
-    row, text = max(failures.values())  # The reading that got furthest is the one that was meant.
+    meant = max(failures, key=lambda name: failures[name][0])  # It is the one that got furthest.
+    row, text = failures[meant]
     remedy = "Correct it, or if it marks a missing value, name it with missing."
     if spelling.date_format or re.match(r"\s*(\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3})[-/. ]\d\d\b", text):
         remedy = "If the column holds dates, give their date_format, as in %d/%m/%y."
-    return Reading(trimmed, "text", f"has {text!r} in row {row:,}, which is not a number or a date. {remedy}")
+    nearest = Reading(*readings[meant]), f"CASE WHEN {readings[meant][0]} IS NULL THEN {cell} END"
+    return Reading(
+        trimmed, "text", f"has {text!r} in row {row:,}, which is not a number or a date. {remedy}", nearest=nearest
+    )
 
 
 def _ambiguity(example: str, kind: str, marks: DecimalMarks) -> str | None:
@@ -136,7 +165,11 @@ def _ambiguity(example: str, kind: str, marks: DecimalMarks) -> str | None:
 def _readings(cell: str, spelling: Spelling) -> dict[str, tuple[str, str]]:
     readings = {}
     if spelling.date_format:
-        readings["given"] = f"epoch_us(try_strptime({cell}, {literal(spelling.date_format)}))", "date"
+        given = f"try_strptime({cell}, {literal(spelling.date_format)})"
+        whole_year = (
+            f"year({given}) > 99" if "%Y" in spelling.date_format else "true"
+        )  # %Y would take 23 as the year 23.
+        readings["given"] = f"(CASE WHEN {whole_year} THEN epoch_us({given}) END)", "date"
     bare = f"regexp_replace(regexp_replace({cell}, '[$€£] ?| ?[$€£%]$', '', 'g'), '^\\((.*)\\)$', '-\\1')"
     for mark, other in (".,", ",."):
         if spelling.decimal in (None, mark):

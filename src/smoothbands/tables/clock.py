@@ -10,6 +10,7 @@ import numpy as np
 from smoothbands.base import Floats
 
 DAY = np.timedelta64(1, "D")
+_JULIAN_1970 = 2440587.5
 _LONGEST = 9e18  # ticks that fit in 64 bits
 
 
@@ -20,6 +21,7 @@ class Clock:
     origin: Any
     zone: tzinfo | None = None
     from_pandas: bool = False
+    scale: str | None = None  # that of an astropy Time
 
     @classmethod
     def of(cls, times: Any, zone: tzinfo | None, from_pandas: bool) -> "Clock":
@@ -56,3 +58,18 @@ class Clock:
             return pandas.to_datetime(instants, utc=True).tz_convert(self.zone)
         localise = np.frompyfunc(lambda time: time and time.replace(tzinfo=UTC).astimezone(self.zone), 1, 1)
         return localise(instants.astype("M8[us]").astype(object))
+
+
+def from_julian(whole: Floats, part: Floats, start: float = _JULIAN_1970) -> Any:
+    """Dates from Julian days in two parts. Unlike a calendar's, these have no leap second to refuse."""
+    ticks = np.rint((whole - start) * 86400e6) + np.rint(part * 86400e6)
+    return np.where(np.isnan(ticks), np.iinfo(np.int64).min, np.nan_to_num(ticks).astype(np.int64)).view("M8[us]")
+
+
+def from_astropy_time(times: Any, scale: str | None = None) -> Any:
+    """A Time, on the given `scale` or its own, or a TimeDelta."""
+    plain, mask = getattr(times, "unmasked", times), np.asarray(times.mask)
+    if type(plain).__name__ == "TimeDelta":
+        return np.ma.array(from_julian(plain.jd1, plain.jd2, 0.0).view("m8[us]"), mask=mask)
+    plain = getattr(plain, scale) if scale else plain
+    return np.ma.array(from_julian(plain.jd1, plain.jd2), mask=mask)

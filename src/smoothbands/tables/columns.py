@@ -3,7 +3,7 @@
 import datetime
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from smoothbands.base import Floats, InputError
-from smoothbands.tables.clock import Clock
+from smoothbands.tables.clock import Clock, from_astropy_time
 from smoothbands.tables.table import Table
 
 
@@ -68,6 +68,9 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
     what = describe(name, role)
     library = type(source).__module__.partition(".")[0]
     unit = getattr(source, "unit", None) if library == "astropy" else None
+    scale = getattr(source, "scale", None) if type(source).__name__ == "Time" else None
+    if library == "astropy" and hasattr(source, "jd1"):
+        source, library = from_astropy_time(source, None if clock is None else clock.scale), "numpy"
     values, zone = _as_array(source, library, what)
     if values.dtype.kind in "OUST":
         values, zone = _from_objects(values, what)
@@ -75,7 +78,7 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
         if np.datetime_data(values.dtype)[0] in ("Y", "M"):
             values = values.astype(f"{values.dtype.char}8[s]")
         if clock is None:
-            clock = Clock.of(values, zone, library == "pandas")
+            clock = replace(Clock.of(values, zone, library == "pandas"), scale=scale)
         elif values.dtype.kind != clock.origin.dtype.kind:
             raise InputError(f"{what} must hold {'dates' if clock.has_dates else 'durations'}, as x does.")
         elif zone is None and clock.zone is not None:
@@ -83,12 +86,20 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
         return Column(name, clock.days(values), clock, times=values)
     if values.dtype.kind not in "biuf":
         raise InputError(f"{what} has type {values.dtype}. It must hold real numbers.")
-    huge = values.dtype.kind in "iu" and len(values) and abs(int(values[0])) > 2**53
-    if huge and 0 < int(values.max()) - int(values.min()) < 1e-10 * abs(int(values[0])):
+    if len(values) and abs(float(values[0])) > 2**53 and np.isfinite(values[0]):
+        _check_precision(np.nanmin(values), np.nanmax(values), what)
+    return Column(name, np.asarray(values, dtype=float), unit=unit)
+
+
+def _check_precision(low: Any, high: Any, what: str) -> None:
+    if (
+        2**53 < abs(float(high)) < np.inf
+        and np.isfinite(float(low))
+        and 0 < int(high) - int(low) < 1e-10 * abs(int(high))
+    ):
         raise InputError(
             f"{what} holds integers too large and close together for a double. Subtract the first from all."
         )
-    return Column(name, np.asarray(values, dtype=float), unit=unit)
 
 
 def describe(name: str, role: str) -> str:
@@ -99,13 +110,13 @@ def look_up(name: str | int, role: str, data: Any) -> Any:
     if data is None:
         raise InputError(f"{role} is the text {name!r}. To use a column of that name, pass its table as data=.")
     if isinstance(data, Table):
-        return data.measurements(name)
+        return data.measurements(name, dates=role in ("x", "values"))
     check_names([name], data)
     return data[name]
 
 
 def _as_array(source: Any, library: str, what: str) -> tuple[Any, datetime.tzinfo | None]:
-    if library in ("pandas", "polars", "pyarrow", "narwhals") and (converted := _from_series(source)) is not None:
+    if library in ("pandas", "polars", "pyarrow", "narwhals") and (converted := _from_series(source, what)) is not None:
         return converted
     if library == "astropy":
         source = _from_astropy(source)
@@ -126,7 +137,7 @@ def _as_array(source: Any, library: str, what: str) -> tuple[Any, datetime.tzinf
     return values, None
 
 
-def _from_series(source: Any) -> tuple[Any, datetime.tzinfo | None] | None:
+def _from_series(source: Any, what: str) -> tuple[Any, datetime.tzinfo | None] | None:
     import narwhals as nw
 
     if hasattr(source, "to_series") and not hasattr(source, "columns"):  # a pandas index
@@ -137,6 +148,8 @@ def _from_series(source: Any) -> tuple[Any, datetime.tzinfo | None] | None:
     if not isinstance(series, nw.Series):
         return None
     kind = series.dtype
+    if kind.is_integer() and len(known := series.drop_nulls()):
+        _check_precision(known.min(), known.max(), what)
     if kind.is_numeric() or kind == nw.Boolean:
         return series.cast(nw.Float64).to_numpy(), None
     if isinstance(kind, nw.Datetime) and kind.time_zone is not None:
@@ -152,8 +165,6 @@ def _zone(name: str) -> datetime.tzinfo | None:
 def _from_astropy(source: Any) -> Any:
     mask = getattr(source, "mask", False)
     values = getattr(source, "unmasked", source)
-    if hasattr(values, "jd1"):  # Time or TimeDelta
-        values = values.datetime64 if hasattr(values, "mjd") else np.rint(values.sec * 1e6).astype("m8[us]")
     return np.ma.array(np.asarray(values), mask=np.asarray(mask))
 
 

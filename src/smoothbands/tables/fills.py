@@ -24,7 +24,9 @@ def fill_values(values: Floats) -> list[float]:
     for value in distinct[suspect]:
         # A long upper tail is common in real data. One negative value among positive ones is not.
         sign_apart = value <= -99 and low >= 0 and low - value > 10 * (high - low) / len(rest)
-        if value - high > 3 * (high - low) or low - value > high - low or sign_apart:
+        # So many nines, again and again, are no measurement.
+        repeated = str(value).count("9") >= 4 and np.count_nonzero(known == value) > 2
+        if value - high > (1 if repeated else 3) * (high - low) or low - value > high - low or sign_apart:
             found.append(float(value))
     return found
 

@@ -14,20 +14,20 @@ _HEAD = 200_000  # characters, which must reach past any preamble
 _SAMPLE = 100  # rows
 _DELIMITERS = "\t;|,"  # in order of preference, because commas also occur inside numbers
 _COMMENT = r"[ \t]*(?:#(?!N/A|NA\b|[A-Z/0]+[!?])|%|//)"
-_DECIMAL = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _UNITS = re.compile(
     r"""(?x) | \(.*\) | \[.*\] | \d+[sdn] | TS | RN | Avg | Smp | Tot | Min | Max | - | %
     | (?i: deg\ ?[cfk]? | [°º].? | pp[mbt] | utc )
     | (?: [kMGcmµunh]? (?:m|s|g|l|L|K|Pa|W|V|A|Hz|Jy|yr|a|mag|bar) | d | h | min | days? | years? ) [23²³]? (?:/\w+)?"""
 )
 _QUOTED = re.compile(r'(?m)(?:(?<=[,;\t|])|^)"(?:[^"]|""){0,2000}?"(?=[,;\t|]|$)')
+_ESCAPED_QUOTE = re.compile(r'\\"[^,;\t|\n]')  # A quoted path may end in a backslash, but then the cell ends too.
 _OPEN_QUOTE = re.compile(r'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"')
 _TOTAL = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average)\b")
 
 # Loosely, anything that might be a number, a limit or a date. Reading it exactly is the job of `cells`.
 _VALUE = re.compile(
     r"""(?ix) [<>≤≥~=]* \s* [-+\u2212(]? [$€£]? [-+]?
-        (?: [.,]?\d [\d\s.,:/'\u2019+-]* (?:[edt][-+]?[\d:.+-]+)? \s* (?:z|utc|[ap]m)? | inf(?:inity)? ) \s* [%)$€£]?
+        (?: [.,]?\d [\d\s.,:/'\u2019+-]* (?:[edt][-+]?[\d:.+-]+)? \s* (?:z|utc|[ap]m)? | inf(?:inity)? ) \s* [%)$€£*]?
     | .* \b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* [-\s.,/]+ \d [\d\s,:]* (?:[ap]m)?
     | \d{4} [-\s]? q[1-4] | true | false | yes | no"""
 )
@@ -40,7 +40,6 @@ class Layout:
     delimiter: str  # a space means that the columns are aligned, so an empty cell shifts those after it
     row_names: bool  # the first column labels the rows, and has no place in the header
     marks: DecimalMarks
-    decimal_columns: list[int]  # those whose sampled cells are all plain numbers with a point
     notes: list[str]
 
 
@@ -83,9 +82,12 @@ class _Shape:
         return not re.sub(_COMMENT, "", line).strip(f' \t-=_+|"{self.delimiter}')
 
 
-def find_layout(text: str, delimiter: str | None, decimal: str | None) -> Layout:
+def find_layout(text: str, delimiter: str | None, decimal: str | None, header_line: int | None) -> Layout:
+    """`header_line` counts from 1, and is 0 if there is no header."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if '\\"' in text and _ESCAPED_QUOTE.search(text):
+        text = text.replace('\\"', '""')
     text, notes = _unwrapped(text)
     lines = text[:_HEAD].split("\n")[: -1 if len(text) > _HEAD else None]
     numeric = [line for line in lines if re.search(r"\d", line) and not re.match(_COMMENT, line)]
@@ -93,7 +95,12 @@ def find_layout(text: str, delimiter: str | None, decimal: str | None) -> Layout
         raise InputError("it has no rows of numbers. Check that it is the right file.")
     sample = numeric[len(numeric) // 2 :][:_SAMPLE] if len(numeric) > 20 else numeric
     shape = _Shape(sample, delimiter or _delimiter(sample, decimal))
-    start, header = _start_and_header(lines, shape)
+    if header_line is None:
+        start, header = _start_and_header(lines, shape)
+    elif not 0 <= header_line < len(lines):
+        raise InputError(f"it has no line {header_line} above its rows. Count lines from 1, or give 0 for no header.")
+    else:
+        start, header = header_line + _first_row(lines[header_line:], shape), ["", *lines][header_line]
     names, row_names = _names(header, shape, decimal)
     if header == "0,1":
         notes.append(
@@ -101,10 +108,7 @@ def find_layout(text: str, delimiter: str | None, decimal: str | None) -> Layout
         )
     body, footer = _body(text, sum(map(len, lines[:start])) + start, shape)
     columns = [[row[k] for row in shape.rows if k < len(row)] for k in shape.typed]
-    plain = [k for k in shape.typed if all(k < len(row) and _DECIMAL.fullmatch(row[k]) for row in shape.rows)]
-    return Layout(
-        names, body, shape.delimiter, row_names, decimal_marks(columns, shape.delimiter), plain, notes + footer
-    )
+    return Layout(names, body, shape.delimiter, row_names, decimal_marks(columns, shape.delimiter), notes + footer)
 
 
 def _unwrapped(text: str) -> tuple[str, list[str]]:
@@ -119,11 +123,15 @@ def _unwrapped(text: str) -> tuple[str, list[str]]:
     return _QUOTED.sub(joined, text) if '"' in text and _OPEN_QUOTE.search(text) else text, notes
 
 
+def _first_row(lines: list[str], shape: _Shape) -> int:
+    if (start := next((index for index, line in enumerate(lines) if shape.is_data(line)), None)) is None:
+        raise InputError("it has no columns of numbers or dates. Check that it is a table, with a row for each point.")
+    return start
+
+
 def _start_and_header(lines: list[str], shape: _Shape) -> tuple[int, str]:
     """The index of the first data row, and the line above it that may name the columns."""
-    start = next((index for index, line in enumerate(lines) if shape.is_data(line)), None)
-    if start is None:
-        raise InputError("it has no columns of numbers or dates. Check that it is a table, with a row for each point.")
+    start = _first_row(lines, shape)
     above = [index for index in range(start) if not shape.is_blank(lines[index])]
 
     def header_is_above() -> bool:
@@ -137,9 +145,10 @@ def _start_and_header(lines: list[str], shape: _Shape) -> tuple[int, str]:
         if re.match(shape.comment, line):
             if len(cells) == shape.width and not any(map(_VALUE.fullmatch, cells)):
                 return start, line
-            above = [other for other in above if not re.match(shape.comment, lines[other])]
-        elif all(map(_UNITS.fullmatch, cells)) and others and header_is_above():
-            continue
+            if not all(map(_VALUE.fullmatch, cells)):  # Rows that were commented out may lie below the header.
+                above = [other for other in above if not re.match(shape.comment, lines[other])]
+        elif others and header_is_above() and (all(map(_UNITS.fullmatch, cells)) or not any(cells[:2])):
+            continue  # a line of units, or the rest of some long names
         elif not others or (values and len(cells) == shape.width and header_is_above()):
             start = index  # a row of data with a gap or a slip in it
         else:
@@ -159,7 +168,7 @@ def _is_numbered_header(cells: list[str], shape: _Shape) -> bool:
 
 def _header_cells(line: str, shape: _Shape) -> list[str]:
     cells = shape.split(re.sub(f"^{_COMMENT}+", "", line))
-    spaced = re.split(r"\s{2,}|\t", line.strip("# \t"))  # for names that hold single spaces
+    spaced = re.split(r"\s*[;,\t]\s*|\s{2,}", line.strip("# \t"))  # for names with single spaces, or with delimiters
     return spaced if shape.aligned and len(cells) != shape.width == len(spaced) else cells
 
 
@@ -218,6 +227,8 @@ def _delimiter(sample: list[str], decimal: str | None) -> str:
     """The standard library's sniffer, on data rows with their quoted text blanked."""
     text = re.sub(r'"[^"\n]*"|\'', "", "\n".join(sample))
     even = len({len(line.split()) for line in sample}) == 1
+    filled = {tuple(bool(cell.strip()) for cell in line.split("\t")) for line in sample}
+    even &= len(filled) == 1 or len(set(map(len, filled))) > 1  # Gaps in a fixed number of cells are empty cells.
     aligned_despite = {
         "\t": even and re.search(r"\t\t| \t|\d +-?\d+\.", text),  # a mixture of tabs and spaces
         ",": re.search(r"(?m)^\s*[-+]?[\d.,]*\d[ \t]+[-+]?\d+,\d+(\s|$)", text)  # decimal commas

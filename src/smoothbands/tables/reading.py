@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import os
+import re
 import sys
 import tempfile
 import zlib
@@ -17,6 +18,7 @@ import numpy as np
 from smoothbands.base import InputError, check_choice
 from smoothbands.tables.archives import astropy_form, load_astropy, sheet_as_text
 from smoothbands.tables.cells import DecimalMarks, Spelling, literal
+from smoothbands.tables.parquet import load_parquet
 from smoothbands.tables.table import Table
 from smoothbands.tables.text import load_text
 
@@ -37,6 +39,8 @@ def read_table(
     decimal: str | None = None,
     date_format: str | None = None,
     sheet: str | None = None,
+    delimiter: str | None = None,
+    header: int | None = None,
 ) -> Table:
     """Read a table as people save them: CSV, TSV, space-aligned text, Parquet, Excel, FITS, ECSV or IPAC.
 
@@ -61,6 +65,10 @@ def read_table(
         A `strptime` format, where the file leaves the order of day and month ambiguous.
     sheet : str, optional
         The name, or the position from 1, of a workbook's sheet or a FITS file's table. By default, the first.
+    delimiter : str, optional
+        One character, or "tab", or "space" for aligned columns. By default it is found from the rows.
+    header : int, optional
+        The line that names the columns, counted from 1, or 0 if none does. By default it is found.
 
     Returns
     -------
@@ -71,14 +79,17 @@ def read_table(
 
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
+    delimiter = {"tab": "\t", "\\t": "\t", "space": " ", None: None}.get(delimiter, delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError(f'delimiter is {delimiter!r}. Give one character, or "tab" or "space".')
     markers = tuple(str(marker).strip() for marker in ([missing] if np.isscalar(missing) else missing))
-    connection, spelling = connect(), Spelling(markers, decimal, date_format, drop_limits)
+    connection, spelling = connect(), Spelling(markers, decimal, date_format, drop_limits, delimiter, header)
     name = "these files as one table" if isinstance(path, list) else "standard input" if str(path) == "-" else str(path)
     try:
         if date_format is not None:
             connection.execute(f"SELECT try_strptime('', {literal(date_format)})")
         if isinstance(path, list):
-            names, marks = _load_parquet(connection, _parquet_files(path), "VIEW"), DecimalMarks()
+            names, marks = load_parquet(connection, _parquet_files(path), "VIEW"), DecimalMarks()
         else:
             names, marks = _load(connection, Path(path), sheet, spelling)
     except (InputError, csv.Error) as error:
@@ -106,6 +117,12 @@ def connect() -> Any:
     return connection
 
 
+def visible_files(folder: Path) -> list[Path]:
+    """Names that start with a dot or an underscore are those of hidden and unfinished files."""
+    inside = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    return [file for file in inside if not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)]
+
+
 def _parquet_files(paths: list[Path]) -> list[Path]:
     for path in paths:
         with open(path, "rb") as file:
@@ -118,29 +135,32 @@ def _load(connection: Any, path: Path, sheet: str | None, spelling: Spelling) ->
     if str(path) == "-":
         content = _unpacked(sys.stdin.buffer)
     elif path.is_dir():
-        files = sorted(file for file in path.rglob("*.parquet") if file.is_file())
+        files = [file for file in visible_files(path) if file.suffix == ".parquet"]
         if not files:
             raise InputError("it is a folder with no Parquet files. Name a file in it.")
-        return _load_parquet(connection, files, "VIEW"), DecimalMarks()
+        return load_parquet(connection, files, "VIEW", path), DecimalMarks()
     else:
         with path.open("rb") as file:
             if file.peek(4)[:4] == b"PAR1":
-                return _load_parquet(connection, [path], "VIEW"), DecimalMarks()
+                return load_parquet(connection, [path], "VIEW"), DecimalMarks()
             content = _unpacked(file, path.stat().st_size)
 
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder, "table")
         if content.startswith(b"PAR1"):
             scratch.write_bytes(content)
-            return _load_parquet(connection, [scratch], "TABLE"), DecimalMarks()
+            return load_parquet(connection, [scratch], "TABLE"), DecimalMarks()
         if content.startswith(b"SIMPLE  ="):
             return load_astropy(connection, io.BytesIO(content), "fits", sheet), DecimalMarks()
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return load_text(connection, sheet_as_text(content, sheet), scratch, "\t", spelling)
+            names, _ = load_text(connection, sheet_as_text(content, sheet), scratch, "\t", spelling)
+            return names, DecimalMarks(point=True)  # Its numbers were written out with one.
         text = _decoded(content)
         if form := astropy_form(text[:100_000]):
             return load_astropy(connection, text.splitlines(), form, None), DecimalMarks()
-        return load_text(connection, text, scratch, None, spelling)
+        names, marks = load_text(connection, text.replace("\0", ""), scratch, None, spelling)
+        # An instrument that pads its lines with NUL does not group thousands.
+        return names, DecimalMarks(point=True) if "\0" in text else marks
 
 
 def _unpacked(file: Any, size: int = 0) -> bytes:
@@ -159,16 +179,7 @@ def _decoded(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None or "\0" in (text := str(match))[:10_000]:
+    text = str(match)
+    if match is None or re.search(r"\0[^\0\r\n]", text[:10_000]) or not text.strip("\0"):
         raise InputError("it is not text in a common encoding, nor a known format. Save it as CSV in UTF-8.")
     return text.removeprefix("\ufeff")
-
-
-def _load_parquet(connection: Any, files: list[Path], storage: str) -> Names:
-    # The brackets keep DuckDB from reading a character in a name as a wildcard.
-    paths = ", ".join(literal("".join(f"[{c}]" if c in "*?[" else c for c in str(file.resolve()))) for file in files)
-    source = f"read_parquet([{paths}], union_by_name = true, hive_partitioning = {len(files) > 1})"
-    names = [name for name, *_ in connection.execute(f"DESCRIBE SELECT * FROM {source}").fetchall()]
-    columns = ", ".join(f"#{k + 1} AS c{k}" for k in range(len(names)))
-    connection.execute(f"CREATE {storage} cells AS SELECT row_number() OVER () AS row, {columns} FROM {source}")
-    return names

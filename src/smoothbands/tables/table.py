@@ -2,6 +2,7 @@
 
 import operator
 import re
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -16,11 +17,12 @@ from smoothbands.tables.cells import Reading, Spelling, interpret, literal
 from smoothbands.tables.fills import fill_values
 from smoothbands.tables.hidden_dates import compact_dates, looks_like_months, past_midnight
 
+PROBLEM = "problem"  # the key, in a group, of the reason why it cannot be fitted
 _SORT_MEMORY = "256MB"
 _TIME_TYPES = {"date": "M8[us]", "duration": "m8[us]"}
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_BAND_NAMES = ("band", "filter", "filtercode", "passband", "fid")
+_BAND_NAMES = ("band", "filter", "filtercode", "passband", "fid", "filt", "flt")
 _OBJECT_NAMES = ("id", "object", "object_id", "objectid", "source_id", "star")
 _ROWS_PER_OBJECT = 10  # with fewer, the column labels rows or subjects, and not curves
 
@@ -38,7 +40,7 @@ class Table(Mapping[str, Any]):
     def __init__(self, connection: Any, names: list[str | None], spelling: Spelling, keep_fills: bool) -> None:
         """The connection has a view `cells`, with a `row` number and the columns c0, c1, ..."""
         self._connection, self._spelling, self._keep_fills = connection, spelling, keep_fills
-        self._unnamed_first = names[0] is None and any(names)
+        self._unnamed_first = (names[0] is None and any(names)) or names[0] in ("rownames", "Unnamed: 0")
         self._types = {name: kind for name, kind, *_ in connection.execute("DESCRIBE cells").fetchall()}
         self._columns: dict[str, str] = {}
         for k, name in enumerate(names):
@@ -46,7 +48,8 @@ class Table(Mapping[str, Any]):
             self._columns[f"{name} (column {k + 1})" if name in self._columns else name] = f"c{k}"
         self._filter, self._spilling = "true", False
         self._selected_by: set[str] = set()
-        self._loaded: dict[str, tuple[Any, str | None]] = {}
+        self._loaded: dict[tuple[str, bool], tuple[Any, str | None]] = {}
+        self._lock = threading.RLock()  # A connection holds one result at a time.
 
     @property
     def rows(self) -> int:
@@ -95,9 +98,12 @@ class Table(Mapping[str, Any]):
                 return names[1:]
         return names
 
-    def measurements(self, column: str | int) -> Any:
-        """A column of numbers or dates, or an error that says why it is not one."""
-        values, problem = self._load(name := self.find(column))
+    def measurements(self, column: str | int, *, dates: bool = True) -> Any:
+        """A column of numbers or dates, or an error that says why it is not one.
+
+        Without `dates`, numbers stay numbers even if they look like 20240301, or fit the date format.
+        """
+        values, problem = self._load(name := self.find(column), dates)
         if problem:
             raise InputError(f"The column {name!r} {problem}")
         return values
@@ -118,9 +124,13 @@ class Table(Mapping[str, Any]):
 
         Given a `scratch` folder, the rows are sorted on disk, and so need not fit in memory.
         """
-        readings = {name: self._reading(self._columns[name]) for name in columns.values()}
+        readings = {name: self._reading(self._columns[name], role == "x") for role, name in columns.items()}
+        strays = []
         for name, reading in readings.items():
-            if reading.problem:
+            if reading.nearest and self._first(f"count({reading.nearest[1]}) < 0.1 * count(*)", "true")[0]:
+                readings[name] = reading.nearest[0]
+                strays.append(f"{literal(f'The column {name!r} has ')} || {reading.nearest[1]}")
+            elif reading.problem:
                 raise InputError(f"The column {name!r} {reading.problem}")
             self._remark(name, reading.note)
         if scratch is not None and not self._spilling:
@@ -130,20 +140,23 @@ class Table(Mapping[str, Any]):
             self._spilling = True
         keys = list(map(self._label, by))
         fields = [*(f"{key}::VARCHAR" for key in keys), *(reading.expression for reading in readings.values())]
+        fields.append(f"coalesce({', '.join([*strays, 'NULL'])})")
         result = self._connection.cursor().execute("SET TimeZone = 'UTC'")
         result.execute(f"SELECT {', '.join(fields)} FROM cells WHERE {self._filter} ORDER BY {', '.join(keys)}")
         rows = chain.from_iterable(iter(lambda: result.fetchmany(4096), []))
         fills: Counter[tuple[str, float]] = Counter()
         for key, members in groupby(rows, operator.itemgetter(slice(len(by)))):
-            arrays = {}
-            for (name, reading), values in zip(
-                readings.items(), list(zip(*members, strict=True))[len(by) :], strict=True
-            ):
+            arrays, (*cells, found) = {}, list(zip(*members, strict=True))[len(by) :]
+            for (name, reading), values in zip(readings.items(), cells, strict=True):
                 if reading.kind == "number":
-                    arrays[name] = self._numbers(name, np.array(values, float), fills)
+                    arrays[name] = self._numbers(name, np.array(values, float), fills, name == columns.get("x"))
                 else:
                     arrays[name] = np.array(values, _TIME_TYPES[reading.kind])
-            yield key, {role: arrays[name] for role, name in columns.items()}
+            stray = next(filter(None, found), None)
+            problem = (
+                {PROBLEM: f"{stray[:200]}, which is not a number or a date. Name it with missing."} if stray else {}
+            )
+            yield key, {role: arrays[name] for role, name in columns.items()} | problem
         self._report(fills)
 
     def _label(self, column: str | int) -> str:
@@ -167,9 +180,12 @@ class Table(Mapping[str, Any]):
             test = f"{reading.expression} {relation} {self._constant(value, reading.kind)}"
         else:
             options = {value, *(part.strip() for part in value.split(","))}
-            test = f"coalesce(trim({source}::VARCHAR), '') IN ({', '.join(map(literal, options))})"
+            text = f"coalesce(trim({source}::VARCHAR), '')"
+            test = f"{text} IN ({', '.join(map(literal, options))})"
+            # A value that is there as written means those rows alone: 1.1 and 1.10 may be two objects.
+            options = {option for option in options if self._first("row", f"{text} = {literal(option)}") is None}
             # Beyond 15 digits, different identifiers are the same double.
-            if reading.kind != "text" and not re.search(r"\d{16}", value):
+            if options and reading.kind != "text" and not re.search(r"\d{16}", value):
                 constants = ", ".join(self._constant(option, reading.kind, strict=False) for option in options)
                 test = f"({test} OR coalesce({reading.expression} IN ({constants}), false))"
             test = f"NOT {test}" if relation == "!=" else test
@@ -182,7 +198,7 @@ class Table(Mapping[str, Any]):
     def mixed_curves(self, apart_from: list[str]) -> str | None:
         """A remark, if the rows come from several bands or objects, and the user has not chosen among them."""
         for name, source in self._columns.items():
-            is_band = name.lower() in _BAND_NAMES
+            is_band = name.lower() in _BAND_NAMES or (name == "F" and self._reading(source).kind == "text")
             if (is_band or name.lower() in _OBJECT_NAMES) and name not in (*self._selected_by, *apart_from):
                 count, rows = self._first(f"count(DISTINCT {source}), count(*)", "true")
                 if count > 1 and (is_band or rows >= _ROWS_PER_OBJECT * count):
@@ -195,10 +211,12 @@ class Table(Mapping[str, Any]):
         return self._connection.execute(f"SELECT {select} FROM cells WHERE {self._filter} {rest}")
 
     def _first(self, select: str, where: str) -> Any:
-        return self._query(select, f"AND {where} LIMIT 1").fetchone()
+        with self._lock:
+            return self._query(select, f"AND {where} LIMIT 1").fetchone()
 
     def _fetch(self, expression: str) -> Any:
-        return self._query(f"{expression} AS value").fetchnumpy()["value"]
+        with self._lock:
+            return self._query(f"{expression} AS value").fetchnumpy()["value"]
 
     def _examples(self, source: str) -> str:
         values = [str(value) for (value,) in self._query(f"DISTINCT {source}", "ORDER BY 1 LIMIT 9").fetchall()]
@@ -211,24 +229,28 @@ class Table(Mapping[str, Any]):
             raise InputError(f"Cannot compare a column of {kind}s with {value!r}. Write it like 19.5 or 2024-03-01.")
         return constant if kind == "number" else f"epoch_us({constant})"
 
-    def _reading(self, source: str) -> Reading:
+    def _reading(self, source: str, dates: bool = True) -> Reading:
         kind = self._types[source]
         if kind == "VARCHAR":
-            return interpret(self._first, source, self._spelling)
-        if kind.startswith(("TIMESTAMP", "DATE", "INTERVAL")):
-            return Reading(f"epoch_us({source})", "duration" if kind == "INTERVAL" else "date")
+            return interpret(
+                self._first, source, self._spelling if dates else self._spelling._replace(date_format=None)
+            )
+        if kind.startswith(("TIMESTAMP", "DATE", "INTERVAL")) or kind == "TIME":
+            return Reading(f"epoch_us({source})", "duration" if kind in ("INTERVAL", "TIME") else "date")
         if re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)", kind):
             return Reading(f"{source}::DOUBLE", "number")
         return Reading(f"{source}::VARCHAR", "text", f"has the type {kind}, not numbers or dates. Choose another.")
 
-    def _load(self, name: str) -> tuple[Any, str | None]:
-        if name not in self._loaded:
-            reading = self._reading(self._columns[name])
+    def _load(self, name: str, dates: bool = True) -> tuple[Any, str | None]:
+        if not dates and (usual := self._load(name))[0].dtype.kind == "f":
+            return usual
+        if (name, dates) not in self._loaded:
+            reading = self._reading(self._columns[name], dates)
             raw = self._fetch(reading.expression)
             self._remark(name, reading.note)
             if reading.kind == "number":
                 fills: Counter[tuple[str, float]] = Counter()
-                values = self._numbers(name, np.ma.filled(raw, np.nan), fills)
+                values = self._numbers(name, np.ma.filled(raw, np.nan), fills, dates)
                 self._report(fills)
             elif reading.kind == "text":
                 values = np.where(np.ma.getmaskarray(raw), np.array(None), np.ma.getdata(raw))
@@ -237,21 +259,21 @@ class Table(Mapping[str, Any]):
             if reading.kind == "duration" and (running := past_midnight(values)) is not None:
                 values = running
                 self._remark(name, "holds times of day that pass midnight, so the later ones were put on the next day.")
-            self._loaded[name] = values, reading.problem
-        return self._loaded[name]
+            self._loaded[name, dates] = values, reading.problem
+        return self._loaded[name, dates]
 
-    def _numbers(self, name: str, values: Any, fills: Counter[tuple[str, float]]) -> Any:
+    def _numbers(self, name: str, values: Any, fills: Counter[tuple[str, float]], dates: bool) -> Any:
         for marker in self._spelling.missing:
             if re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", marker, re.IGNORECASE):
                 values = np.where((values == float(marker)) | (values == np.float32(marker)), np.nan, values)
         for fill in [] if self._keep_fills else fill_values(values):
             fills[name, fill] += int(np.count_nonzero(values == fill))
             values = np.where(values == fill, np.nan, values)
-        if looks_like_months(values):
+        if dates and looks_like_months(values):
             self._remark(
                 name, "was read as numbers. If it holds months such as 11.2023, say so with date_format %m.%Y."
             )
-        return compact_dates(values)
+        return compact_dates(values) if dates else values
 
     def _report(self, fills: Counter[tuple[str, float]]) -> None:
         for (name, fill), count in fills.items():

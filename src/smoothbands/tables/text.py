@@ -16,23 +16,24 @@ def load_text(
     connection: Any, text: str, scratch: Path, delimiter: str | None, spelling: Spelling
 ) -> tuple[list[str | None], DecimalMarks]:
     """Make the view `cells`."""
-    import duckdb
-
-    layout = find_layout(text, delimiter, spelling.decimal)
+    layout = find_layout(text, delimiter or spelling.delimiter, spelling.decimal, spelling.header)
     for note in layout.notes:
         warnings.warn(note, ReadingWarning, stacklevel=4)
     with scratch.open("w", encoding="utf-8", newline="") as file:
         file.writelines(layout.body)
-    plain = spelling.decimal != "," and not spelling.date_format and not layout.marks.comma
-    try:
-        _parse(connection, layout, scratch, layout.decimal_columns if plain else [])
-    except duckdb.ConversionException:  # Some cell is not a plain number, so each column must be looked at as text.
-        _parse(connection, layout, scratch, [])
+    _parse(connection, layout, scratch)
 
     width, skip = len(layout.names), int(layout.row_names)
-    uneven = f"trim(coalesce({', '.join(f'f{width + k}' for k in range(_SPARE_COLUMNS))})) <> ''"
+    spare = f"concat_ws(' ', {', '.join(f'f{width + k}' for k in range(_SPARE_COLUMNS))})"
+    uneven = f"trim({spare}) <> ''"
     if layout.delimiter == " ":
-        uneven += f" OR f{width - 1} IS NULL"
+        # Words after a number are a remark. After a word, they may be the rest of a cell that holds a space.
+        remark = f"regexp_full_match({spare}, '[^0-9]+') AND regexp_matches(f{width - 1}, '[0-9]')"
+        count, example = connection.execute(f"SELECT count(*), min({spare}) FROM fields WHERE {remark}").fetchone()
+        if count:
+            message = f"Left out a remark such as {example!r} from the end of {count:,} row{'s' * (count > 1)}."
+            warnings.warn(message, ReadingWarning, stacklevel=4)
+        uneven = f"({uneven} AND NOT ({remark})) OR f{width - 1} IS NULL"
     if found := connection.execute(f"SELECT rowid + 1, * FROM fields WHERE {uneven} LIMIT 1").fetchone():
         shown = layout.delimiter.join(str(cell) for cell in found[1:] if cell is not None)[:80]
         raise InputError(
@@ -44,13 +45,13 @@ def load_text(
     return layout.names[skip:], layout.marks
 
 
-def _parse(connection: Any, layout: Layout, path: Path, numeric: list[int]) -> None:
-    """Into the table `fields`, without blank rows or repeats of the header."""
+def _parse(connection: Any, layout: Layout, path: Path) -> None:
+    """Into the table `fields`, without blank rows or repeats of the header. Cells stay text, so that keys are exact."""
     fields = range(len(layout.names) + _SPARE_COLUMNS)
-    types = ", ".join(f"f{k}: {'DOUBLE' if k in numeric else 'VARCHAR'}" for k in fields)
-    kept = " OR ".join("trim(f0) <> ''" if k == 0 and k not in numeric else f"f{k} IS NOT NULL" for k in fields)
+    types = ", ".join(f"f{k}: VARCHAR" for k in fields)
+    kept = " OR ".join("trim(f0) <> ''" if k == 0 else f"f{k} IS NOT NULL" for k in fields)
     named = [f"trim(f{k}) = {literal(name)}" for k, name in enumerate(layout.names[:2]) if name]
-    is_header = f"coalesce({' AND '.join(named)}, false)" if named and not numeric else "false"
+    is_header = f"coalesce({' AND '.join(named)}, false)" if named else "false"
     connection.execute(
         f"CREATE TABLE fields AS SELECT * FROM read_csv({literal(str(path))}, auto_detect = false, header = false, "
         f"delim = {literal(layout.delimiter)}, quote = '\"', escape = '\"', null_padding = true, "

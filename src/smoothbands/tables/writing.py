@@ -71,7 +71,11 @@ def write_csv(path: Path, columns: list[tuple[str, Any]]) -> None:
 def write_rows(path: Path, header: list[str], rows: Iterable[Sequence[Any]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         lines = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in chain([header], rows))
-        csv.writer(file, lineterminator="\n").writerows(lines)
+        usual, quoting = (
+            csv.writer(file, lineterminator="\n", quoting=rule) for rule in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
+        )
+        for line in lines:  # The writer quotes only the line endings that it uses itself.
+            (quoting if any(isinstance(cell, str) and "\r" in cell for cell in line) else usual).writerow(line)
 
 
 def plain(value: Any) -> Any:

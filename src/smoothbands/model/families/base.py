@@ -47,7 +47,9 @@ class Family:
     def checked(self, series: Series) -> Series:
         check_varies(series)
         if series.extra is not None:
-            refuse_rows(series, series.extra <= 0, "yerr", series.extra, "Errors must be positive")
+            refuse_rows(
+                series, series.extra <= 0, "yerr", series.extra, "Errors must be positive", f"{series.extra_name}>0"
+            )
         return series
 
     def check_polynomial(self, series: Series, powers: int) -> None:
@@ -62,11 +64,11 @@ class Family:
 
     def level(self, series: Series) -> float:
         """The default mean of the process."""
-        return series.median
+        return series.informative.median
 
     def for_scales(self, series: Series) -> Series:
         """The data that set the default priors' scales."""
-        return series
+        return series.informative
 
     def variance_factors(self) -> tuple[Floats, Floats]:
         """The noise as a mixture of normals: their variances over noise^2, and their weights."""
@@ -134,10 +136,14 @@ def sizes(series: Series) -> Floats:
     return np.ones(series.n) if series.extra is None else series.extra
 
 
-def refuse_rows(series: Series, wrong: Any, name: str, values: Floats, rule: str) -> None:
+def refuse_rows(series: Series, wrong: Any, name: str, values: Floats, rule: str, keep: str | None = None) -> None:
     if len(bad := np.flatnonzero(wrong)):
         first = bad[np.argmin(series.rows[bad])]
         raise InputError(
             f"{name} is {values[first]:g} in row {series.rows[first] + 1}. {rule}. "
-            "Correct that row, or mark it as missing."
+            + (
+                "Correct that row, or mark it as missing."
+                if keep is None
+                else f'Correct that row, or keep only those with where="{keep}".'
+            )
         )

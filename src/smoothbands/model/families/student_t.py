@@ -33,6 +33,7 @@ class StudentT(ApproximatedFamily):
 
     def for_scales(self, series: Series) -> Series:
         """A wild point must not set them."""
+        series = series.informative
         low, high = np.quantile(series.y[:: 1 + series.n // 100_000], (0.1, 0.9))
         return replace(series, y=np.clip(series.y, 4 * low - 3 * high, 4 * high - 3 * low)) if high > low else series
 

@@ -195,7 +195,7 @@ def _through(rows: Floats, target: float) -> Floats:
     key = rows[0]
     start = max(min(int(np.argmin(np.abs(key - target))) - 1, len(key) - 3), 0)
     near = rows[:, start : start + 3]
-    if near.shape[1] < 3 or not key[0] <= target <= key[-1] or np.diff(near[0]).min() < 0.25 * np.diff(near[0]).max():
+    if near.shape[1] < 3 or not key[0] <= target <= key[-1] or np.diff(near[0]).min() <= 0.25 * np.diff(near[0]).max():
         return np.array([np.interp(target, key, row) for row in rows])
     a, b, c = near[0] - target
     return near @ np.array([b * c / ((a - b) * (a - c)), a * c / ((b - a) * (b - c)), a * b / ((c - a) * (c - b))])

@@ -1,0 +1,121 @@
+"""Counts and yes/no responses under the default."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+from shorthand import fit_plain
+from simulated import coverage
+
+import smoothbands as sb
+from smoothbands.model.families import FAMILIES
+from smoothbands.questions.distribution import student_quantile
+
+X = np.linspace(0, 10, 200)
+
+
+def test_the_dispersed_densities_are_scipys():
+    counts, totals, f = np.array([0.0, 3, 40]), np.array([5.0, 9, 60]), np.array([-1.0, 0.2, 0.9])
+    poisson, binomial = (FAMILIES[name].with_dispersion(0.2) for name in ("poisson", "binomial"))
+    assert_allclose(
+        poisson.dispersed_log_densities(counts, totals, f), stats.nbinom.logpmf(counts, 5, 5 / (5 + totals * np.exp(f)))
+    )
+    p = special.expit(f)
+    assert_allclose(
+        binomial.dispersed_log_densities(counts, totals, f), stats.betabinom.logpmf(counts, totals, 4 * p, 4 * (1 - p))
+    )
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_overdispersion_is_found_and_the_bands_cover(family):
+    covered = []
+    for seed in range(8):
+        rng, curve = np.random.default_rng(seed), special.expit(np.sin(X))
+        if family == "poisson":
+            y, size = rng.poisson(30 * curve * rng.gamma(3, 1 / 3, len(X))), {"exposure": 30}
+        else:
+            y, size = rng.binomial(30, rng.beta(9 * curve, 9 * (1 - curve))), {"trials": 30}
+        fit = sb.fit(X, y, family=family, **size)
+        assert "overdispersion" in fit.model and fit.edf.median < 15 and not fit.diagnostics()["overdispersion"].fired
+        covered.append([coverage(fit.amplitude_band(at=X), curve), coverage(fit.prediction_band(at=X, **size), y / 30)])
+    assert np.all(np.mean(covered, axis=0) > 0.92) and "times the variance" in str(fit)
+
+
+def test_flat_overdispersed_counts_are_no_curve_and_poisson_ones_need_no_part():
+    curves = parts = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        curves += sb.fit(X, rng.negative_binomial(3, 0.1, len(X)), family="poisson").evidence.log > np.log(3)
+        parts += bool(sb.fit(X, rng.poisson(10 * np.exp(np.sin(X))), family="poisson").model)
+    assert curves <= 1 and parts <= 1
+
+
+def test_counts_take_a_season():
+    trend, season = 20 * np.exp(0.1 * X), 0.5 * np.sin(2 * np.pi * X)
+    fit = sb.fit(X, np.random.default_rng(0).poisson(trend * np.exp(season)), family="poisson")
+    assert "season" in fit.model and "overdispersion" not in fit.model
+    assert_allclose(fit.amplitude_band(at=X, part="trend").mean, trend, rtol=0.08)
+    assert_allclose(fit.amplitude_band(at=X, part="season").mean, season, atol=0.12)
+    assert np.std(fit.plot(part="trend").lines[0].get_ydata() - trend) < 8
+    assert np.std(fit.plot(part="season").lines[0].get_ydata() - season) < 0.25
+
+
+def test_rare_events_give_one_answer_however_they_are_written():
+    x = (rng := np.random.default_rng(0)).random(50_001)
+    y = rng.random(len(x)) < 0.02 * np.exp(-(((x - 0.5) / 0.03) ** 2) / 2) + 1e-5
+    trials, edges = np.histogram(x, 200, (0, 1))
+    binned = sb.fit(edges[1:] - 0.0025, np.histogram(x[y], edges)[0], trials=trials, family="binomial")
+    for n in (50_000, 50_001):
+        assert_allclose(sb.fit(x[:n], y[:n]).length_scale.interval(), binned.length_scale.interval(), rtol=0.03)
+
+
+def test_two_values_are_a_yes_or_no(command, tmp_path):
+    y = np.random.default_rng(0).random(len(X)) < special.expit(X - 5)
+    expected = sb.fit(X, y, family="binomial").amplitude_band(at=[1, 9]).mean
+    for values in (
+        y,
+        y * 1.0,
+        np.where(y, "Yes", "No"),
+        pd.Series(np.where(y, "dead", "alive")),
+        np.where(y, "a", "none"),
+    ):
+        fit = sb.fit(X, values)
+        assert fit.family == "binomial" and "only two values" in str(fit)
+        assert_allclose(fit.amplitude_band(at=[1, 9]).mean, expected)
+    assert (
+        sb.fit(X, y, family="gaussian").family == sb.fit(X, y + 1).family == sb.fit(X, y, yerr=1).family == "gaussian"
+    )
+    pd.DataFrame({"dose": X, "fate": np.where(y, "dead", "alive")}).to_csv(tmp_path / "a.csv", index=False)
+    assert "probability of fate = dead" in command("fit", tmp_path / "a.csv").stdout
+
+
+def test_spelling_out_the_default_prior_changes_nothing():
+    y = np.random.default_rng(0).negative_binomial(3, 0.1, len(X))
+    usual, spelt = (
+        fit_plain(X, y, family="poisson", priors=sb.Priors(length_scale=p)) for p in (None, sb.HalfCauchy(2.5))
+    )
+    assert spelt.length_scale.interval() == usual.length_scale.interval()
+    assert usual.diagnostics()["prior_sensitivity"].statistic < 1.5
+
+
+def test_student_quantiles():
+    scores, freedom = stats.norm.ppf([[0.001], [1e-6], [0.2]]), np.tile([2, 2.7, 9, 300], (3, 1))
+    assert_allclose(student_quantile(scores, freedom), -stats.t.ppf(stats.norm.cdf(scores), freedom), rtol=2e-3)
+    assert_allclose(student_quantile(scores[0, 0], 2), 22.327, rtol=1e-4)
+
+
+def test_a_cauchy_prediction_band_reaches_far_enough():
+    fit = fit_plain(X, np.random.default_rng(0).standard_cauchy(len(X)), family="student_t", df=1)
+    band = fit.prediction_band(at=[5], level=0.999)
+    assert_allclose((band.upper - band.lower) / 2, stats.cauchy.ppf(0.9995) * fit.noise_sd.median, rtol=0.04)
+
+
+@pytest.mark.parametrize("model", ["plain", "auto"])
+def test_a_report_on_six_log_spaced_rows(model, tmp_path):
+    y, errors = [-0.028, -0.218, 0.214, 0.497, -0.678, -0.373], [0.208, 0.577, 0.43, 0.316, 0.38, 0.448]
+    fit = sb.fit(
+        np.logspace(-6, 0, 6), y, yerr=errors, noise="known", kernel="matern52", family="student_t", model=model
+    )
+    fit.report(tmp_path / "a.html")
+    assert "Length-scale" in (tmp_path / "a.html").read_text("utf-8")
