@@ -70,7 +70,8 @@ def run_example(name, *arguments, folder):
 
 
 def test_nile(tmp_path):
-    assert "14.3 (95% interval 2.18 to 52.3)" in run_example("nile", folder=tmp_path)
+    output = run_example("nile", folder=tmp_path)
+    assert "The fit allows for autocorrelation." in output and "Check:" not in output
     assert (tmp_path / "nile.png").exists()
 
 

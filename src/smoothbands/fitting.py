@@ -11,6 +11,7 @@ from smoothbands.data.axis import Axis
 from smoothbands.data.series import read_series
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.model.families import COLUMN_OPTIONS, read_family
+from smoothbands.model.families.censored import Censored
 from smoothbands.model.means import read_mean
 from smoothbands.model.specification import specify
 from smoothbands.model.stated import read_stated
@@ -18,6 +19,8 @@ from smoothbands.posterior.choice import posterior_of
 from smoothbands.posterior.linked_curves import curves_of
 from smoothbands.questions.comparisons import KernelComparison, comparable_kernels, rank_kernels
 from smoothbands.results import Fit
+from smoothbands.tables.limits import with_limits
+from smoothbands.tables.table import Table
 
 
 def fit(
@@ -32,6 +35,7 @@ def fit(
     mean: Any = "median",
     priors: Any = None,
     yerr: Any = None,
+    limit: Any = None,
     noise: str | None = None,
     family: str | None = None,
     df: float | None = None,
@@ -68,6 +72,9 @@ def fit(
         Only the default gives the same answer in any units.
     yerr : array-like, column name or number, optional
         Each row's stated standard error.
+    limit : array-like or column name, optional
+        For each row: 0 if y was measured, -1 if the value is only known to be below y, and 1 if above. In a table from
+        `read_table`, cells such as ``<12.8`` are limits already.
     noise : {"scaled", "known", "jitter"}, optional
         With `yerr`: multiply the errors by an estimated factor (the default), take them as given, or add an estimated
         variance to their squares.
@@ -101,7 +108,9 @@ def fit(
     >>> len(sb.fit(x, y).smoothness_bands().smooth_optima)
     3
     """
-    for_gaussian = (yerr, noise, df, getattr(priors, "noise_sd", None), priors if priors == "paper" else None)
+    if limit is None and isinstance(data, Table) and isinstance(y, str | int):
+        y, limit = with_limits(data, y)
+    for_gaussian = (limit, yerr, noise, df, getattr(priors, "noise_sd", None), priors if priors == "paper" else None)
     open_to_binomial = family is None and all(option is None for option in for_gaussian) and not _names_noise(model)
     answers = as_yes_or_no(y, data) if open_to_binomial or family == "binomial" else None
     y = y if answers is None else answers
@@ -111,7 +120,11 @@ def fit(
         chosen, extra is not None, kernel=kernel, mean=mean, priors=priors, noise=noise,
         model=model, period=period, cyclic=cyclic,
     )  # fmt: skip
-    series = read_series(x, y, data, extra, cyclic)
+    series = read_series(x, y, data, extra, cyclic, limit)
+    if series.sides is not None:
+        if name != "gaussian":
+            raise InputError('Limits need family="gaussian". Leave out the family, or the limits.')
+        chosen = Censored()
     stated = replace(stated.on(series.axis), family_was_chosen=family is None and answers is not None)
     return Fit(curves_of(posterior_of(specify(series, chosen, stated))))
 

@@ -155,21 +155,19 @@ class CurvePosterior(ABC):
         With `amplitude`, also shade the pointwise band and mark the stretches of credible rise and fall.
         `invert_y` draws larger y lower, as for magnitudes. `at` may reach beyond the data.
         """
+        from smoothbands.plots.canvas import axes_or_new
         from smoothbands.plots.curves import draw_bands
 
         bands = self.smoothness_bands(level=level, by=by, at=at, part=part)
         band = self.amplitude_band(level=level, at=at, part=part) if amplitude else None
         slopes = self.slope_intervals(level=level, part=part) if amplitude and self._model.kernel.derivatives else None
+        if invert_y:  # This comes first, since arrows are drawn to suit it.
+            (ax := axes_or_new(ax)).yaxis.set_inverted(True)
         ax = draw_bands(
-            ax,
-            self._curves.axis,
-            partial(self._draw_data, part=part),
-            partial(self._describe_curve, bands),
-            bands,
-            band,
-            slopes,
-        )
-        if invert_y:
+            ax, self._curves.axis, partial(self._draw_data, part=part), partial(self._describe_curve, bands),
+            bands, band, slopes,
+        )  # fmt: skip
+        if invert_y:  # An image of many points turns the axis back.
             ax.yaxis.set_inverted(True)
         return ax
 

@@ -219,5 +219,5 @@ def test_a_mean_hopelessly_far_from_the_data_is_refused(wave):
 
 def test_the_floor_is_not_mentioned_where_it_makes_no_difference():
     x = np.random.default_rng(5).random(4000)
-    fit = fit_plain(x, 1.0 * (x > 0.5))
+    fit = fit_plain(x, 1.0 * (x > 0.5), family="gaussian")
     assert fit.noise_sd.median > 0.01 and "floor" not in str(fit) and fit.diagnostics().fired

@@ -25,6 +25,7 @@ from smoothbands.posterior.marginals import value_at
 
 _PRIOR_FACTOR = 3.0
 _MOST_SENSITIVITY = 1.5
+_MOST_DRIFT = 1.0
 _LEAST_WORTH = 40  # in independent draws; the ends of a 95% interval are then known to about 0.4 sd
 
 
@@ -95,8 +96,8 @@ def diagnose(posterior: Posterior) -> Diagnostics:
 
 def _integration(posterior: CubaturePosterior) -> Check:
     return Check(
-        "integration", posterior.worth < _LEAST_WORTH, posterior.worth,
-        "The posterior has an awkward shape, so the intervals of the length-scale and the other parameters are rough.",
+        "integration", posterior.worth < _LEAST_WORTH or posterior.located.drift > _MOST_DRIFT, posterior.worth,
+        "The computation did not settle, so the intervals are rough. Compare them with those of a simpler model.",
     )  # fmt: skip
 
 

@@ -18,6 +18,7 @@ from smoothbands.model.priors import tabulate
 from smoothbands.model.specification import typical_error
 from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.interface import Posterior
+from smoothbands.posterior.lattice.posterior import LatticePosterior
 from smoothbands.posterior.rivals import RANDOM_WALK
 from smoothbands.questions.comparisons import CLEAR, BayesFactor
 from smoothbands.questions.distribution import Distribution, LengthDistribution
@@ -97,7 +98,12 @@ def _about_the_parts(posterior: Posterior, lengths: dict[str, str]) -> list[str]
     lines = [part.sentence(found) for part in model.parts] + ([model.outliers.sentence()] if model.outliers else [])
     if isinstance(model.family, Counts) and model.family.dispersion:
         lines.append(Overdispersion.sentence(model.family, model.series))
-    elif model.stated.kernel is None and model.kernel.order is not None and not model.parts:
+    elif (
+        model.stated.kernel is None
+        and isinstance(posterior, LatticePosterior)
+        and model.kernel.order is not None
+        and not model.parts
+    ):
         lines.append(f"The data clearly favour a rougher curve than the default, so it has the {model.kernel.title}.")
     allowed = listed([name.replace("_", " ") for name in model.part_names] or [""])
     return [f"The fit allows for {allowed}.", *(f"  {line}" for line in lines)] if allowed else lines
@@ -120,7 +126,10 @@ def _about_the_rows(series: Series) -> str:
         )
         if count
     ]
-    return f"Used {counted(series.n, 'row')}{f', and dropped {listed(dropped)}' if dropped else ''}."
+    limits = (
+        "" if series.sides is None else f", with {counted(int(np.count_nonzero(series.sides)), 'limit')} among them"
+    )
+    return f"Used {counted(series.n, 'row')}{limits}{f', and dropped {listed(dropped)}' if dropped else ''}."
 
 
 def _about_the_outliers(rows: Integers) -> str:

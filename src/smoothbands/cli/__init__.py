@@ -23,7 +23,9 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.", metavar="")
+    ] = False,
 ) -> None:
     """Smooth y against x, and see how uncertain the smoothness is.
 

@@ -15,7 +15,7 @@ import typer
 
 _PATIENCE = 3.0  # seconds of work before any progress is shown
 _COMPILING = "Compiling numerical code for this machine. Each kind of model or question needs this once."
-_OPTIONS = "model|period|part|kernel|mean|noise|family|priors|missing|decimal|method|quantile"
+_OPTIONS = "limits|model|period|part|kernel|mean|noise|family|priors|missing|decimal|method|quantile"
 
 
 def in_command_terms(text: str) -> str:

@@ -9,7 +9,7 @@ from smoothbands.model.kernels import KERNELS
 
 
 def _option(panel: str) -> Any:
-    def make(name: str, text: str, metavar: str | None = None, show_default: bool = False) -> Any:
+    def make(name: str, text: str, metavar: str = "", show_default: bool = False) -> Any:
         return typer.Option(name, help=text, metavar=metavar, show_default=show_default, rich_help_panel=panel)
 
     return make
@@ -31,6 +31,7 @@ Y = Annotated[str | None, columns("--y", "Default: the next column.", "COL")]
 Yerr = Annotated[str | None, columns("--yerr", "Each row's stated standard error.", "COL")]
 Exposure = Annotated[str | None, columns("--exposure", "What each poisson count is per.", "COL")]
 Trials = Annotated[str | None, columns("--trials", "What each binomial count is out of.", "COL")]
+Limit = Annotated[str | None, columns("--limit", "0 if measured, -1 if the value is below y, 1 if above.", "COL")]
 By = Annotated[list[str] | None, columns("--by", "Fit each group of rows on its own. Repeatable.", "COL")]
 
 Where = Annotated[
@@ -39,6 +40,9 @@ Where = Annotated[
 Missing = Annotated[list[str] | None, reading("--missing", "Another marker of a missing value. Repeatable.", "VALUE")]
 KeepFills = Annotated[bool, reading("--keep-fills", "Fit far-out numbers such as -999 as data.")]
 DropLimits = Annotated[bool, reading("--drop-limits", "Leave out limits such as `<12.8`.")]
+Limits = Annotated[
+    str | None, reading("--limits", "What `<` means: literal (below), or magnitudes (fainter than).", "HOW")
+]
 Decimal = Annotated[str | None, reading("--decimal", "The decimal mark, where it is ambiguous.", ".|,")]
 DateFormat = Annotated[str | None, reading("--date-format", "Such as `%d/%m/%Y`, where dates are ambiguous.", "FORMAT")]
 Delimiter = Annotated[str | None, reading("--delimiter", "What separates cells: a character, tab or space.", "MARK")]

@@ -34,6 +34,7 @@ def command(
     yerr: o.Yerr = None,
     exposure: o.Exposure = None,
     trials: o.Trials = None,
+    limit: o.Limit = None,
     contact_sheet: ContactSheet = None,
     invert_y: o.InvertY = False,
     level: o.Level = 0.95,

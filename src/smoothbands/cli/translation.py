@@ -14,7 +14,7 @@ from smoothbands.cli.console import Progress
 from smoothbands.data.axis import number_text
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.data.wording import percent
-from smoothbands.model.families import COLUMN_OPTIONS
+from smoothbands.model.families import ROW_OPTIONS
 from smoothbands.posterior.grids import sampling_grid
 from smoothbands.tables.table import ReadingWarning, Table
 from smoothbands.tables.writing import check_outputs, replacing, write_csv
@@ -34,6 +34,7 @@ def reading_options(given: Given) -> Given:
         name: given[name]
         for name in ("keep_fills", "drop_limits", "decimal", "date_format", "sheet", "delimiter", "header")
     }
+    options["limits"] = given.get("limits")
     return options | {"where": given["where"] or (), "missing": given["missing"] or ()}
 
 
@@ -47,7 +48,7 @@ def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tupl
     columns = choose_columns(table, given, roles, [table.find(name) for name in given.get("by") or ()])
     for role, name in () if given.get("by") else columns.items():
         try:
-            if not (role == "y" and as_yes_or_no(name, table)):
+            if not (role == "y" and (("limits" in given and table.limits(name)) or as_yes_or_no(name, table))):
                 table.measurements(name, dates=role == "x")
         except InputError as error:
             raise InputError(
@@ -73,7 +74,7 @@ def check_files(inputs: list[Path], given: Given) -> None:
 
 def choose_columns(table: Table, given: Given, roles: tuple[str, ...], by: list[str] | None = None) -> dict[str, str]:
     """The column for each role. Those in `roles` default to the first that are not otherwise in use."""
-    chosen = {role: table.find(given[role]) for role in (*roles, *COLUMN_OPTIONS) if given.get(role) is not None}
+    chosen = {role: table.find(given[role]) for role in (*roles, *ROW_OPTIONS) if given.get(role) is not None}
     if len(set(chosen.values())) < len(chosen):
         raise InputError(f"The same column is given twice: {described(chosen)}. Give each its own.")
     if unset := [role for role in roles if role not in chosen]:
@@ -83,7 +84,7 @@ def choose_columns(table: Table, given: Given, roles: tuple[str, ...], by: list[
         chosen |= dict(zip(unset, spare, strict=False))
     if remark := table.mixed_curves([*(by or []), *chosen.values()]):
         warnings.warn(remark, ReadingWarning, stacklevel=1)
-    return {role: chosen[role] for role in (*roles, *COLUMN_OPTIONS) if role in chosen}
+    return {role: chosen[role] for role in (*roles, *ROW_OPTIONS) if role in chosen}
 
 
 def described(columns: dict[str, str]) -> str:

@@ -35,6 +35,7 @@ class Series:
     repeats: int = 0
     y_unit: Any = None
     extra_name: str = ""
+    sides: Floats | None = None  # if any row is a limit: 0 if measured, -1 if the value is below y, 1 if above
 
     @property
     def n(self) -> int:
@@ -112,7 +113,10 @@ class Series:
     def only(self, rows: Any) -> "Series":
         """These rows alone, on the same axis."""
         x, extra = self.x[rows], None if self.extra is None else self.extra[rows]
-        return replace(self, x=x, y=self.y[rows], extra=extra, rows=self.rows[rows], starts=_starts_of_ties(x))
+        sides = None if self.sides is None else self.sides[rows]
+        return replace(
+            self, x=x, y=self.y[rows], extra=extra, sides=sides, rows=self.rows[rows], starts=_starts_of_ties(x)
+        )
 
     def totalled(self, bins: int) -> "Series":
         """y and its sizes, added up in about so many bins: half by x and half by rank."""
@@ -132,7 +136,7 @@ class Series:
 
     def without_exact_repeats(self) -> "Series":
         """If every tie agrees in y, keep one row of each: they would otherwise prove that there is no noise."""
-        if self.starts is None or np.any(self.y != self.repeat_ties(self.y[self.starts])):
+        if self.starts is None or self.sides is not None or np.any(self.y != self.repeat_ties(self.y[self.starts])):
             return self
         keep = self.starts
         return replace(
@@ -141,13 +145,19 @@ class Series:
         )  # fmt: skip
 
 
-def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None = None, cyclic: Any = None) -> Series:
+def read_series(
+    x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None = None, cyclic: Any = None, limit: Any = None
+) -> Series:
     """`extra` is an option's name with its value, which is a column or one number for all rows."""
     if max(getattr(source, "size", 0) if isinstance(source, np.ndarray) else 0 for source in (x, y)) > MOST_ROWS:
         raise _too_many_rows()
     columns = {"x": read_column(x, "x", data), "y": numeric_column(y, "y", data)}
     if extra is not None:
         columns[extra[0]] = extra_column(*extra, data, columns["y"])
+    if limit is not None:
+        columns["limit"] = numeric_column(limit, "limit", data)
+        if "yerr" in columns:
+            columns["yerr"] = _with_errors_for_limits(columns["yerr"], columns["limit"].values)
     rows, values = complete_rows(columns)
     axis = axis_of(columns["x"], values[0], data)
     if cyclic is not None:
@@ -160,10 +170,18 @@ def read_series(x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None 
         order_ties(order, scaled[1:] != scaled[:-1], values[1:])
     y_values, *others = (gather(column, order) for column in values[1:])
     return Series(
-        axis, columns["y"].label, scaled, y_values, others[0] if others else None,
+        axis, columns["y"].label, scaled, y_values, others[0] if extra else None,
         order if rows is None else rows[order], starts, missing=len(columns["x"].values) - len(order),
         y_unit=columns["y"].unit, extra_name=columns[extra[0]].name if extra else "",
+        sides=others[-1] if limit is not None and others[-1].any() else None,
     )  # fmt: skip
+
+
+def _with_errors_for_limits(errors: Column, sides: Floats) -> Column:
+    """A limit seldom has a stated error, and must not be dropped for that. It gets the usual one."""
+    if len(sides) != len(errors.values) or not (stated := errors.values > 0).any():
+        return errors
+    return replace(errors, values=np.where(~stated & (sides != 0), median(errors.values[stated]), errors.values))
 
 
 def _starts_of_ties(x: Floats) -> Integers | None:

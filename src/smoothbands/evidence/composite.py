@@ -88,6 +88,8 @@ class Composite:
         self._designs = self._design(self.groups.x, 0)
         self._squares = self.groups.squares + self.groups.counts * np.maximum(floor, pooled.least) ** 2
         self._binned = self.groups.binned
+        counts = None if pooled.stand_in is None else pooled.stand_in.counts
+        self._uncounted = None if counts is None else self.groups.total(1 - counts)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
 
@@ -136,6 +138,8 @@ class Composite:
     def left_out(self, nodes: Nodes) -> LeftOut:
         """For every row, including any that were set aside."""
         model, rows, stand_in = self.model, self.model.all_rows, self.pooled.stand_in
+        if stand_in is not None and model.outliers is not None:
+            stand_in = stand_in.of_rows(model.outliers)
         at = self.groups.x if self._binned else rows.distinct_x
         latent, terms = self.condition(nodes, at, WITH_NOISE), self.terms(nodes, at)
         fixed, correlated = model.noise_variances(terms, np.zeros(1))
@@ -162,13 +166,17 @@ class Composite:
                     centre = stand_in.centre[part] - model.mean.offset(x)
                     result[2, part] = centre + np.clip(level - centre, -_LONGEST_STEP, _LONGEST_STEP)
                 # Under heavy tails the error is judged by the family's own scale, and a wild row has no leverage.
-                noise, doubt = (noise / stand_in.weights[part], doubt) if model.family.linked else (noise, 0 * doubt)
+                noise, doubt = (
+                    (noise / stand_in.weights[part], doubt) if math.isinf(model.family.df) else (noise, 0 * doubt)
+                )
             leverage = doubt / noise if kept is None else np.where(kept[part], doubt, -doubt) / noise
             free = np.maximum(1 - leverage, 1e-9)
+            if model.family.leaves_row_out:
+                result[2:4, part] = level - errors * leverage / free, doubt / free
             result[:2, part] = errors / np.sqrt(noise * free), model.unit * np.sqrt(noise * np.maximum(free, 1 / free))
 
         in_parts(fill, rows.n)
-        return LeftOut(result[0], result[1], result[2:])
+        return LeftOut(result[0], result[1], result[2:] if kept is None else result[2:, kept])
 
     def footprint(self, nodes: Nodes, at: Floats) -> float:
         columns = sum(len(make()) for make in self.terms(nodes, at[:1]).columns.values()) + self.model.mean.size
@@ -218,6 +226,8 @@ class Composite:
             correlated, within = self._averaged(independent, correlated, terms.memory)
         else:
             within = _column_sums(groups.counts, np.log(independent)) + _column_sums(self._squares, 1 / independent)
+        if self._uncounted is not None:
+            within = within - _column_sums(self._uncounted, np.log(independent))
 
         blocks = self._columns(terms, self._basis.at_data[..., None], groups.x).values()
         columns, filled = np.empty((1 + sum(map(len, blocks)), *shape)), 1

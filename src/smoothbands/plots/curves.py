@@ -12,6 +12,7 @@ from smoothbands.data.axis import Axis
 from smoothbands.data.wording import percent
 from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.model.families.base import sizes
+from smoothbands.model.families.censored import limit_sides
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Autocorrelation
 from smoothbands.plots import canvas
@@ -37,6 +38,20 @@ def draw_rows(ax: Axes, curves: Curves, downweighted: Integers) -> None:
         shown = np.isin(series.rows, series.informative.rows)
         inside = np.clip(y[~shown], y[shown].min(), y[shown].max())
         ax.plot(x[~shown], inside, "x", color=canvas.DATA, markersize=5, label="error beyond the axis")
+    for side in (-1, 1):
+        if (limits := limit_sides(series) == side).any():
+            arrow = "$\\uparrow$" if (side > 0) != ax.yaxis_inverted() else "$\\downarrow$"
+            ax.plot(
+                x[limits],
+                y[limits],
+                linestyle="",
+                marker=arrow,
+                markersize=7,
+                color=canvas.DATA,
+                markeredgewidth=0.2,
+                label="limit",
+            )
+            shown &= ~limits
     canvas.draw_points(ax, x[shown], y[shown], None if model.errors is None else sizes(series)[shown])
     if 0 < len(downweighted) <= _MOST_CIRCLED:
         ax.plot(

@@ -38,7 +38,8 @@ _NARROW_BINS = 16  # rows; in narrower bins the correlation length would be up t
 
 def posterior_of(model: Model) -> Posterior:
     """`model` is the plain one."""
-    stated, on_lattice = model.stated, not (math.isfinite(model.family.df) and model.noise == "jitter")
+    stated, on_lattice = model.stated, model.series.sides is None
+    on_lattice &= not (math.isfinite(model.family.df) and model.noise == "jitter")
     if on_lattice and not stated.automatic and not stated.parts:
         return infer(model)
     # Under correlated noise the plain fit of a long record is slow, and says nothing of the curve's detail.

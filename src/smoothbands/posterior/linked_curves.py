@@ -8,13 +8,12 @@ import numpy as np
 from smoothbands.base import Floats, InputError
 from smoothbands.data.options import generator
 from smoothbands.data.series import Series
-from smoothbands.model.families.base import sizes
+from smoothbands.model.families.base import RULE, SCORES, sizes
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Autocorrelation
 from smoothbands.posterior.curves import DRAWS, Curves, Spread
 from smoothbands.posterior.interface import Posterior
 
-_SCORES, _RULE = np.polynomial.hermite_e.hermegauss(5)
 _POINTS_AT_ONCE = 2000
 
 
@@ -51,14 +50,12 @@ class LinkedCurves(Curves):
         if derivative:
             return self.sampled_spread(at, derivative, levels)
         # The link keeps quantiles in order, and moments follow from the quantiles at Gauss-Hermite scores.
-        latent = self.latent_spread(at, 0, (*levels, *map(NormalDist().cdf, _SCORES)), None)
+        latent = self.latent_spread(at, 0, (*levels, *map(NormalDist().cdf, SCORES)), None)
         quantiles, nodes = np.split(self.family.inverse(np.minimum(latent.quantiles, 300))[0], [len(levels)])
         # Where zeros leave f vastly uncertain, its Gaussian upper tail overshoots the wall that they set, and would
         # swamp the mean. The cap, the 91% quantile, acts only when the sd of f is over 2.7.
-        mean = np.minimum(
-            _RULE @ nodes / _RULE.sum(), nodes[3] if np.isinf(self.family.ceiling) else self.family.ceiling
-        )
-        return Spread(mean, np.sqrt(_RULE @ (nodes - mean) ** 2 / _RULE.sum()), quantiles)
+        mean = np.minimum(RULE @ nodes, nodes[3] if np.isinf(self.family.ceiling) else self.family.ceiling)
+        return Spread(mean, np.sqrt(RULE @ (nodes - mean) ** 2), quantiles)
 
     def sampled_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], observe: Any = None) -> Spread:
         """From draws, which `observe(part, draws)` may first turn into observations."""

@@ -65,7 +65,11 @@ def search(best: Located) -> Located:
         if better.model.outliers is not best.model.outliers:
             gains[Outliers.name] = 0.0
         # A gain that was found with the rows standing in for another curve may not hold for its own.
-        if merit(better := better.reweighed()) < merit(_rejudged(best, better)) and best.model.family.linked:
+        if (
+            merit(better := better.reweighed()) < merit(_rejudged(best, better))
+            and math.isinf(best.model.family.df)
+            and best.composite.pooled.stand_in
+        ):
             break
         best = better
     return _without_needless_dispersion(best)
@@ -144,7 +148,7 @@ def _moves(best: Located) -> dict[str, Move]:
         asked = max(part.asked(best.edf, best.peaks[0], model.kernel), part.threshold)
         yield best.moved_to(fewer, afresh=True, needed=best.log_evidence - asked)
 
-    if (stated.automatic or Outliers.name in stated.parts) and best.composite.pooled.stand_in is None:
+    if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
         moves[Outliers.name] = lambda: iter([_with_outliers(best, left_out)])
     if stated.automatic and not (model.family.linked and np.quantile(left_out.fitted[1], 0.9) > _MOST_DOUBT):
         moves |= {
@@ -186,7 +190,8 @@ def _with_outliers(located: Located, left_out: LeftOut) -> Located | None:
         moved = located.moved_to(located.model.setting_aside(found).no_finer_than_the_data(), afresh=before is None)
         if moved is None:
             break
-        located, left_out = moved, moved.left_out()
+        located = moved.reweighed()
+        left_out = located.left_out()
     return None if _same_rows(located.model.outliers, start.model.outliers) else located
 
 

@@ -1,12 +1,12 @@
 """The noise's real shape, for prediction: how far the quantiles of the left-out errors lie from a normal's."""
 
-import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.posterior.interface import Posterior
 
 _PRIOR_ROWS = 100  # the normal shape counts for as many rows as this
@@ -22,7 +22,11 @@ class TailShifts:
     def of(cls, posterior: Posterior) -> "TailShifts | None":
         """None where the model's own shape stands: if the caller chose it, or if the plain model fits."""
         model = posterior.model
-        if math.isfinite(model.family.df) or posterior.floored or not (model.stated.automatic or model.part_names):
+        if (
+            isinstance(model.family, ApproximatedFamily)
+            or posterior.floored
+            or not (model.stated.automatic or model.part_names)
+        ):
             return None
         scores = posterior.left_out_residuals()
         standard = (scores - scores.mean()) / max(float(scores.std()), 1e-100)

@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 
 from smoothbands.base import InputError, Integers
-from smoothbands.model.families import COLUMN_OPTIONS
+from smoothbands.model.families import ROW_OPTIONS
 from smoothbands.surveys.features import Recipe, Row
 from smoothbands.surveys.workers import run_locally, with_progress
 from smoothbands.tables.columns import check_names, is_missing, numeric_column, read_column
@@ -40,7 +40,7 @@ def fit_groups(
     progress : bool, optional
         Whether to show a bar. By default, only on a terminal or in a notebook.
     **options
-        Any of those of `fit`. `yerr`, `exposure` and `trials` are names of columns, or numbers.
+        Any of those of `fit`. `yerr`, `exposure`, `trials` and `limit` are names of columns, or numbers.
 
     Returns
     -------
@@ -49,13 +49,11 @@ def fit_groups(
         has its reason in `error`, which is otherwise null.
     """
     keys = [by] if isinstance(by, str) else list(by)
-    named = {"x": x, "y": y} | {
-        name: options.pop(name) for name in COLUMN_OPTIONS if isinstance(options.get(name), str)
-    }
+    named = {"x": x, "y": y} | {name: options.pop(name) for name in ROW_OPTIONS if isinstance(options.get(name), str)}
     if (
         not keys
         or not all(isinstance(name, str) for name in (x, y, *keys))
-        or any(np.ndim(options.get(name, 0)) for name in COLUMN_OPTIONS)
+        or any(np.ndim(options.get(name, 0)) for name in ROW_OPTIONS)
     ):
         raise InputError("x, y, by and any yerr, exposure or trials must be the names of columns in data.")
     recipe = Recipe(options, tuple(named), level)

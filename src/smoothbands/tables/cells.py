@@ -48,6 +48,7 @@ class Spelling(NamedTuple):
     drop_limits: bool = False
     delimiter: str | None = None
     header: int | None = None
+    limits: str | None = None
     marks: DecimalMarks = DecimalMarks()
 
 

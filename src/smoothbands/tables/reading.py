@@ -18,6 +18,7 @@ import numpy as np
 from smoothbands.base import InputError, check_choice
 from smoothbands.tables.archives import astropy_form, load_astropy, sheet_as_text
 from smoothbands.tables.cells import DecimalMarks, Spelling, literal
+from smoothbands.tables.limits import READINGS
 from smoothbands.tables.parquet import load_parquet
 from smoothbands.tables.table import Table
 from smoothbands.tables.text import load_text
@@ -36,6 +37,7 @@ def read_table(
     missing: Any = (),
     keep_fills: bool = False,
     drop_limits: bool = False,
+    limits: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
     sheet: str | None = None,
@@ -58,7 +60,10 @@ def read_table(
         Keep numbers such as -999 that lie far from the rest of their column. By default they become missing, with a
         warning.
     drop_limits : bool
-        Read limits such as ``<12.8`` as missing. By default, fitting such a column is an error.
+        Read limits such as ``<12.8`` as missing. By default, `fit` uses them.
+    limits : {"literal", "magnitudes"}, optional
+        Whether ``<`` means below, or fainter than and so a larger number. By default the column's name and values
+        decide, with a warning; if they cannot, fitting it is an error.
     decimal : {".", ","}, optional
         The decimal mark, where the file leaves it ambiguous.
     date_format : str, optional
@@ -77,13 +82,15 @@ def read_table(
     """
     import duckdb
 
+    if limits is not None:
+        check_choice("limits", limits, READINGS)
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
     delimiter = {"tab": "\t", "\\t": "\t", "space": " ", None: None}.get(delimiter, delimiter)
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f'delimiter is {delimiter!r}. Give one character, or "tab" or "space".')
     markers = tuple(str(marker).strip() for marker in ([missing] if np.isscalar(missing) else missing))
-    connection, spelling = connect(), Spelling(markers, decimal, date_format, drop_limits, delimiter, header)
+    connection, spelling = connect(), Spelling(markers, decimal, date_format, drop_limits, delimiter, header, limits)
     name = "these files as one table" if isinstance(path, list) else "standard input" if str(path) == "-" else str(path)
     try:
         if date_format is not None:

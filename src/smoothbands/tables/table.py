@@ -108,6 +108,21 @@ class Table(Mapping[str, Any]):
             raise InputError(f"The column {name!r} {problem}")
         return values
 
+    def limits(self, name: str) -> tuple[Any, Any, str | None] | None:
+        """If the column holds limits: its numbers, -1 for each < and 1 for each >, and any reading that was stated."""
+        source = self._columns[name]
+        if self._spelling.drop_limits or "limit" not in (self._load(name)[1] or ""):
+            return None
+        reading = interpret(self._first, f"ltrim({source}, ' <>=≤≥')", self._spelling._replace(date_format=None))
+        if reading.kind != "number":
+            raise InputError(f"The column {name!r} {reading.problem or 'holds dates, which cannot be limits.'}")
+        first = f"left(trim({source}), 1)"
+        sides = self._fetch(f"CASE WHEN {first} IN ('<', '≤') THEN -1 WHEN {first} IN ('>', '≥') THEN 1 ELSE 0 END")
+        fills: Counter[tuple[str, float]] = Counter()
+        values = self._numbers(name, np.ma.filled(self._fetch(reading.expression), np.nan), fills, dates=False)
+        self._report(fills)
+        return values, sides.astype(float), self._spelling.limits
+
     def labels(self, column: str | int) -> Any:
         """A column exactly as it was written, so that long identifiers and leading zeros survive."""
         return self._fetch(self._label(column))

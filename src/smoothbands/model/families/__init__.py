@@ -11,6 +11,7 @@ from smoothbands.model.families.student_t import StudentT
 
 FAMILIES: dict[str, Family] = {family.name: family for family in (Gaussian(), StudentT(), Poisson(), Binomial())}
 COLUMN_OPTIONS = tuple(dict.fromkeys(family.column for family in FAMILIES.values()))
+ROW_OPTIONS = (*COLUMN_OPTIONS, "limit")  # all those that have a value for each row
 
 
 def read_family(name: str, df: Any, columns: dict[str, Any]) -> tuple[Family, tuple[str, Any] | None]:

@@ -12,6 +12,10 @@ from smoothbands.data.series import Series, check_varies
 # By these codes, compiled loops choose a family's `tilted_moments`.
 STUDENT_T, POISSON, BINOMIAL = range(3)
 
+# Gauss-Hermite nodes and weights, for averages over the posterior of f.
+SCORES, RULE = np.polynomial.hermite_e.hermegauss(5)
+RULE /= RULE.sum()
+
 
 @dataclass(frozen=True)
 class WorkingRows:
@@ -32,12 +36,29 @@ class StandIn(NamedTuple):
     weights: Floats  # multiply the precisions that the rows would otherwise have
     constant: float  # makes their log-likelihood the family's
     centre: Floats  # that curve, on the same scale as the values
+    counts: Floats | None = None  # how much of a row each is, as far as the size of the noise goes
+
+    def of_rows(self, outliers: Any, wanted: Any = None) -> "StandIn":
+        """From the rows that `outliers` keeps to those that `wanted` does, or to all. Only limits need standing in."""
+        arrays = [
+            self.values,
+            self.weights,
+            self.centre,
+            np.ones(len(self.values)) if self.counts is None else self.counts,
+        ]
+        if outliers is not None:
+            whole = np.array([outliers.series.y, np.ones(outliers.series.n)] * 2)
+            whole[:, outliers.kept] = arrays
+            arrays = list(whole)
+        values, weights, centre, counts = (array if wanted is None else array[wanted.kept] for array in arrays)
+        return StandIn(values, weights, self.constant, centre, counts)
 
 
 class Family:
     name: ClassVar[str]
     column: ClassVar[str] = "yerr"  # the option that gives each row's size
     linked: ClassVar[bool] = False  # whether the curve is a function of the process, and there is no noise parameter
+    leaves_row_out: ClassVar[bool] = False  # whether a row's stand-in is made from f as the other rows predict it
     df = math.inf
     dispersion = 0.0  # for counts: see `Counts.inflation`
 

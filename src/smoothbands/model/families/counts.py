@@ -11,7 +11,16 @@ from smoothbands.base import Floats, InputError
 from smoothbands.compiled.jit import inlined
 from smoothbands.compiled.lanes import any_above, clip, exp, larger, log, sqrt
 from smoothbands.data.series import Series
-from smoothbands.model.families.base import POISSON, ApproximatedFamily, StandIn, WorkingRows, refuse_rows, sizes
+from smoothbands.model.families.base import (
+    POISSON,
+    RULE,
+    SCORES,
+    ApproximatedFamily,
+    StandIn,
+    WorkingRows,
+    refuse_rows,
+    sizes,
+)
 
 LARGEST_COUNT = 1e9  # beyond it, the log-likelihood's terms cancel to less than a double's precision
 LARGEST_LOG = 600.0
@@ -26,10 +35,7 @@ _NARROW = (0.7, 1.8)
 _HERMITE_NODES, _HERMITE_WIDTHS = np.polynomial.hermite_e.hermegauss(7)
 _HERMITE_WIDTHS *= np.exp(_HERMITE_NODES**2 / 2)
 
-# Averages over the posterior of f. Wider than this, it is far from normal.
-_SCORES, _RULE = np.polynomial.hermite_e.hermegauss(5)
-_RULE /= _RULE.sum()
-_WIDEST = 3.0
+_WIDEST = 3.0  # an sd of f, beyond which its posterior is far from normal
 _MOST_ROWS_FOR_DISPERSION = 20_000
 
 
@@ -114,7 +120,7 @@ class Counts(ApproximatedFamily):
 
         def cost(log: float) -> float:
             return -float(
-                _RULE @ self.with_dispersion(math.exp(log)).dispersed_log_densities(counts, totals, nodes).sum(1)
+                RULE @ self.with_dispersion(math.exp(log)).dispersed_log_densities(counts, totals, nodes).sum(1)
             )
 
         least = math.log(1e-4 * self.row_sd(model.series) ** 2)
@@ -124,14 +130,14 @@ class Counts(ApproximatedFamily):
     def stand_in(self, model: Any, f: Floats, doubt: Floats, noise: Floats) -> StandIn:
         """A variational step: the score and the information are averaged over f, which keeps runs of zeros low."""
         counts, totals, nodes = model.series.y, sizes(model.series), _nodes(model, f, doubt)
-        curve, slope = (_RULE @ values for values in self.inverse(nodes)[:2])
+        curve, slope = (RULE @ values for values in self.inverse(nodes)[:2])
         inflation = self.inflation(curve, totals) if self.dispersion else 1.0
         score = (counts - totals * curve) / inflation
         information = np.maximum(totals * slope / inflation, np.maximum(1e-8 * score**2, 1e-12))
         if self.dispersion:
-            expected = _RULE @ self.dispersed_log_densities(counts, totals, nodes).sum(axis=1)
+            expected = RULE @ self.dispersed_log_densities(counts, totals, nodes).sum(axis=1)
         else:
-            expected = _RULE @ (nodes @ counts - self.cumulant(nodes) @ totals) + self.log_constant(counts, totals)
+            expected = RULE @ (nodes @ counts - self.cumulant(nodes) @ totals) + self.log_constant(counts, totals)
         misfit = np.sum(score**2 / information + information * doubt + np.log(2 * math.pi * noise))
         return StandIn(nodes[2] + score / information, information * noise, float(expected + misfit / 2), nodes[2])
 
@@ -165,7 +171,7 @@ class Counts(ApproximatedFamily):
 
 
 def _nodes(model: Any, f: Floats, doubt: Floats) -> Floats:
-    return model.mean.offset(model.series.x) + f + np.minimum(np.sqrt(doubt), _WIDEST) * _SCORES[:, None]
+    return model.mean.offset(model.series.x) + f + np.minimum(np.sqrt(doubt), _WIDEST) * SCORES[:, None]
 
 
 def log_factorials(counts: Floats) -> float:

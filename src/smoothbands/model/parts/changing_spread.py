@@ -28,7 +28,7 @@ class ChangingSpread(Part):
     cyclic: bool
     sizes: Floats
     centres: Floats | float = 0.0
-    name, threshold, of_curve, shapes, size = "changing_spread", 2.0, False, True, len(_WAVES)
+    name, threshold, of_curve, shapes, size = "changing_spread", 2.5, False, True, len(_WAVES)
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:

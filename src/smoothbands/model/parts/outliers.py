@@ -53,6 +53,8 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     if n < _FEWEST_ROWS:
         return None
     usual = scores if before is None else np.delete(scores, before.aside)
+    if series.sides is not None:
+        usual = scores[(series.sides == 0) & (True if before is None else before.kept)]
     low, middle, high = np.quantile(usual[::step] if series.starts is None else usual, (0.1, 0.5, 0.9))
     # Tukey's g measures the skew. A long tail on that side is the noise's shape, and cutting it would bias the mean.
     skew = math.log((high - middle + 1e-9) / (middle - low + 1e-9)) / _DECILE
@@ -67,6 +69,7 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     around = scores[beside] * (1 if before is None else before.kept[beside]) * np.sign(scores[rows, None])
     doubtful = around.min(axis=1) > -np.abs(scores[rows])
     doubtful &= ~_in_runs(series, rows, np.sign(signed), np.abs(scores[rows] * sds[rows]))
+    doubtful &= True if series.sides is None else series.sides[rows] == 0
     rows, signed, sizes = rows[doubtful], signed[doubtful], sizes[doubtful]
 
     worst = np.argsort(-sizes, kind="stable")

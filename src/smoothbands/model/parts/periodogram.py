@@ -11,7 +11,7 @@ from smoothbands.model.means import Mean
 _FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
 _MOST_CYCLES = 20_000  # unless there are more than twice as many groups
 _CYCLES_PER_GROUP = 16
-_OVERSAMPLING = 5
+_OVERSAMPLING = 4
 _MOST_PEAKS = 3
 _STANDS_OUT = 4.0  # at one known frequency, noise is this far above the continuum 2% of the time
 _SEGMENTS = 8
@@ -37,8 +37,8 @@ class Periodogram:
         self._highest = max(min(highest, max(_MOST_CYCLES, len(x) / 2)), 2 * _FEWEST_CYCLES)
         self.log_range = math.log(self._highest / _FEWEST_CYCLES)
 
-        # Each group is shared between two cells, which at 8 cells to the shortest wave loses under 10% of the power.
-        cells = 1 << math.ceil(math.log2(8 * self._highest))
+        # Each group is shared between two cells. That at 5 cells to the shortest wave loses a quarter of the power.
+        cells = 1 << math.ceil(math.log2(5 * self._highest))
         home = np.minimum((x * cells).astype(np.int64), cells - 1)
         onward = self._pulls * (x * cells - home)
         gridded = np.bincount(home, self._pulls - onward, cells + 1) + np.bincount(home + 1, onward, cells + 1)

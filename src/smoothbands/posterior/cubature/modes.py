@@ -20,13 +20,14 @@ from smoothbands.posterior.cubature.density import JointDensity
 
 _NEGLIGIBLE = 7.0  # in log mass, below the best mode
 _FAR_BELOW = 25.0  # in log density, for the start with the trend alone
-_REWEIGHINGS = 12
+_REWEIGHINGS, _UNDAMPED = 25, 5
 
 
 @dataclass(frozen=True)
 class Located:
     density: JointDensity
     modes: list[Mode]  # the heaviest first
+    drift: float = 0.0  # by how much the log evidence still changed when its stand-in rows were last made
 
     @property
     def model(self) -> Model:
@@ -63,7 +64,10 @@ class Located:
             or model.mean is not self.model.mean
             or model.noise != self.model.noise
         ):
-            pooled = Pooled.of(model, pooled.most, pooled.stand_in)
+            stand_in = pooled.stand_in
+            if stand_in is not None and model.outliers is not self.model.outliers:
+                stand_in = stand_in.of_rows(self.model.outliers, model.outliers)
+            pooled = Pooled.of(model, pooled.most, stand_in)
         starts = [peak | {name: peak[name] * ratio for name in ("signal_sd", "noise_sd")} for peak in self.peaks]
         starts = [start | {part.name: part.starts() for part in new} for start in starts]
         return locate(Composite(model, pooled, self.composite.floor), starts, afresh, needed)
@@ -74,15 +78,17 @@ class Located:
 
     def reweighed(self) -> "Located":
         """If the family is not Gaussian, alternate between its stand-in rows and the modes until they agree."""
-        located = self
-        for _ in range(0 if self.composite.pooled.stand_in is None else _REWEIGHINGS):
-            model, fitted = located.model, located.left_out().fitted
+        located, fitted = self, np.zeros(0)
+        for count in range(0 if self.composite.pooled.stand_in is None else _REWEIGHINGS):
+            model, latest = located.model, located.left_out().fitted
+            fitted = latest if count < _UNDAMPED else (fitted + latest) / 2
             if isinstance(model.family, Counts) and model.family.dispersion:
                 model = replace(
                     model, family=model.family.with_dispersion(model.family.best_dispersion(model, *fitted[:2]))
                 )
             before, located = located, located.standing_in(model, fitted) or located
-            if abs(located.log_evidence - before.log_evidence) < 0.05:
+            located = replace(located, drift=abs(located.log_evidence - before.log_evidence))
+            if located.drift < 0.05:
                 break
         return located
 

@@ -22,7 +22,7 @@ from smoothbands.posterior.cubature.sampling import Ridge, even_uniforms, sample
 from smoothbands.posterior.interface import Block, Posterior, Scaled, picked
 from smoothbands.posterior.marginals import Marginal, weighted_marginal
 
-_CURVE_NODES = 96
+_CURVE_NODES = 128
 _TRIALS = 4  # of the shapes, for each node that is kept
 _LIGHTEST = 1e-6
 _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
@@ -101,7 +101,7 @@ class CubaturePosterior(Posterior):
 
     def row_weights(self) -> Floats | None:
         stand_in = self._composite.pooled.stand_in
-        return None if stand_in is None or self.model.family.linked else stand_in.weights
+        return None if stand_in is None or math.isinf(self.model.family.df) else stand_in.weights
 
     def with_prior(self, name: str, prior: LogPrior) -> Posterior:
         """The same points with new weights, unless the prior has limits that move."""
