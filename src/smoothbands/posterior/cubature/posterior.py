@@ -77,7 +77,7 @@ class CubaturePosterior(Posterior):
         points = self._shaken(picks, rng.standard_normal((shapes.sum(), size)))
         for owner, ridge in enumerate(self._ridges):  # A slight blur keeps the draws from repeating.
             own = np.flatnonzero(self._owners[picks] == owner)
-            root = np.linalg.cholesky(np.linalg.inv(ridge.core.precision))
+            root = np.linalg.inv(np.linalg.cholesky(ridge.core.precision)).T
             points[np.ix_(~shapes, own)] += 0.1 * root @ rng.standard_normal((len(root), len(own)))
         return self._density.nodes(points)
 

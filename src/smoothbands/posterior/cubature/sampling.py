@@ -46,9 +46,9 @@ class Ridge:
         self._point, self._shapes = mode.point, shapes
         inner, across = mode.precision[shapes][:, shapes], mode.precision[shapes][:, ~shapes]
         self._slopes = -np.linalg.solve(inner, across)
-        self.root = np.linalg.cholesky(np.linalg.inv(inner))  # of the shapes' covariance, given the core
+        self.root = np.linalg.cholesky(_definite(np.linalg.inv(inner)))  # of the shapes' covariance, given the core
         self.log_volume = float(np.log(math.sqrt(2 * math.pi) * self.root.diagonal()).sum())
-        precision = mode.precision[~shapes][:, ~shapes] + across.T @ self._slopes
+        precision = _definite(mode.precision[~shapes][:, ~shapes] + across.T @ self._slopes)
         self.core = Mode(mode.point[~shapes], mode.height + self.log_volume, precision)
 
     def lift(self, cores: Floats) -> Floats:
@@ -75,7 +75,7 @@ class _Proposal(NamedTuple):
         return math.log(self.size) - np.log(root.diagonal()).sum() - np.sum(sizes + 2 * np.log1p(np.exp(-sizes)), 0)
 
     def _root(self) -> Floats:
-        return np.linalg.cholesky(self.covariance) * _LOGISTIC_SCALE
+        return np.linalg.cholesky(_definite(self.covariance)) * _LOGISTIC_SCALE
 
 
 def with_outposts(density: Callable[[Floats], Floats], modes: list[Mode]) -> list[Mode]:
@@ -128,6 +128,12 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
         shares = np.bincount(owners, found.weights, len(ridges))
         moments = [_adapted(*pair, cores[:, owners == k], found.weights[owners == k]) for k, pair in enumerate(moments)]
     return found
+
+
+def _definite(matrix: Floats) -> Floats:
+    """Where there is almost no noise, curvatures differ so much that rounding can leave one negative."""
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.maximum(np.abs(values), 1e-12 * np.abs(values).max(initial=0))) @ vectors.T
 
 
 def _adapted(centre: Floats, covariance: Floats, cores: Floats, weights: Floats) -> tuple[Floats, Floats]:
