@@ -22,7 +22,7 @@ MIXTURES = {
     "claw": [(1 / 2, 0, 1), *((1 / 10, k / 2 - 1, 1 / 10) for k in range(5))],
 }
 LONG_TAILS = {"Student-t, 3 df": stats.t(3), "Cauchy": stats.cauchy(), "log-normal, sd 1.5": stats.lognorm(1.5)}
-KERNELS = ("squared_exponential", "matern32")
+KERNELS = (None, "squared_exponential")
 
 
 def errors(rng, name, n):
@@ -72,4 +72,8 @@ def run():
         *(cell for n in ("200", "2,000") for cell in (f"error, n = {n}", "over SciPy's", "over ISJ's")),
     )
     table(f"Densities, over {REPEATS} samples each", header, rows())
-    table("Coverage of 95% bands under long tails", ("density", *KERNELS), coverages())
+    table(
+        "Coverage of 95% bands under long tails",
+        ("density", "default", "with the squared exponential stated"),
+        coverages(),
+    )

@@ -45,6 +45,19 @@ def test_rounding_leaves_no_comb(step, digits):
     assert density.smoothness_bands().rough_optima.maxima == 1 and "rounded" in str(density)
 
 
+@pytest.mark.parametrize("truth", [stats.cauchy(), stats.lognorm(1.5)], ids=["Cauchy", "log-normal"])
+def test_95_percent_bands_cover_under_long_tails(truth):
+    at = truth.ppf(np.linspace(0.02, 0.98, 41))
+    bands = [sb.density(truth.rvs(5000, random_state=seed)).amplitude_band(at=at) for seed in range(8)]
+    assert np.mean([(band.lower < truth.pdf(at)) & (truth.pdf(at) < band.upper) for band in bands]) > 0.92
+
+
+def test_a_few_log_spaced_values_leave_the_length_in_doubt():
+    density = sb.density(np.logspace(-6, 0, 27))
+    low, high = density.length_scale.interval()
+    assert high > 3 * low and density.bins < 500
+
+
 def test_long_tails_keep_the_bulk_and_its_derivatives():
     density = sb.density(stats.cauchy.rvs(size=5000, random_state=0))
     assert_allclose(density.amplitude_band(at=[-3, 0, 1]).mean, stats.cauchy.pdf([-3, 0, 1]), rtol=0.1)

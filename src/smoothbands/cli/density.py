@@ -30,7 +30,7 @@ def command(
     monotone: o.Monotone = False,
     optima_count: o.OptimaCount = False,
     slopes: o.Slopes = False,
-    kernel: o.Kernel = "squared_exponential",
+    kernel: o.Kernel = None,
     bins: Bins = None,
     where: o.Where = None,
     missing: o.Missing = None,

@@ -1,25 +1,34 @@
 """A density as a Poisson regression of counts in bins, with bins fine enough not to matter."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from smoothbands.densities.sample import Sample
 from smoothbands.model.families import FAMILIES
+from smoothbands.model.parts import ChangingSmoothness
+from smoothbands.model.priors import Priors
 from smoothbands.model.specification import specify
 from smoothbands.model.stated import read_stated
+from smoothbands.posterior.choice import posterior_of
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
 from smoothbands.posterior.marginals import value_at
 
 _FIRST_BINS = 128
 MOST_BINS = 4096
+_UNEVEN_BINS, _VALUES_PER_BIN = (384, 2048), 200
 _BINS_WITH_ATOM = 256  # A point mass would ask for ever finer ones.
 _BINS_PER_LENGTH = 3.0  # Binning adds width^2 / 12 to length^2, which is then under 1%.
 
 
-def infer_density(sample: Sample, kernel: str, priors: Any, bins: int | None) -> Posterior:
+def infer_density(sample: Sample, kernel: str | None, priors: Any, bins: int | None) -> Posterior:
     count = bins or _FIRST_BINS
     stated = read_stated(FAMILIES["poisson"], True, kernel=kernel, mean="constant", priors=priors, noise=None)
+    if kernel is None and sample.is_uneven and stated.priors == Priors():
+        warped = replace(stated, parts=(ChangingSmoothness.name,))
+        count = bins or min(max(len(sample.values) // _VALUES_PER_BIN, _UNEVEN_BINS[0]), _UNEVEN_BINS[1])
+        return posterior_of(specify(sample.binned(count, by_rank=True), FAMILIES["poisson"], warped))
     while True:
         series = sample.binned(count)
         # With a flat prior on the level, independent Poisson counts are equivalent to a multinomial sample.

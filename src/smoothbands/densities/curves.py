@@ -117,7 +117,11 @@ def summarise_density(curves: DensityCurves, sample: Sample, length: Distributio
         lines.append(
             f"Check: {sample.atom[1]:,} values equal {where}, which makes the whole density rough. Treat them apart."
         )
-    if isinstance(axis, WarpedAxis):
+    if curves.model.parts:
+        lines.append(
+            "The values are spread very unevenly, so the smoothness changes along x, and that length is typical."
+        )
+    elif isinstance(axis, WarpedAxis):
         lines.append("The tails are long, so the length-scale holds at the median and grows with distance from it.")
     dropped = (
         f", and dropped {sample.missing:,} that {'was' if sample.missing == 1 else 'were'} missing"

@@ -67,14 +67,14 @@ def density(
     *,
     data: Any = None,
     bounds: Any = None,
-    kernel: str = "squared_exponential",
+    kernel: str | None = None,
     priors: Any = "default",
     bins: int | None = None,
 ) -> Density:
     """Estimate the density of some values, integrating over how smooth it is.
 
-    The density is exp(f) / integral of exp(f), where f is a Gaussian process. Rounded values and long tails need no
-    special treatment.
+    The density is exp(f) / integral of exp(f), where f is a Gaussian process. Rounding is allowed for. With long
+    tails, and no `kernel` or `priors`, the smoothness changes along x.
 
     Parameters
     ----------

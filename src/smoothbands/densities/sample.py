@@ -16,6 +16,7 @@ from smoothbands.tables.columns import read_column
 # gets room to fade, and a sharp edge gets almost none, so it need not be fitted as a cliff.
 _MARGIN, _OUTERMOST, _WIDEST_MARGIN = 1.5, 5, 0.25
 _LONG_TAILS = 4.0  # the range over that of the middle 90%; a million normal values give about 3
+_PILE, _PILE_BINS = 0.25, 128  # that share of the values in one of so many bins
 _OFF_LATTICE = 0.12  # of a step, which allows for a rounded value that was converted to other units and rounded again
 
 
@@ -86,9 +87,23 @@ class Sample:
         start, end = _padded(*(scale * np.arcsinh((part - middle) / scale) for part in (ends, tails, bounds)))
         return WarpedAxis(axis.label, start, end - start, axis.clock, axis.unit, centre=middle, scale=scale)
 
-    def edges(self, bins: int) -> Floats:
-        """On the unit interval. For rounded values they fall midway between possible values, and may be fewer."""
+    @cached_property
+    def is_uneven(self) -> bool:
+        """Whether long tails or a pile of values call for a smoothness that changes."""
+        piled = self.counts(self.edges(_PILE_BINS)).max() > _PILE * len(self.values)
+        return self.atom is None and (isinstance(self.domain, WarpedAxis) or (piled and self.rounding is None))
+
+    def edges(self, bins: int, by_rank: bool = False) -> Floats:
+        """On the unit interval. For rounded values they fall midway between possible values, and may be fewer.
+
+        `by_rank` makes the bins narrower where the values are dense.
+        """
         edges = np.linspace(0, 1, bins + 1)
+        if by_rank:
+            # Each step holds several values, so that the bins do not follow the gaps between single ones.
+            levels = np.linspace(0, 1, min(max(len(self.values) // 5, 4), bins) + 1)
+            places = np.concatenate([[0], self.domain.unit_interval(np.quantile(self.values, levels[1:-1])), [1]])
+            edges = np.unique(np.interp(edges, (places + levels) / 2, places))
         if self.rounding is None:
             return edges
         anchor, step = self.rounding
@@ -100,9 +115,9 @@ class Sample:
         places = np.searchsorted(self.values, self.domain.values(edges[1:-1]))
         return np.diff(places, prepend=0, append=len(self.values)).astype(float)
 
-    def binned(self, bins: int) -> Series:
+    def binned(self, bins: int, by_rank: bool = False) -> Series:
         """Counts against the bins' centres, with their widths as exposures."""
-        edges = self.edges(bins)
+        edges = self.edges(bins, by_rank)
         if len(edges) < 4:
             raise InputError("The values are rounded to fewer than 3 possible values. A density needs more.")
         centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)

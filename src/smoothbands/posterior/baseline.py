@@ -17,7 +17,7 @@ from smoothbands.posterior.interface import Posterior
 FOR_PARTS = KERNELS["matern52"]  # Its filter takes every part at once, and it has two derivatives.
 FEWEST_GROUPS, GROUPS_PER_EDF, GROUPS_PER_PERIOD = 2048, 8, 32
 _MOST_GROUPS = 100_000
-_LEAST_NOISE = 1e-6
+_LEAST_NOISE = 1e-5
 
 
 def groups_for(model: Model, edf: float) -> int:

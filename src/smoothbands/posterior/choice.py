@@ -23,7 +23,7 @@ from smoothbands.posterior.baseline import (
     stand_in_near,
 )
 from smoothbands.posterior.cubature.density import JointDensity
-from smoothbands.posterior.cubature.modes import Located
+from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
@@ -31,6 +31,7 @@ from smoothbands.posterior.marginals import value_at
 from smoothbands.posterior.search import merit, search, with_demanded
 
 _CLEARLY = 5.0  # the log Bayes factor that is asked of the parts' kernel without them
+_LEAST_NOISE_FOR_BUMPS = 2e-4  # that solver's sums cancel sooner than the filter's
 _WINDOW = 2000  # distinct x, on which a long record's finest structure is judged
 _WINDOW_EDF = 5.0  # with fewer, the curve is all but a line there
 _NARROW_BINS = 16  # rows; in narrower bins the correlation length would be up to 30% off, and in wider ones 15%
@@ -123,7 +124,11 @@ def _under_stated_kernel(best: Located) -> Located:
     kernel = best.model.stated.kernel
     if kernel is None or kernel == best.model.kernel:
         return best
-    return required(best.moved_to(replace(best.model, kernel=kernel), afresh=True)).reweighed()
+    composite = best.composite
+    floor = composite.floor and max(composite.floor, _LEAST_NOISE_FOR_BUMPS)
+    return required(
+        locate(Composite(replace(best.model, kernel=kernel), composite.pooled, floor), best.peaks, True)
+    ).reweighed()
 
 
 def _evidence_alongside(plain: Posterior, best: Located) -> float:
