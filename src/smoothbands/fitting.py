@@ -15,7 +15,7 @@ from smoothbands.model.families.censored import Censored
 from smoothbands.model.means import read_mean
 from smoothbands.model.specification import specify
 from smoothbands.model.stated import read_stated
-from smoothbands.posterior.choice import posterior_of
+from smoothbands.posterior.choice.best import posterior_of
 from smoothbands.posterior.linked_curves import curves_of
 from smoothbands.questions.comparisons import KernelComparison, comparable_kernels, rank_kernels
 from smoothbands.results import Fit

@@ -12,7 +12,7 @@ from simulated import faulty
 import smoothbands as sb
 from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.model.parts.waves import harmonics
-from smoothbands.posterior.baseline import baseline
+from smoothbands.posterior.choice.baseline import baseline
 from smoothbands.posterior.cubature.posterior import CubaturePosterior
 from smoothbands.posterior.curves import Curves
 
@@ -90,6 +90,7 @@ def test_likelihood_and_curves_at_fixed_hyperparameters(parts, kernel, noise, sd
         whole = trend + season + correlated + np.diag(independent_variances(fit, nodes))
         inverse = np.linalg.inv(whole)
         expected = np.linalg.slogdet(2 * np.pi * model.unit**2 * whole)[1] + model.response @ inverse @ model.response
+        expected += posterior.floor**2 * np.sum(1 / independent_variances(fit, nodes))
         assert_allclose(likelihoods[lane], -expected / 2, atol=2e-3)
         assert_allclose(posterior.located.composite.edf(nodes), np.sum((trend + season) * inverse), rtol=2e-3)
 
@@ -197,9 +198,9 @@ def test_harmonics():
 @pytest.mark.parametrize("fault", ["autocorrelation", "changing_spread", "changing_smoothness", "season"])
 def test_bins_give_nearly_what_every_row_does(fault, monkeypatch):
     x, y, _ = faulty(fault, n=8000)
-    monkeypatch.setattr("smoothbands.posterior.choice._NARROW_BINS", 0)
+    monkeypatch.setattr("smoothbands.posterior.choice.long_records._NARROW_BINS", 0)
     binned = sb.fit(x, y, model=[fault])
-    monkeypatch.setattr("smoothbands.posterior.baseline.FEWEST_GROUPS", 8000)
+    monkeypatch.setattr("smoothbands.posterior.choice.baseline.FEWEST_GROUPS", 8000)
     whole = sb.fit(x, y, model=[fault])
     assert binned._posterior.located.composite.groups.binned and not whole._posterior.located.composite.groups.binned
     ours, theirs = (fit.amplitude_band(at=x[::50]) for fit in (binned, whole))

@@ -10,7 +10,7 @@ from smoothbands.model.parts import ChangingSmoothness
 from smoothbands.model.priors import Priors
 from smoothbands.model.specification import specify
 from smoothbands.model.stated import read_stated
-from smoothbands.posterior.choice import posterior_of
+from smoothbands.posterior.choice.best import posterior_of
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
 from smoothbands.posterior.marginals import value_at

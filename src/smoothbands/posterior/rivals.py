@@ -10,11 +10,12 @@ from smoothbands.base import InputError
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Cycle, Season
 from smoothbands.model.parts.wandering_cycle import WanderingCycle
-from smoothbands.posterior.baseline import baseline
+from smoothbands.posterior.choice.baseline import baseline
+from smoothbands.posterior.choice.moves import with_best
+from smoothbands.posterior.choice.search import search
 from smoothbands.posterior.cubature.posterior import CubaturePosterior
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.marginals import value_at
-from smoothbands.posterior.search import search, with_best
 
 RANDOM_WALK = KERNELS["matern12"]
 _AS_WELL = -1.5  # the least log Bayes factor

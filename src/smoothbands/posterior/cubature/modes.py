@@ -9,7 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.evidence.composite import Composite, LeftOut, Pooled
+from smoothbands.evidence.composite import Composite
+from smoothbands.evidence.left_out import LeftOut, leave_out
+from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Part, trend
@@ -52,7 +54,7 @@ class Located:
             return float(np.nan_to_num(self.composite.edf(self.peaks[0])[0]))
 
     def left_out(self) -> LeftOut:
-        return self.composite.left_out(self.peaks[0])
+        return leave_out(self.composite, self.peaks[0])
 
     def moved_to(
         self, model: Model, new: Sequence[Part] = (), afresh: bool = False, needed: float = -math.inf

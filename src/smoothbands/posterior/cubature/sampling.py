@@ -7,7 +7,7 @@ method: they follow their regression on the core, and vary normally about it.
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,7 +130,7 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
     return found
 
 
-def _definite(matrix: Floats) -> Floats:
+def _definite(matrix: Any) -> Any:
     """Where there is almost no noise, curvatures differ so much that rounding can leave one negative."""
     values, vectors = np.linalg.eigh(matrix)
     return (vectors * np.maximum(np.abs(values), 1e-12 * np.abs(values).max(initial=0))) @ vectors.T

@@ -5,36 +5,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from smoothbands.base import InputError
-from smoothbands.data.groups import UNPOOLED
-from smoothbands.evidence.composite import Composite, Pooled
+from smoothbands.evidence.composite import Composite
+from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families import FAMILIES
-from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Cycle, Outliers, Season
-from smoothbands.model.parts.autocorrelation import may_be_correlated
-from smoothbands.model.priors import Priors
-from smoothbands.model.specification import Model, specify
-from smoothbands.posterior.baseline import (
+from smoothbands.model.parts import Cycle, Outliers
+from smoothbands.model.specification import Model
+from smoothbands.posterior.choice.baseline import (
     FEWEST_GROUPS,
     FOR_PARTS,
-    GROUPS_PER_EDF,
-    GROUPS_PER_PERIOD,
     baseline,
-    groups_for,
     stand_in_near,
 )
+from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, finely_enough
+from smoothbands.posterior.choice.moves import merit, with_demanded
+from smoothbands.posterior.choice.search import search
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
 from smoothbands.posterior.marginals import value_at
-from smoothbands.posterior.search import merit, search, with_demanded
 
 _CLEARLY = 5.0  # the log Bayes factor that is asked of the parts' kernel without them
 _LEAST_NOISE_FOR_BUMPS = 2e-4  # that solver's sums cancel sooner than the filter's
-_WINDOW = 2000  # distinct x, on which a long record's finest structure is judged
-_WINDOW_EDF = 5.0  # with fewer, the curve is all but a line there
-_NARROW_BINS = 16  # rows; in narrower bins the correlation length would be up to 30% off, and in wider ones 15%
 
 
 def posterior_of(model: Model) -> Posterior:
@@ -44,20 +37,13 @@ def posterior_of(model: Model) -> Posterior:
     if on_lattice and not stated.automatic and not stated.parts:
         return infer(model)
     # Under correlated noise the plain fit of a long record is slow, and says nothing of the curve's detail.
-    plain, edf = None, _edf_beside_correlated_noise(model)
+    plain, edf = None, edf_beside_correlated_noise(model, posterior_of)
     if edf is None:
         plain = infer(model if on_lattice else replace(model, family=FAMILIES["gaussian"]))
         if plain.floored and on_lattice and not stated.parts:
             return plain
         edf = value_at(plain.marginal("edf"), 0.5) if len(model.series.distinct_x) > FEWEST_GROUPS else 0.0
-    best = search(baseline(model, plain, edf))
-    while (
-        best.composite.groups.binned and (most := groups_for(best.model, best.edf)) > 1.5 * best.composite.pooled.most
-    ):
-        best = search(required(best.repooled(2 * most, afresh=True)))
-    distinct, pooled = len(model.series.distinct_x), best.composite.pooled
-    if best.model.has(Autocorrelation.name) and pooled.groups.binned and distinct < _NARROW_BINS * FEWEST_GROUPS:
-        best = required(best.repooled(distinct, afresh=False))
+    best = finely_enough(search(baseline(model, plain, edf)))
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
         return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))
@@ -76,47 +62,11 @@ def _better_of(plain: Posterior, best: Located) -> Posterior:
         if margin > _CLEARLY and not best.model.parts:
             plain = infer(replace(plain.model, kernel=FOR_PARTS))
     series = plain.model.series
-    replicated = 2 * len(series.distinct_x) <= series.n
-    if (
-        replicated
-        and not plain.model.family.linked
-        and value_at(plain.marginal("length_scale"), 0.025) < series.median_gap / 2
-    ):
+    # Between a few doses, each with many rows, a length shorter than their gaps would only draw spikes.
+    replicated = 2 * len(series.distinct_x) <= series.n and not plain.model.family.linked
+    if replicated and value_at(plain.marginal("length_scale"), 0.025) < series.median_gap / 2:
         return infer(plain.model.no_finer_than_the_data())
     return plain
-
-
-def _edf_beside_correlated_noise(model: Model) -> float | None:
-    """If the middle of a long record shows correlated noise, the degrees of freedom that it implies for the whole."""
-    series, stated = model.series, model.stated
-    allowed = stated.automatic or Autocorrelation.name in stated.parts
-    if not allowed or model.family.linked or len(series.distinct_x) < 2 * (FEWEST_GROUPS + UNPOOLED):
-        return None
-    if not may_be_correlated(window := series.middle(_WINDOW), 3.0):
-        return None
-    free = replace(
-        stated,
-        kernel=None,
-        mean="median",
-        priors=Priors(),
-        automatic=True,
-        parts=(),
-        period=None,
-        never=(ChangingSmoothness.name,),
-    )
-    try:
-        found = posterior_of(specify(window, model.family, free))
-    except InputError:  # The window alone may be constant.
-        return None
-    if not found.model.has(Autocorrelation.name):
-        return None
-    least, edf = (value_at(found.marginal("edf"), level) for level in (0.025, 0.5))
-    seasonal = (
-        GROUPS_PER_PERIOD / GROUPS_PER_EDF / value_at(found.marginal("period"), 0.5)
-        if found.model.has(Season.name)
-        else 0
-    )
-    return max(edf if least > _WINDOW_EDF else 0.25, seasonal) * len(series.distinct_x) / _WINDOW
 
 
 def _under_stated_kernel(best: Located) -> Located:

@@ -1,4 +1,4 @@
-"""Choose among models that differ in their parts, one part at a time, by Laplace's approximation to their evidence."""
+"""The models that differ from a given one in one part, and their merit by Laplace's approximation."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,13 +9,11 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
-from smoothbands.evidence.composite import Composite, LeftOut
-from smoothbands.model.families.counts import Counts
+from smoothbands.evidence.left_out import LeftOut
 from smoothbands.model.parts import (
     PARTS,
     Autocorrelation,
     ChangingSmoothness,
-    Cycle,
     Outliers,
     Overdispersion,
     Part,
@@ -23,101 +21,15 @@ from smoothbands.model.parts import (
 )
 from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.outliers import find_outliers
-from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
-_MOST_MOVES = 14
-_DECISIVE = 10.0  # a gain in merit for which the other moves need not be looked at
+DECISIVE = 10.0  # a gain in merit that no other move is likely to overturn
+DROP = "drop "
 _OUTLIER_ROUNDS = 5
-_ROWS_PER_EDF = 12
 _MOST_DOUBT = 0.7  # in the link of a rate, as a variance; with more, stand-in rows cannot choose among parts
 
 Move = Callable[[], Iterator[Located | None]]
-
-
-def search(best: Located) -> Located:
-    """Add the demanded parts, and then add or drop one other at a time for as long as that helps.
-
-    A cycle is left to be closed afterwards: it makes every step slow, and changes little but the two ends.
-    """
-    best = _with_dispersion(best)
-    for name in reversed(PARTS):
-        best = with_demanded(best, name) if name != Cycle.name else best
-    gains: dict[str, float] = {}  # what each move gained when it was last tried
-    for _ in range(_MOST_MOVES):
-        moves, better, most = _moves(best), best, 0.0
-        for name in sorted(
-            moves, key=lambda name: -gains.get(name, -math.inf if name.startswith("drop") else math.inf)
-        ):
-            if better is not best and name.startswith("drop"):
-                break
-            lazy, trial = name in gains, max(filter(None, moves[name]()), key=merit, default=None)
-            gains[name] = -1e9 if trial is None else merit(trial) - merit(_rejudged(best, trial))
-            if trial is not None and gains[name] > most:
-                better, most = trial, gains[name]
-            if lazy and gains[name] > _DECISIVE:
-                break
-        if better is best:
-            break
-        gains = {name: gain for name, gain in gains.items() if not name.startswith("drop")}
-        gains.pop(Autocorrelation.name, None)  # Other parts can mimic it, so it is weighed against each of them.
-        if better.model.outliers is not best.model.outliers:
-            gains[Outliers.name] = 0.0
-        # A gain that was found with the rows standing in for another curve may not hold for its own.
-        if (
-            merit(better := better.reweighed()) < merit(_rejudged(best, better))
-            and math.isinf(best.model.family.df)
-            and best.composite.pooled.stand_in
-        ):
-            break
-        best = better
-    return _without_needless_dispersion(best)
-
-
-def _with_dispersion(located: Located) -> Located:
-    """A rough curve can absorb the extra scatter, so this starts from a flat one, which leaves the most."""
-    model, family = located.model, located.model.family
-    demanded = Overdispersion.name in model.stated.parts
-    if not isinstance(family, Counts) or family.dispersion or not (demanded or model.stated.automatic):
-        return located
-    if not Overdispersion.is_possible(family, model.series):
-        return located
-    left_out = located.left_out()
-    if not demanded and np.mean(left_out.scores**2) < 1 and located.edf * _ROWS_PER_EDF < model.series.n:
-        return located
-    flat = left_out.fitted * np.array([[0], [0], [1]])
-    flat[0] += family.level(model.series) - model.mean.offset(model.series.x)
-    dispersed = replace(model, family=family.with_dispersion(family.best_dispersion(model, *flat[:2])))
-    if (trial := located.standing_in(dispersed, flat, afresh=True)) is None:
-        return located
-    trial = trial.reweighed()
-    return trial if demanded or merit(trial) > merit(located) else located
-
-
-def _without_needless_dispersion(best: Located) -> Located:
-    """A season or a burst may since have explained it."""
-    model, family = best.model, best.model.family
-    if (
-        not isinstance(family, Counts)
-        or not family.dispersion
-        or not model.parts
-        or Overdispersion.name in model.stated.parts
-    ):
-        return best
-    trial = best.standing_in(replace(model, family=family.with_dispersion(0.0)), best.left_out().fitted)
-    return trial if trial is not None and merit(trial := trial.reweighed()) > merit(best) else best
-
-
-def _rejudged(best: Located, trial: Located) -> Located:
-    """Correlated noise keeps the benefit of the doubt only while the curve would still be rough without it."""
-    if trial.model.has(Autocorrelation.name) or not best.model.has(Autocorrelation.name):
-        return best
-    parts = (
-        replace(part, edf_without=trial.edf) if isinstance(part, Autocorrelation) else part for part in best.model.parts
-    )
-    composite = best.composite
-    return Located(JointDensity(Composite(best.model.with_parts(parts), composite.pooled, composite.floor)), best.modes)
 
 
 def with_demanded(located: Located, name: str) -> Located:
@@ -132,7 +44,7 @@ def with_best(located: Located, kind: type[Part], *, demanded: bool) -> Located 
     return max(filter(None, (_with_part(located, part, -math.inf) for part in candidates)), key=merit, default=None)
 
 
-def _moves(best: Located) -> dict[str, Move]:
+def moves_from(best: Located) -> dict[str, Move]:
     """Each gives the models that differ from this one in one part."""
     model, stated, left_out = best.model, best.model.stated, best.left_out()
     clues, moves = _clues(best, left_out), dict[str, Move]()
@@ -155,7 +67,7 @@ def _moves(best: Located) -> dict[str, Move]:
             name: partial(add, kind) for name, kind in PARTS.items() if not model.has(name) and name not in stated.never
         }
         optional = [part for part in model.parts if part.name not in stated.parts and len(model.part_names) > 1]
-        moves |= {f"drop {part.name}": partial(drop, part) for part in optional}
+        moves |= {DROP + part.name: partial(drop, part) for part in optional}
     return moves
 
 
@@ -176,7 +88,7 @@ def _in_place_of_rough_process(located: Located, part: Part, clues: Clues) -> Lo
         new += Autocorrelation.candidates(clues, False)
     if len(kept) == len(model.parts) and len(new) == 1:
         return None
-    return located.moved_to(model.with_parts(kept + new), new, True, located.log_evidence - _DECISIVE)
+    return located.moved_to(model.with_parts(kept + new), new, True, located.log_evidence - DECISIVE)
 
 
 def _with_outliers(located: Located, left_out: LeftOut) -> Located | None:
@@ -210,6 +122,15 @@ def merit(located: Located, outliers: bool = True) -> float:
     return (
         located.log_evidence - asked - sum(part.asked(located.edf, located.peaks[0], model.kernel) for part in chosen)
     )
+
+
+def gain(best: Located, trial: Located) -> float:
+    """Correlated noise keeps the benefit of the doubt only while the curve would still be rough without it."""
+    gained, judged = merit(trial) - merit(best), (best.edf, best.peaks[0], best.model.kernel)
+    for part in best.model.parts:
+        if isinstance(part, Autocorrelation) and not trial.model.has(part.name):
+            gained += replace(part, edf_without=trial.edf).asked(*judged) - part.asked(*judged)
+    return gained
 
 
 def _clues(located: Located, left_out: LeftOut) -> Clues:

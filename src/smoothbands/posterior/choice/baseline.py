@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from smoothbands.evidence.composite import Composite, Pooled
+from smoothbands.evidence.composite import Composite
+from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily, StandIn
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import Season

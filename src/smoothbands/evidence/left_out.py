@@ -1,0 +1,81 @@
+"""Each row's error when a model with parts predicts it from the other rows."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.compiled.threads import in_parts
+from smoothbands.evidence.composite import WITH_NOISE, Composite
+from smoothbands.evidence.pooling import share_within_bins
+from smoothbands.model.parts.base import Nodes
+
+_LONGEST_STEP = 1.5  # on a link's scale; further than this from their centre, stand-in rows mislead
+
+
+class LeftOut(NamedTuple):
+    scores: Floats  # in sds, for every row, including any that were set aside
+    sds: Floats  # in y's units
+    fitted: Floats  # what a family makes its next stand-in from: f, the variance of f, and that of a row of weight 1
+
+
+def leave_out(composite: Composite, nodes: Nodes) -> LeftOut:
+    model, rows, family, stand_in = (
+        composite.model,
+        composite.model.all_rows,
+        composite.model.family,
+        composite.pooled.stand_in,
+    )
+    kept = None if model.outliers is None else model.outliers.kept
+    if stand_in is not None and kept is not None:
+        stand_in = stand_in.of_rows(model.outliers)
+    predict, values = _predictor(composite, nodes), rows.y if stand_in is None else stand_in.values
+    result = np.empty((2 if stand_in is None else 5, rows.n))
+
+    def fill(part: slice) -> None:
+        (f, doubt, noise), offset = predict(part), model.mean.offset(rows.x[part])
+        errors, variance = (values[part] - offset) / model.unit - f, noise
+        if stand_in is not None and math.isinf(family.df):
+            variance = noise / stand_in.weights[part]
+        # Under heavy tails a wild row has no leverage. One that was set aside has the curve's doubt added instead.
+        leverage = math.isinf(family.df) * doubt / variance * (1 if kept is None else np.where(kept[part], 1, -1))
+        free = np.maximum(1 - leverage, 1e-9)
+        result[:2, part] = (
+            errors / np.sqrt(variance * free),
+            model.unit * np.sqrt(variance * np.maximum(free, 1 / free)),
+        )
+        if stand_in is None:
+            return
+        if family.leaves_row_out:
+            f, doubt = f - errors * leverage / free, doubt / free
+        if family.linked:
+            centre = stand_in.centre[part] - offset
+            f = np.clip(f, centre - _LONGEST_STEP, centre + _LONGEST_STEP)
+        result[2:, part] = f, doubt, noise
+
+    in_parts(fill, rows.n)
+    return LeftOut(result[0], result[1], result[2:] if kept is None else result[2:, kept])
+
+
+def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Floats, Floats, Floats]]:
+    """For a stretch of rows: the mean and variance of the curve plus any correlated noise, and the rest's variance."""
+    model, groups, rows = composite.model, composite.groups, composite.model.all_rows
+    at = firsts = groups.x if groups.binned else rows.distinct_x
+    latent, terms, curve = composite.condition(nodes, at, WITH_NOISE), composite.terms(nodes, at), np.zeros(len(at))
+    fixed, correlated = model.noise_variances(terms, np.zeros(1))
+    per_error = model.noise_variances(terms, np.ones(1))[0] - fixed
+    if groups.binned:  # The curve changes within a bin, and so does some of the correlated noise.
+        curve, firsts = composite.condition(nodes, at, None).mean(0)[:, 0], model.series.x[groups.starts]
+        fixed = fixed + correlated * share_within_bins(groups, terms.memory)
+    fields = latent.mean(0) - curve[:, None], latent.variance(0), fixed, per_error
+    table = np.hstack([np.broadcast_to(field, (len(at), 1)) for field in fields])
+
+    def predict(part: slice) -> tuple[Floats, Floats, Floats]:
+        level, doubt, noise, slope = table[np.maximum(firsts.searchsorted(rows.x[part], side="right") - 1, 0)].T
+        if model.errors is not None and rows.extra is not None:
+            noise = noise + slope * (rows.extra[part] / model.unit) ** 2
+        return level + np.interp(rows.x[part], at, curve), doubt, noise
+
+    return predict

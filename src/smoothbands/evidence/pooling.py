@@ -1,0 +1,73 @@
+"""A model's rows in groups, and the correlated noise as a bin of rows sees it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from smoothbands.base import Floats, Integers
+from smoothbands.data.groups import Groups, bin_edges, group_starts, pool
+from smoothbands.model.families.base import StandIn
+from smoothbands.model.specification import Model, typical_error
+
+_AMONG_EQUALS = 0.15  # of the typical step between rows
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """This much of a likelihood does not depend on the parts."""
+
+    groups: Groups
+    most: int  # bins
+    stated: Floats  # for jitter, each group's typical squared error; else unused
+    constant: float  # the part of the log-likelihood that depends on no parameter
+    least: Floats  # the noise sd that each group is taken to show
+    stand_in: StandIn | None  # for a family that is not Gaussian
+
+    @classmethod
+    def of(cls, model: Model, most: int, stand_in: StandIn | None = None) -> "Pooled":
+        series, jitter = model.series, model.noise == "jitter"
+        # Bins do not move when rows are set aside, or evidences would differ for that reason alone.
+        starts = group_starts(series, bin_edges(model.all_rows, most), not jitter or model.all_rows.n > 2 * most)
+        weights, stated = model.weights, np.zeros(1)
+        if jitter and model.errors is not None:
+            weights, stated = _with_jitter(model.errors, starts)
+        constant = -(series.n - model.mean.size) * math.log(math.sqrt(2 * math.pi) * model.unit)
+        constant += 0.0 if weights is None else np.log(weights).sum() / 2
+        constant += 0.0 if model.outliers is None else model.outliers.log_density
+        response = model.response
+        if stand_in is not None:
+            constant += stand_in.constant
+            response = (stand_in.values - model.mean.offset(series.x)) / model.unit
+            weights = stand_in.weights if weights is None else weights * stand_in.weights
+        groups = pool(series, starts, response, weights)
+
+        # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
+        same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
+        size = 0.0 if model.family.linked else _AMONG_EQUALS * series.informative.roughness / model.unit
+        return cls(groups, most, stated[:, None], constant, np.where(same[1:] & same[:-1], size, 0.0), stand_in)
+
+
+def _with_jitter(errors: Floats, starts: Integers) -> tuple[Floats, Floats]:
+    """Within a group, rows are weighed as if the jitter were the typical error. For a lone row that is exact."""
+    weights, sizes = 1 / (errors**2 + typical_error(errors) ** 2), np.diff(starts, append=len(errors))
+    totals = np.add.reduceat(weights, starts)
+    return weights * np.repeat(sizes / totals, sizes), np.add.reduceat(weights * errors**2, starts) / totals
+
+
+def share_within_bins(groups: Groups, memory: Any) -> Floats:
+    """Of the correlated noise's variance, the share that is scatter about each bin's mean."""
+    distinct, step = groups.distinct[:, None], _steps(groups, memory)
+    of_mean = (distinct * np.sinh(step) + np.expm1(-distinct * step)) / (2 * (distinct * np.sinh(step / 2)) ** 2)
+    return np.where(distinct > 1, np.maximum(1 - of_mean, 0), 0.0)
+
+
+def share_between_bins(groups: Groups, memory: Any) -> Floats:
+    """The share to give the bins' means, so that the variance of long sums of rows is unchanged."""
+    distinct, step = groups.distinct[:, None], _steps(groups, memory)
+    return np.tanh(distinct * step / 2) / (distinct * np.tanh(step / 2))
+
+
+def _steps(groups: Groups, memory: Any) -> Floats:
+    return np.clip(groups.gaps[:, None] / memory, 1e-7, 30)

@@ -1,0 +1,57 @@
+"""Add or drop one part at a time, for as long as that helps."""
+
+import math
+
+from smoothbands.model.parts import (
+    PARTS,
+    Autocorrelation,
+    Cycle,
+    Outliers,
+)
+from smoothbands.posterior.choice.dispersion import with_dispersion_if_needed, without_needless_dispersion
+from smoothbands.posterior.choice.moves import DECISIVE, DROP, gain, merit, moves_from, with_demanded
+from smoothbands.posterior.cubature.modes import Located
+
+_MOST_MOVES = 14
+
+
+def search(best: Located) -> Located:
+    """A cycle is left to be closed afterwards: it makes every step slow, and changes little but the two ends."""
+    best = with_dispersion_if_needed(best)
+    for name in reversed(PARTS):
+        best = best if name == Cycle.name else with_demanded(best, name)
+    gains: dict[str, float] = {}
+    for _ in range(_MOST_MOVES):
+        if (better := _best_move(best, gains)) is None:
+            break
+        if better.model.outliers is not best.model.outliers:
+            gains[Outliers.name] = 0.0
+        # A gain that was found with the rows standing in for another curve may not hold for its own. Under heavy
+        # tails the stand-in is a lower bound, so it always does.
+        better = better.reweighed()
+        if math.isinf(best.model.family.df) and gain(best, better) <= 0:
+            break
+        best = better
+    return without_needless_dispersion(best)
+
+
+def _best_move(best: Located, gains: dict[str, float]) -> Located | None:
+    """`gains` has what each addition gained when it was last tried, and is kept up to date.
+
+    New moves come first, then the most promising. One of those that still gains decisively is taken at once. Parts
+    are dropped only when none can be added.
+    """
+    gains.pop(Autocorrelation.name, None)  # Other parts can mimic it, so it is weighed against each of them.
+    moves, better, most = moves_from(best), None, 0.0
+    for name in sorted(moves, key=lambda name: (name.startswith(DROP), -gains.get(name, math.inf))):
+        if better is not None and name.startswith(DROP):
+            break
+        trial, tried_before = max(filter(None, moves[name]()), key=merit, default=None), name in gains
+        gained = -math.inf if trial is None else gain(best, trial)
+        if not name.startswith(DROP):
+            gains[name] = gained
+        if gained > most:
+            better, most = trial, gained
+        if tried_before and gained > DECISIVE:
+            break
+    return better
