@@ -1,6 +1,7 @@
 """The error and the array types that every layer shares."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -15,10 +16,23 @@ class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the remedy."""
 
 
-def check_choice(option: str, value: object, choices: Iterable[str]) -> str:
+on_command_line = ContextVar("on_command_line", default=False)
+
+
+def option(name: str, value: object = None) -> str:
+    """For a message: an option, with any value, as the caller would write it in Python or to the command."""
+    if not on_command_line.get():
+        return name if value is None else f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
+    flag = f"--{name.replace('_', '-')}"
+    if value is None or value is True:
+        return flag
+    return f"{flag} '{value}'" if set(str(value)) & set("<> ") else f"{flag}={value}"
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
     """Return `value` if it is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{option} cannot be {value!r}. Choose from: {', '.join(choices)}.")
+        raise InputError(f"{name} cannot be {value!r}. Choose from: {', '.join(choices)}.")
     return value
 
 

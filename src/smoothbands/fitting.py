@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.base import InputError
+from smoothbands.base import InputError, option
 from smoothbands.data.axis import Axis
 from smoothbands.data.series import read_series
 from smoothbands.data.two_values import as_yes_or_no
@@ -19,8 +19,7 @@ from smoothbands.posterior.choice.best import posterior_of
 from smoothbands.posterior.linked_curves import curves_of
 from smoothbands.questions.comparisons import KernelComparison, comparable_kernels, rank_kernels
 from smoothbands.results import Fit
-from smoothbands.tables.limits import with_limits
-from smoothbands.tables.table import Table
+from smoothbands.tables.columns import with_limits
 
 
 def fit(
@@ -108,10 +107,9 @@ def fit(
     >>> len(sb.fit(x, y).smoothness_bands().smooth_optima)
     3
     """
-    if limit is None and isinstance(data, Table) and isinstance(y, str | int):
-        y, limit = with_limits(data, y)
+    y, limit = (y, limit) if limit is not None else with_limits(y, data)
     for_gaussian = (limit, yerr, noise, df, getattr(priors, "noise_sd", None), priors if priors == "paper" else None)
-    open_to_binomial = family is None and all(option is None for option in for_gaussian) and not _names_noise(model)
+    open_to_binomial = family is None and all(given is None for given in for_gaussian) and not _names_noise(model)
     answers = as_yes_or_no(y, data) if open_to_binomial or family == "binomial" else None
     y = y if answers is None else answers
     name = family or ("gaussian" if answers is None else "binomial")
@@ -123,9 +121,9 @@ def fit(
     series = read_series(x, y, data, extra, cyclic, limit)
     if series.sides is not None:
         if name != "gaussian":
-            raise InputError('Limits need family="gaussian". Leave out the family, or the limits.')
+            raise InputError(f"Limits need {option('family', 'gaussian')}. Leave out the family, or the limits.")
         chosen = Censored()
-    stated = replace(stated.on(series.axis), family_was_chosen=family is None and answers is not None)
+    stated = replace(stated.on(series), family_was_chosen=family is None and answers is not None)
     return Fit(curves_of(posterior_of(specify(series, chosen, stated))))
 
 

@@ -99,3 +99,9 @@ def test_arviz(wave, kernel):
     assert_allclose(np.corrcoef(logs)[0, 1], np.corrcoef(np.log(expected.T))[0, 1], atol=0.04)
     # Far from the data, each curve strays as far as its own signal sd allows.
     assert np.corrcoef(np.abs(draws["curve"][..., 1].ravel() - 3), logs[1])[0, 1] > 0.05
+
+
+def test_a_tiny_group_does_not_stop_plotnine():
+    rows = pd.DataFrame({"x": [*range(20), 1, 2], "y": [*np.sin(np.arange(20.0)), 0, 1], "g": ["a"] * 20 + ["b"] * 2})
+    figure = (p9.ggplot(rows, p9.aes("x", "y", color="g")) + p9.geom_smooth(method=amplitude_band)).draw()
+    assert len(figure.axes[0].lines) == 1

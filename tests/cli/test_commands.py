@@ -211,3 +211,11 @@ def test_quarters_are_dates(command, tmp_path):
         "2015-07-01",
     ]
     assert command("fit", path, "--json").facts["n"] == 24
+
+
+def test_messages_and_help_speak_of_the_commands_own_options(command, wave_file):
+    assert "--family=student_t" in command("fit", wave_file, "--df", 3, status=2).stderr
+    assert "<bool>" not in command("fit", "--help").stdout + command("--help").stdout
+    text = wave_file.read_text().replace("Height", '"with missing"')
+    wave_file.write_text(text)
+    assert "y = with missing" in command("fit", wave_file).stdout

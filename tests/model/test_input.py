@@ -134,9 +134,7 @@ def test_no_noise_gets_a_floor_and_says_so(options, n, noise):
     bands = fit.smoothness_bands()
     assert_allclose([bands.rough, bands.smooth], np.sin([bands.x] * 2), atol=0.005)
     assert len(bands.rough_optima) == 3
-    if n == 150 and options.get("kernel") == "spline" and "floor" not in str(fit):
-        pytest.xfail("The spline takes its own error at the ends for noise, which is then above the floor's threshold.")
-    assert "floor sets the interval" in str(fit)
+    assert "floor sets the interval" in str(fit) and not len(fit.diagnostics().outliers)
 
 
 def test_an_exact_line_takes_sd_y_as_its_noise_scale():

@@ -119,3 +119,35 @@ def test_a_report_on_six_log_spaced_rows(model, tmp_path):
     )
     fit.report(tmp_path / "a.html")
     assert "Length-scale" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_a_run_of_zeros_against_mcmc():
+    """Differential-evolution Metropolis on the process itself, at fixed hyperparameters."""
+    rng, x, walkers = np.random.default_rng(0), np.linspace(0, 1, 100), 100
+    y = rng.poisson(20 * np.exp(-(((x - 0.25) / 0.07) ** 2) / 2))
+    values, vectors = np.linalg.eigh(6.5**2 * np.exp(-(((x[:, None] - x) / 0.3) ** 2) / 2))
+    basis = vectors[:, -10:] * np.sqrt(values[-10:])
+
+    def density(scores):
+        f = np.minimum(np.log(y.mean()) + basis @ scores, 50)
+        return y @ f - np.exp(f).sum(axis=0) - (scores**2).sum(axis=0) / 2
+
+    halves, kept = rng.normal(0, 0.01, (2, 10, walkers)), []
+    for step in range(5000):
+        moving, others = halves[step % 2], halves[1 - step % 2]
+        gaps = others[:, rng.permutation(walkers)] - others[:, rng.permutation(walkers)]
+        trials = moving + gaps * rng.uniform(0.1, 0.6, walkers)
+        accepted = np.log(rng.random(walkers)) < density(trials) - density(moving)
+        moving[:, accepted] = trials[:, accepted]
+        if step > 2000 and step % 5 == 0:
+            kept.append(y.mean() * np.exp(basis[50::7] @ moving))
+    rates, fit = np.hstack(kept), sb.fit(x, y, family="poisson", priors=sb.Priors(length_scale=0.3, signal_sd=6.5))
+    band = fit.amplitude_band(at=x[50::7])
+    assert band.mean == pytest.approx(rates.mean(axis=1), rel=0.3)
+    assert band.upper == pytest.approx(np.quantile(rates, 0.975, axis=1), rel=0.35)
+
+
+def test_a_rate_that_is_all_but_unknown_has_a_mean_inside_its_band():
+    x, y = np.append(np.linspace(0, 1, 40), 1000), np.append(np.random.default_rng(0).poisson(3, 40), 2)
+    band = sb.fit(x, y, family="poisson", mean="quadratic").amplitude_band()
+    assert np.all((band.lower <= band.mean) & (band.mean <= band.upper))

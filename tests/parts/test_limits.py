@@ -20,7 +20,7 @@ def test_the_band_covers_with_three_rows_in_ten_censored():
     fits = [(sb.fit(x, y, limit=side), x, curve) for x, y, side, curve in map(censored, range(10))]
     assert np.mean([coverage(fit.amplitude_band(at=x), curve) for fit, x, curve in fits]) > 0.9
     assert_allclose(np.mean([fit.noise_sd.median for fit, _, _ in fits]), 0.4, rtol=0.05)
-    assert "with 90 limits among them" in str(fits[0][0])
+    assert "among them 90 limits" in str(fits[0][0])
 
 
 def test_a_line_has_the_tobit_estimates():
@@ -92,3 +92,30 @@ def test_the_direction_in_a_file_is_never_silent(command, tmp_path):
     assert "--limits=magnitudes" in run("V", 15 - y, status=2).stderr
     assert run("V", 15 - y, "--limits", "magnitudes").facts["band"] == star.facts["band"]
     assert run("V", 15 - y, "--drop-limits").facts["n"] == 210
+
+
+def test_limits_in_a_file_reach_groups_and_surveys(command, tmp_path):
+    x = np.linspace(0, 10, 60)
+    y = (12 + 2 * np.sin(x) + np.random.default_rng(0).normal(0, 0.2, 60)).round(2)
+    rows = [f"{key},{a},{b if b < 13 else '<13'}" for key in "ab" for a, b in zip(x, y, strict=True)]
+    (tmp_path / "each").mkdir()
+    (path := tmp_path / "a.csv").write_text("\n".join(["id,day,mag", *rows]))
+    (tmp_path / "each" / "a.csv").write_text("\n".join(["id,day,mag", *rows[:60]]))
+    expected, columns = sb.fit(x, np.minimum(y, 13), limit=1 * (y >= 13)).edf.median, ("--x", "day", "--y", "mag")
+    found = [command("fit", path, "--by", "id", "--json").facts["groups"][0]["edf"]["median"]]
+    for source in ((path, "--by", "id"), (tmp_path / "each",)):
+        assert "fainter than" in command("survey", *source, *columns, "--out", tmp_path / "out.csv").stderr
+        found.append(sb.read_table(tmp_path / "out.csv")["edf_median"][0])
+    with pytest.warns(UserWarning, match="fainter than"):
+        found.append(sb.fit_groups("day", "mag", data=sb.read_table(path), by="id")["edf_median"][0])
+    assert found == pytest.approx([expected] * 4, rel=1e-6)
+
+
+def test_a_mask_does_not_say_which_side_and_the_classic_map_takes_no_limits(wave):
+    x, y = wave
+    with pytest.raises(sb.InputError, match="which side"):
+        sb.fit(x, y, limit=y < 2.5)
+    fit = sb.fit(x, np.maximum(y, 2.5), limit=-1 * (y < 2.5))
+    assert "that the value is below" in str(fit)
+    with pytest.raises(sb.InputError, match='method="bayes"'):
+        sb.sizer(x, np.maximum(y, 2.5), fit=fit)

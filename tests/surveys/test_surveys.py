@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from hashlib import sha256
 
 import dask.dataframe as dd
@@ -19,6 +20,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import smoothbands as sb
+from smoothbands.surveys.features import Recipe
+from smoothbands.surveys.journal import Journal
+from smoothbands.surveys.workers import run_on_cluster
 
 
 def curves(count, size=30):
@@ -216,3 +220,20 @@ def test_files_agree_on_their_columns_and_keep_their_notes(command, frame, tmp_p
     assert "b.csv: The column 'v' has -999" in command("survey", folder, "--out", tmp_path / "out.csv").stderr
     result = pd.read_csv(tmp_path / "out.csv")
     assert result["edf_median"][0] == result["edf_median"][1] and "no column 't'" in result["error"][2]
+
+
+def test_a_curve_that_keeps_killing_workers_fails_alone(client, wave):
+    client.wait_for_workers(2)
+    groups = [("good", {"x": wave[0], "y": wave[1]}), ("fatal", partial(os._exit, 1))]
+    (batch,) = run_on_cluster(Recipe({}, ("x", "y"), 0.95), groups, client.scheduler.address)
+    assert [row["error"] for _, row in batch] == [None, "The fit killed its workers."]
+
+
+def test_a_full_disk_keeps_the_finished_rows(tmp_path):
+    journal = Journal(tmp_path / "out.csv", [], {}, restart=False)
+    journal.add([(("a",), {"n": 1})])
+    journal._database.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(sb.InputError, match="Free some space"):
+        journal.add([(("b",), {"n": "1" * 100_000})])
+    journal._database.close()
+    assert Journal(tmp_path / "out.csv", [], {}, restart=False).done == 1

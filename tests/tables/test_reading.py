@@ -145,7 +145,7 @@ def test_times_with_offsets_months_and_aligned_times(read):
         ),
         (["31/01/98", "28/02/98"], "date_format", {"date_format": "%d/%m/%y"}, dt.datetime(1998, 2, 28)),
         (['"1,234"', '"2,500"'], "decimal or thousands", {"decimal": "."}, 2500),
-        (["<12.8", "11.5"], "1 limit such as '<12.8'", {"drop_limits": True}, 11.5),
+        (["<12.8", "11.5"], "limits such as '<12.8'", {"drop_limits": True}, 11.5),
         (["cloud", "4", "5"], "'cloud' in row 2", {"missing": "cloud"}, 5),
     ],
 )

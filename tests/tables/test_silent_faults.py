@@ -5,10 +5,13 @@ import datetime
 import io
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from astropy import units as u
 from astropy.coordinates import SkyCoord
@@ -233,3 +236,9 @@ def test_a_stray_cell_fails_only_its_curve_and_a_damaged_progress_file_can_be_di
     command(*arguments, "--restart")
     errors = pd.read_csv(tmp_path / "out.csv")["error"]
     assert pd.isna(errors[0]) and "has cloud" in errors[1]
+
+
+def test_wide_decimals(tmp_path):
+    values = pa.array([Decimal("1234.5"), Decimal("-2.25")], pa.decimal256(50, 10))
+    pq.write_table(pa.table({"a": values}), tmp_path / "a.parquet")
+    assert_allclose(sb.read_table(tmp_path / "a.parquet")["a"], [1234.5, -2.25])

@@ -84,7 +84,7 @@ def diagnose(posterior: Posterior) -> Diagnostics:
         check, far = outliers(posterior, residuals)
         checks.append(check)
     checks.append(changing_smoothness(posterior, edf))
-    if posterior.floored:  # The residuals are then the smoother's own error, and say nothing about noise.
+    if posterior.floored or posterior.interpolates:  # The residuals then say nothing about noise.
         checks, far = [replace(check, fired=False) for check in checks], far[:0]
     checks += [_far_x(posterior), _short_record(posterior), _sparse_record(posterior), _prior_sensitivity(posterior)]
     if isinstance(posterior, CubaturePosterior):

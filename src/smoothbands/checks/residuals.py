@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from smoothbands.base import Floats, Integers
+from smoothbands.base import Floats, Integers, option
 from smoothbands.data.axis import number_text
 from smoothbands.data.groups import UNPOOLED
 from smoothbands.data.ordering import median
@@ -55,7 +55,7 @@ def _advice(posterior: Posterior, part: str, otherwise: str = "") -> str:
     model = posterior.model
     if model.stated.automatic or part in model.part_names:
         return f" {otherwise}".rstrip()
-    return f' model="auto" allows for that. {otherwise}'.rstrip()
+    return f" {option('model', 'auto')} allows for that. {otherwise}".rstrip()
 
 
 def autocorrelation(posterior: Posterior, residuals: Floats, edf: float) -> Check:
@@ -100,9 +100,10 @@ def changing_spread(posterior: Posterior, residuals: Floats) -> Check:
     score = (mean_square ** (1 / 3) - 1 + 2 / (9 * freedom)) / math.sqrt(2 / (9 * freedom))  # Wilson and Hilferty
     widest, times = int(np.argmax(means)), number_text(ratio, 2) if ratio < 1000 else "over 1,000"
     ends = (series.axis.position_text(series.x[row]) for row in (starts[widest], starts[widest] + sizes[widest] - 1))
-    remedy = "Give yerr if you know the errors." if series.extra is None else "Check yerr there."
+    remedy = f"Give {option('yerr')} if you know the errors." if series.extra is None else "Check yerr there."
     advice = _advice(posterior, "changing_spread", remedy)
     fired = series.n >= _FEWEST_ROWS and score > _critical(posterior) and ratio > _LEAST_SPREAD_RATIO
+    fired &= series.sides is None  # Limits show no scatter.
     return Check(
         "changing_spread", fired, ratio,
         f"The scatter is uneven: between {' and '.join(ends)} it is {times} times that of the quietest "
@@ -139,7 +140,7 @@ def outliers(posterior: Posterior, residuals: Floats) -> tuple[Check, Integers]:
         message = (
             f"Row {row + 1} (index {row}, at {series.axis.position_text(series.x[far[0]])}) lies far from its "
             f"neighbours{others}. One wild point can make the curve far too rough: check it, or use "
-            f'family="student_t".{_advice(posterior, "outliers")}'
+            f"{option('family', 'student_t')}.{_advice(posterior, 'outliers')}"
         )
     return Check("outliers", len(far) > 0, sizes.max() / scale, message), far
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from smoothbands.base import Integers
+from smoothbands.base import Integers, option
 from smoothbands.checks.diagnostics import Diagnostics
 from smoothbands.data.axis import number_text
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
+from smoothbands.model.families.censored import limit_sides
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Overdispersion
 from smoothbands.model.parts.base import Found
@@ -20,7 +21,7 @@ from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.posterior import LatticePosterior
 from smoothbands.posterior.rivals import RANDOM_WALK
-from smoothbands.questions.comparisons import CLEAR, BayesFactor
+from smoothbands.questions.comparisons import CLEAR, BayesFactor, bayes_factor
 from smoothbands.questions.distribution import Distribution, LengthDistribution
 from smoothbands.questions.smoothness import SmoothnessBands, supported_optima
 
@@ -36,8 +37,15 @@ def summarise(
     bands: SmoothnessBands, diagnostics: Diagnostics, downweighted: Integers,
 ) -> str:  # fmt: skip
     posterior, curves, curved = whole.posterior, whole.of("trend"), evidence.log >= CLEAR
-    lines = [evidence.brief, *_about_smoothness(curves, lengths["length_scale"], bands, curved, evidence.against)]
+    of_trend = (
+        evidence
+        if curves.part is None
+        else bayes_factor(curves, "constant" if curves.model.kernel.stationary else "linear")
+    )
+    lines = [evidence.brief, *_about_smoothness(curves, lengths["length_scale"], bands, of_trend)]
     lines += _about_the_parts(posterior, {name: length.describe(bands.level) for name, length in lengths.items()})
+    if curves.model.stated.period is not None and bayes_factor(whole.of("season"), "constant").log < CLEAR:
+        lines.append("  That period was stated, and the data show no clear sign of it.")
     lines += [_about_a_random_walk(r.posterior, bands.level) for r in whole.rivals if r.model.kernel == RANDOM_WALK]
     if posterior.floored:
         lines.append(
@@ -58,16 +66,16 @@ def summarise(
         )
     if curves.model.stated.family_was_chosen:
         lines.append(
-            f'y has only two values, so the curve is the {curves.model.curve_label}, as with family="binomial".'
+            f"y has only two values, so the curve is the {curves.model.curve_label}, "
+            f"as with {option('family', 'binomial')}."
         )
     lines.append(_about_the_rows(curves.model.all_rows))
     lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
     return "\n".join(lines)
 
 
-def _about_smoothness(
-    curves: Curves, length: Distribution, bands: SmoothnessBands, curved: bool, simpler: str
-) -> list[str]:
+def _about_smoothness(curves: Curves, length: Distribution, bands: SmoothnessBands, evidence: BayesFactor) -> list[str]:
+    curved = evidence.log >= CLEAR
     name = curves.model.kernel.length_name
     fixed = ", as fixed" if curves.model.length_prior.is_fixed else ""
     rough, smooth = len(bands.rough_optima), len(bands.smooth_optima)
@@ -76,7 +84,7 @@ def _about_smoothness(
         f"Optima (peaks and troughs){aside}: {rough:,} on the roughest credible curve, {smooth:,} on the smoothest."
     )
     if not curved:
-        optima += f" Treat them as noise: {simpler} would do." if rough or smooth else ""
+        optima += f" Treat them as noise: {evidence.against} would do." if rough or smooth else ""
     elif smooth:
         least = min(supported_optima(curves, bands), rough)
         optima += f" The data support at least {least:,}." if least else " None stands clear of the noise."
@@ -113,7 +121,8 @@ def _about_a_random_walk(walk: Posterior, level: float) -> str:
     scale = LengthDistribution(walk.marginal("length_scale"), walk.model.series.axis).describe(level)
     return (
         f"A damped random walk, with a time-scale of {scale}, explains the data as well as a smooth curve does, so "
-        'the peaks may have no cause of their own. Predictions allow for that, and kernel="matern12" fits it.'
+        "its rises and falls may have no cause of their own. Predictions allow for that, and "
+        f"{option('kernel', 'matern12')} fits it."
     )
 
 
@@ -126,9 +135,12 @@ def _about_the_rows(series: Series) -> str:
         )
         if count
     ]
-    limits = (
-        "" if series.sides is None else f", with {counted(int(np.count_nonzero(series.sides)), 'limit')} among them"
-    )
+    sides = [
+        f"{counted(count, 'limit')} that the value is {word}"
+        for side, word in ((-1, "below"), (1, "above"))
+        if (count := int(np.count_nonzero(limit_sides(series) == side)))
+    ]
+    limits = f", among them {listed(sides)}" if sides else ""
     return f"Used {counted(series.n, 'row')}{limits}{f', and dropped {listed(dropped)}' if dropped else ''}."
 
 
@@ -142,7 +154,8 @@ def _about_the_errors(curves: Curves, noise: Distribution | None, level: float, 
     model = curves.model
     if model.errors is None or (model.noise != "known" and model.noise_prior.is_fixed):
         return []
-    typical, remedy = typical_error(model.errors), "" if model.noise == "scaled" else ' noise="scaled" allows for that.'
+    typical = typical_error(model.errors)
+    remedy = "" if model.noise == "scaled" else f" {option('noise', 'scaled')} allows for that."
     if model.noise == "jitter" and noise is not None:
         if noise.interval(level)[0] > _JITTER_THAT_MATTERS * typical * model.unit:
             return [f"The stated errors are too small: there is extra scatter of {noise.describe(level)}."]

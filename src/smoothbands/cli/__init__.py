@@ -1,18 +1,35 @@
 """The `smoothbands` command. It parses and prints; nothing heavy is imported until a command runs."""
 
 import gc
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import smoothbands
 from smoothbands.cli import density, fit, sizer, survey
 
+
+class _PlainHelp:
+    """Typer would show its own flag as taking a <bool>."""
+
+    def get_help_option(self, context: Any) -> Any:
+        flag = super().get_help_option(context)  # type: ignore[misc]
+        flag.metavar = ""
+        return flag
+
+
+class _Group(_PlainHelp, TyperGroup): ...
+
+
+class _Command(_PlainHelp, TyperCommand): ...
+
+
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+    cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
 )
 for _name, _module in (("fit", fit), ("density", density), ("sizer", sizer), ("survey", survey)):
-    app.command(_name, no_args_is_help=True)(_module.command)
+    app.command(_name, cls=_Command, no_args_is_help=True)(_module.command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -15,26 +15,11 @@ import typer
 
 _PATIENCE = 3.0  # seconds of work before any progress is shown
 _COMPILING = "Compiling numerical code for this machine. Each kind of model or question needs this once."
-_OPTIONS = "limits|model|period|part|kernel|mean|noise|family|priors|missing|decimal|method|quantile"
-
-
-def in_command_terms(text: str) -> str:
-    """The library's messages name its own options. Rewrite them as the command's."""
-    text = re.sub(rf'\b({_OPTIONS})="([^"]*)"', r"--\1=\2", text)
-    text = re.sub(r'\bwhere="([^"]*)"', r"--where '\1'", text)
-    text = re.sub(r"\b(drop_limits|keep_fills)=True", lambda match: "--" + match[1].replace("_", "-"), text)
-    return re.sub(
-        r"\b(with|their|Give|out) (date_format|missing|sheet|yerr|exposure|trials|bounds)\b(?! value)",
-        lambda match: f"{match[1]} --{match[2].replace('_', '-')}",
-        text,
-    )
 
 
 def say(text: str, *, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
-    text = re.sub(
-        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", in_command_terms(text)
-    )  # A file's text must not steer the terminal.
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)  # A file's text must not steer the terminal.
     if stream.isatty():
         width = min(shutil.get_terminal_size().columns, 110)
         text = "\n".join(textwrap.fill(line, width, subsequent_indent="  ") for line in text.split("\n"))
@@ -94,10 +79,10 @@ class Progress:
 
 def run(work: Callable[[dict[str, Any], Progress], str | dict[str, Any]], given: dict[str, Any]) -> None:
     """Run a command's work. Bad input ends in one message and status 2; remarks on the file follow success."""
-    from smoothbands.base import InputError
+    from smoothbands.base import InputError, on_command_line
     from smoothbands.tables.writing import plain
 
-    progress = Progress()
+    progress, in_python = Progress(), on_command_line.set(True)
     try:
         with warnings.catch_warnings(record=True) as remarks:
             warnings.simplefilter("ignore")
@@ -106,6 +91,7 @@ def run(work: Callable[[dict[str, Any], Progress], str | dict[str, Any]], given:
                 result = work(given, progress)
             finally:
                 progress.stop()
+                on_command_line.reset(in_python)
     except (InputError, MemoryError) as error:
         say(f"Error: {error if isinstance(error, InputError) else 'Out of memory. Use fewer rows.'}", error=True)
         raise typer.Exit(2) from None

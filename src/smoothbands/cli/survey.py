@@ -57,6 +57,7 @@ def command(
     missing: o.Missing = None,
     keep_fills: o.KeepFills = False,
     drop_limits: o.DropLimits = False,
+    limits: o.Limits = None,
     decimal: o.Decimal = None,
     date_format: o.DateFormat = None,
     sheet: o.Sheet = None,

@@ -48,7 +48,7 @@ def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tupl
     columns = choose_columns(table, given, roles, [table.find(name) for name in given.get("by") or ()])
     for role, name in () if given.get("by") else columns.items():
         try:
-            if not (role == "y" and (("limits" in given and table.limits(name)) or as_yes_or_no(name, table))):
+            if not (role == "y" and (("limits" in given and table.has_limits(name)) or as_yes_or_no(name, table))):
                 table.measurements(name, dates=role == "x")
         except InputError as error:
             raise InputError(

@@ -13,7 +13,7 @@ from smoothbands.compiled.threads import filled, in_parts
 from smoothbands.data.axis import Axis, in_unit
 from smoothbands.data.options import check_cycle
 from smoothbands.data.ordering import gather, median, order_ties, sort_order
-from smoothbands.tables.columns import Column, column_names, describe, numeric_column, read_column
+from smoothbands.tables.columns import Column, column_names, describe, look_up, numeric_column, read_column
 
 MOST_ROWS = 100_000_000
 _DWARFS = 10.0
@@ -155,6 +155,11 @@ def read_series(
     if extra is not None:
         columns[extra[0]] = extra_column(*extra, data, columns["y"])
     if limit is not None:
+        if np.asarray(look_up(limit, "limit", data) if isinstance(limit, str) else limit).dtype == bool:
+            raise InputError(
+                "limit is True or False, which does not say on which side the value lies. Give -1 where it is below y, "
+                "as in -1 * mask, and 1 where it is above."
+            )
         columns["limit"] = numeric_column(limit, "limit", data)
         if "yerr" in columns:
             columns["yerr"] = _with_errors_for_limits(columns["yerr"], columns["limit"].values)

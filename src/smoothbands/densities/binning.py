@@ -4,12 +4,13 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from smoothbands.data.series import Series
 from smoothbands.densities.sample import Sample
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.parts import ChangingSmoothness
 from smoothbands.model.priors import Priors
-from smoothbands.model.specification import specify
-from smoothbands.model.stated import read_stated
+from smoothbands.model.specification import Model, specify
+from smoothbands.model.stated import Stated, read_stated
 from smoothbands.posterior.choice.best import posterior_of
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.likelihoods import infer
@@ -28,11 +29,10 @@ def infer_density(sample: Sample, kernel: str | None, priors: Any, bins: int | N
     if kernel is None and sample.is_uneven and stated.priors == Priors():
         warped = replace(stated, parts=(ChangingSmoothness.name,))
         count = bins or min(max(len(sample.values) // _VALUES_PER_BIN, _UNEVEN_BINS[0]), _UNEVEN_BINS[1])
-        return posterior_of(specify(sample.binned(count, by_rank=True), FAMILIES["poisson"], warped))
+        return posterior_of(_model(sample, sample.binned(count, by_rank=True), warped))
     while True:
         series = sample.binned(count)
-        # With a flat prior on the level, independent Poisson counts are equivalent to a multinomial sample.
-        model = specify(series, FAMILIES["poisson"], stated)
+        model = _model(sample, series, stated)
         posterior = infer(model, expand=False)
         shortest = value_at(posterior.marginal("length_scale"), 0.025)
         if model.kernel.order is not None:
@@ -44,3 +44,11 @@ def infer_density(sample: Sample, kernel: str | None, priors: Any, bins: int | N
         if bins or finer == count or len(sample.edges(finer)) < 1.3 * series.n:
             return posterior
         count = finer
+
+
+def _model(sample: Sample, series: Series, stated: Stated) -> Model:
+    """With a flat prior on the level, independent Poisson counts are equivalent to a multinomial sample."""
+    model = specify(series, FAMILIES["poisson"], stated)
+    if stated.priors.length_scale is not None:
+        return model
+    return replace(model, length_prior=model.scaled_prior("length_prior", sample.share_of_domain))

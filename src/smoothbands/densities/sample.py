@@ -93,6 +93,13 @@ class Sample:
         piled = self.counts(self.edges(_PILE_BINS)).max() > _PILE * len(self.values)
         return self.atom is None and (isinstance(self.domain, WarpedAxis) or (piled and self.rounding is None))
 
+    @property
+    def share_of_domain(self) -> float:
+        """That which the values and any stated bounds span. An open end's margin is our choice, and sets no prior."""
+        return float(
+            np.ptp(np.where(np.isfinite(self.bounds), (0, 1), self.domain.unit_interval(self.values[[0, -1]])))
+        )
+
     def edges(self, bins: int, by_rank: bool = False) -> Floats:
         """On the unit interval. For rounded values they fall midway between possible values, and may be fewer.
 

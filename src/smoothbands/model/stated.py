@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.base import InputError, check_choice
-from smoothbands.data.axis import Axis
+from smoothbands.base import InputError, check_choice, option
 from smoothbands.data.options import check_cycle
+from smoothbands.data.series import Series
 from smoothbands.model.families.base import Family
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.parts import NAMES, ChangingSpread, Cycle, Outliers, Overdispersion, Season, Trend
@@ -19,6 +19,7 @@ from smoothbands.model.priors import HalfCauchy, Priors
 
 NOISE_MODELS = ("scaled", "known", "jitter")
 NOISE_PARAMETER = {"estimated": "noise_sd", "jitter": "noise_sd", "scaled": "noise_factor"}
+_ONE_PHASE = 0.95  # the length of the mean of the rows' unit phasors
 _PAPER = Priors(signal_sd=HalfCauchy(squared=True), noise_sd=HalfCauchy(squared=True))
 
 
@@ -34,11 +35,11 @@ class Stated:
     never: tuple[str, ...] = ()  # parts that may not be added
     family_was_chosen: bool = False
 
-    def on(self, axis: Axis) -> "Stated":
-        period = self.period
+    def on(self, series: Series) -> "Stated":
+        period, axis = self.period, series.axis
         if isinstance(period, str):
             if axis.clock is None:
-                raise InputError(f'period="{period}" needs dates or times as x. Give the period in the units of x.')
+                raise InputError(f"{option('period', period)} needs dates or times as x. Give it in the units of x.")
             period = CALENDAR[period]
         if period is None:
             return self
@@ -48,6 +49,11 @@ class Stated:
             raise error if isinstance(error, InputError) else _bad_period(period) from None
         if not 1e-9 < spans < math.inf:
             raise _bad_period(period)
+        if abs(np.mean(np.exp(2j * np.pi / spans * series.distinct_x))) > _ONE_PHASE:
+            raise InputError(
+                f"With a period of {axis.length_text(spans)}, the rows all lie at nearly one phase, so they cannot "
+                f"show a season. Check the units of {option('period')}{', which are days' * (axis.clock is not None)}."
+            )
         return replace(self, period=spans)
 
 
@@ -74,8 +80,9 @@ def read_stated(
         parts += (Cycle.name,)
     never = (ChangingSpread.name, Outliers.name) if family.linked else (Overdispersion.name,)
     if unsuited := [name for name in parts if name in never]:
-        families = '"gaussian" or "student_t"' if family.linked else '"poisson" or "binomial"'
-        raise InputError(f"The part {unsuited[0]} needs family={families}. Leave it out, or change the family.")
+        names = ("gaussian", "student_t") if family.linked else ("poisson", "binomial")
+        families = " or ".join(option("family", name) for name in names)
+        raise InputError(f"The part {unsuited[0]} needs {families}. Leave it out, or change the family.")
     return Stated(chosen, mean, _read_priors(priors, chosen, noise), noise, automatic, parts, period, never)
 
 
@@ -97,8 +104,8 @@ def _noise_model(has_sizes: bool, family: Family, noise: str | None) -> str:
         check_choice("noise", noise, NOISE_MODELS)
     if not has_sizes or family.linked:
         if noise is not None:
-            remedy = "Leave it out." if family.linked else "Give yerr too."
-            raise InputError(f'noise="{noise}" says how to treat stated errors, but there are none. {remedy}')
+            remedy = "Leave it out." if family.linked else f"Give {option('yerr')} too."
+            raise InputError(f"{option('noise', noise)} says how to treat stated errors, but there are none. {remedy}")
         return "none" if family.linked else "estimated"
     return noise or "scaled"
 
@@ -107,7 +114,9 @@ def _read_priors(priors: Any, kernel: Kernel | None, noise: str) -> Priors:
     if not isinstance(priors, Priors):
         named = check_choice("priors", "default" if priors is None else priors, ("default", "paper"))
         if named == "paper" and noise == "none":
-            raise InputError('priors="paper" is for Gaussian noise. For counts, use the default or give Priors.')
+            raise InputError(
+                f"{option('priors', 'paper')} is for Gaussian noise. For counts, use the default or give Priors."
+            )
         return _PAPER if named == "paper" else Priors()
     has_signal = kernel is None or kernel.stationary
     present = ["length_scale", *["signal_sd"] * has_signal, *filter(None, [NOISE_PARAMETER.get(noise)])]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError, check_choice
+from smoothbands.base import Floats, InputError, check_choice, on_command_line, option
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.data.options import check_count
 from smoothbands.data.series import Series
@@ -46,7 +46,7 @@ class Curves:
         if self.model.has(Season.name):
             return Curves(self.posterior, check_choice("part", part, CURVE_PARTS))
         if check_choice("part", part, CURVE_PARTS) == Season.name:
-            raise InputError("This fit found no season. If there is one, fit again with its period, as period=.")
+            raise InputError(f"This fit found no season. If there is one, fit again with its {option('period')}.")
         return self
 
     @property
@@ -149,9 +149,13 @@ class Curves:
     def _own_prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
         model, stated = self.model, self.model.errors
         if stated is None and amounts is not None:
-            raise InputError("This fit has no stated errors, so a new observation has none either. Leave out yerr.")
+            raise InputError(
+                f"This fit has no stated errors, so a new observation has none either. Leave out {new_size('yerr')}."
+            )
         if stated is not None and amounts is None:
-            raise InputError("This fit has stated errors. Give yerr, the stated error of the new observation.")
+            raise InputError(
+                f"This fit has stated errors. Give {new_size('yerr')}, the stated error of the new observation."
+            )
         factors, rule = model.family.variance_factors()
         given = None if amounts is None else np.broadcast_to(amounts / model.unit, len(at))[:, None] ** 2
 
@@ -227,6 +231,11 @@ class Curves:
 
     def _unit(self, derivative: int) -> float:
         return self.model.unit / self.axis.span**derivative
+
+
+def new_size(name: str) -> str:
+    """The option that gives a new observation's yerr, exposure or trials."""
+    return option("new_size") if on_command_line.get() else name
 
 
 def sorted_positions(curves: Curves, at: Any) -> tuple[Floats, Any]:

@@ -11,7 +11,7 @@ from smoothbands.evidence.interface import Latent
 from smoothbands.model.parts.base import Nodes, Terms
 from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
-from smoothbands.posterior.marginals import Marginal
+from smoothbands.posterior.marginals import Marginal, value_at
 
 
 class Block(NamedTuple):
@@ -38,6 +38,11 @@ class Posterior(ABC):
     def floored(self) -> bool:
         """Whether the floor matters: with it, the data may prefer a mode that has real noise."""
         return bool(self.peak["noise_sd"][0] < 5 * self.floor)  # At more, it is under 4% of the variance.
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether the curve passes through the rows, so that their residuals are only the smoother's own error."""
+        return value_at(self.marginal("edf"), 0.5) > 0.95 * self.model.series.n
 
     @property
     def capped(self) -> bool:

@@ -8,13 +8,19 @@ import numpy as np
 from smoothbands.base import Floats, InputError
 from smoothbands.data.options import generator
 from smoothbands.data.series import Series
-from smoothbands.model.families.base import RULE, SCORES, sizes
+from smoothbands.model.families.base import sizes
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Autocorrelation
-from smoothbands.posterior.curves import DRAWS, Curves, Spread
+from smoothbands.posterior.curves import DRAWS, Curves, Spread, new_size
 from smoothbands.posterior.interface import Posterior
 
 _POINTS_AT_ONCE = 2000
+# Zeros set a wall above a rate, which a normal log rate overshoots. By MCMC, the two agree up to this many sds, and
+# from there the rate's quantiles grow in a straight line.
+_KNEE = 2.0
+_MEANINGLESS = (4.0, 6.0)  # sds of a log rate, between which its mean gives way to its median
+_SCORES = np.linspace(-5, 5, 41)
+_RULE = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 
 
 class LinkedCurves(Curves):
@@ -49,13 +55,20 @@ class LinkedCurves(Curves):
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
         if derivative:
             return self.sampled_spread(at, derivative, levels)
-        # The link keeps quantiles in order, and moments follow from the quantiles at Gauss-Hermite scores.
-        latent = self.latent_spread(at, 0, (*levels, *map(NormalDist().cdf, SCORES)), None)
-        quantiles, nodes = np.split(self.family.inverse(np.minimum(latent.quantiles, 300))[0], [len(levels)])
-        # Where zeros leave f vastly uncertain, its Gaussian upper tail overshoots the wall that they set, and would
-        # swamp the mean. The cap, the 91% quantile, acts only when the sd of f is over 2.7.
-        mean = np.minimum(RULE @ nodes, nodes[3] if np.isinf(self.family.ceiling) else self.family.ceiling)
-        return Spread(mean, np.sqrt(RULE @ (nodes - mean) ** 2), quantiles)
+        # The link keeps quantiles in order, and moments follow from those of a normal with the same median and knee.
+        *quantiles, median, knee = self.latent_spread(at, 0, (*levels, 0.5, NormalDist().cdf(_KNEE)), None).quantiles
+        sd = (knee - median) / _KNEE
+
+        def curve(f: Floats) -> Floats:
+            if np.isinf(self.family.ceiling):
+                f = np.minimum(f, knee) + np.log1p(np.maximum(f - knee, 0))
+            return self.family.inverse(np.minimum(f, 300))[0]
+
+        nodes = curve(median + sd * _SCORES[:, None])
+        mean, middle = _RULE @ nodes, curve(median)
+        if np.isinf(self.family.ceiling):
+            mean = middle * (mean / np.maximum(middle, 1e-300)) ** np.interp(sd, _MEANINGLESS, (1, 0))
+        return Spread(mean, np.sqrt(_RULE @ (nodes - mean) ** 2), curve(np.array(quantiles)))
 
     def sampled_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], observe: Any = None) -> Spread:
         """From draws, which `observe(part, draws)` may first turn into observations."""
@@ -73,7 +86,7 @@ class LinkedCurves(Curves):
         """Of a new count over its exposure, or of new successes over their trials."""
         given, rng = np.broadcast_to(1.0 if amounts is None else amounts, len(at))[:, None], generator(None)
         if amounts is None and np.any(sizes(self.model.series) != 1):
-            raise InputError(f"Give {self.family.column} for the new observation, as the fit had it.")
+            raise InputError(f"Give {new_size(self.family.column)} for the new observation, as the fit had it.")
 
         def observe(part: slice, draws: Floats) -> Floats:
             if self.model.has(Autocorrelation.name):

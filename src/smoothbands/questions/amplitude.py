@@ -22,7 +22,7 @@ _INTERPOLATE_FROM = 20_000
 class Band:
     """The posterior `mean` and `sd` at the points `x`, with the band's `lower` and `upper` edges.
 
-    Where a Poisson rate is uncertain by a factor of more than about 15, its mean is capped at its 91% quantile.
+    Where a Poisson rate is uncertain by a factor of hundreds, a mean says nothing, and `mean` tends to the median.
     For the noise and the local length, `mean` is the posterior median.
     """
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError, check_choice
+from smoothbands.base import Floats, InputError, check_choice, option
 from smoothbands.data.wording import Answer, odds_text, probability_text
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.means import POLYNOMIALS, GivenCurve, Mean, read_mean
@@ -66,7 +66,7 @@ def comparable_kernels(kernels: Sequence[str] | None, options: dict[str, Any]) -
     if not has_line and not all(KERNELS[name].stationary for name in names):
         raise InputError(
             "The spline has a flat prior on a straight line, so its evidence is comparable only if the other kernels "
-            'have that too. Use mean="linear".'
+            f"have that too. Use {option('mean', 'linear')}."
         )
     return names
 

@@ -21,7 +21,9 @@ _POINTS_AT_ONCE = 1000
 def noise_band(curves: Curves, level: float, at: Any) -> Band:
     posterior, model = curves.posterior, curves.model
     if model.family.linked:
-        raise InputError("Counts have no noise of their own: their scatter follows the curve. See prediction_band.")
+        raise InputError(
+            "Counts have no noise of their own: their scatter follows the curve. Ask for a prediction band."
+        )
 
     def sds(nodes: Nodes, x: Floats) -> Floats:
         return model.unit * np.sqrt(np.add(*model.noise_variances(posterior.terms(nodes, x), None)))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from smoothbands.base import InputError, check_choice
+from smoothbands.base import InputError, check_choice, option
 from smoothbands.data.options import check_level
 from smoothbands.data.series import Series, read_series
 from smoothbands.data.wording import counted, percent
@@ -69,7 +69,8 @@ class SizerMap:
         lines = [f"{self._title}, from {counted(self.n, 'row')}.", significance.describe_map(self._cells)]
         if self._fit is not None:
             low, high = map(self._cells.axis.length_text, self._credible(None, 0.95))
-            lines.append(f"The posterior finds bandwidths from {low} to {high} credible.")
+            aside = "" if self._fit.period is None else " for the trend. The season needs finer ones"
+            lines.append(f"The posterior finds bandwidths from {low} to {high} credible{aside}.")
         return "\n".join(lines)
 
     def _credible(self, fit: "Fit | None", level: float) -> Any:
@@ -132,7 +133,13 @@ def sizer(
     rule, level = check_choice("quantile", quantile or ("global" if bayes else "row"), rules), check_level(level)
     if options and (not bayes or fit is not None):
         raise InputError(f'{", ".join(options)} would set up a new fit, which only method="bayes" without fit= makes.')
-    series = FAMILIES["gaussian"].checked(read_series(x, y, data, None if yerr is None else ("yerr", yerr)))
+    cycle = fit._curves.axis.positions(np.arange(2.0)) if fit is not None and fit._curves.axis.cyclic else None
+    series = read_series(x, y, data, None if yerr is None else ("yerr", yerr), options.get("cyclic", cycle))
+    series = FAMILIES["gaussian"].checked(series)
+    if not bayes and fit is not None and fit._model.series.sides is not None:
+        raise InputError(
+            f"The classic map would take limits for measurements. Use {option('method', 'bayes')}, or leave them out."
+        )
     if fit is not None and not _same_range(fit, series):
         raise InputError("fit was made from other data. Give a fit to the same x and y.")
     space = significance.scale_space(series.axis, points, bandwidths)

@@ -54,7 +54,7 @@ class Recipe:
     def fit(self, group: Group) -> Fit:
         if PROBLEM in group:
             raise InputError(group[PROBLEM])
-        return fit(**{role: group[role] for role in self.columns}, **self.options)
+        return fit(**self.options | {role: group[role] for role in (*self.columns, "limit") if role in group})
 
     def rows(self, groups: list[Any]) -> list[Row]:
         """Each group may also be a function that loads it."""

@@ -80,5 +80,9 @@ def file_per_object(
 def _load(file: Path, reading: dict[str, Any], columns: dict[str, str]) -> Group:
     with warnings.catch_warnings(record=True, action="always", category=ReadingWarning) as notes:
         table = read_table(file, **reading)
-        group = {role: table.measurements(name, dates=role == "x") for role, name in columns.items()}
+        limited = "limit" not in columns and table.has_limits(columns["y"])
+        group = dict(zip(("y", "limit"), table.limits(columns["y"]), strict=True)) if limited else {}
+        group |= {
+            role: table.measurements(name, dates=role == "x") for role, name in columns.items() if role not in group
+        }
     return group | {NOTES: [str(note.message) for note in notes or ()]}

@@ -10,7 +10,7 @@ from smoothbands.base import InputError, Integers
 from smoothbands.model.families import ROW_OPTIONS
 from smoothbands.surveys.features import Recipe, Row
 from smoothbands.surveys.workers import run_locally, with_progress
-from smoothbands.tables.columns import check_names, is_missing, numeric_column, read_column
+from smoothbands.tables.columns import check_names, is_missing, numeric_column, read_column, with_limits
 from smoothbands.tables.table import Table
 
 
@@ -84,7 +84,10 @@ def _fit_frame(
         labels = [column.tolist() for column in frame.values()]
     members = _group_rows(labels)
     x = read_column(named["x"], "x", data)
-    columns = {role: numeric_column(name, role, data).values for role, name in named.items() if role != "x"}
+    y, sides = with_limits(named["y"], data)
+    sources = {} if sides is None else {"limit": sides}
+    sources |= named | {"y": y}
+    columns = {role: numeric_column(source, role, data).values for role, source in sources.items() if role != "x"}
     if {*map(len, columns.values()), *map(len, labels)} != {len(x.values)}:
         raise InputError("The columns of data differ in length. Give each one value for every row.")
     columns["x"] = x.values if x.times is None else x.times

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.base import InputError, optional_import
+from smoothbands.base import InputError, option, optional_import
 from smoothbands.tables.clock import from_astropy_time, from_julian
 from smoothbands.tables.table import ReadingWarning
 
@@ -48,7 +48,7 @@ def _choose(names: list[str], wanted: str | None, noun: str) -> str:
         raise InputError(f"it has no {noun} with rows of numbers. Check that it is the right file.")
     if wanted is None:
         if len(names) > 1:
-            message = f"Read the {noun} {names[0]!r}. Choose another with sheet: {', '.join(names[1:])}."
+            message = f"Read the {noun} {names[0]!r}. Choose another with {option('sheet')}: {', '.join(names[1:])}."
             warnings.warn(message, ReadingWarning, stacklevel=5)
         return names[0]
     options = {str(k): name for k, name in enumerate(names, 1)} | {name.casefold(): name for name in names}

@@ -3,6 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+from smoothbands.base import option
+
 MARKERS = frozenset([
     "", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing", "nd",
     "n.d.", "indef", "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "?", "\\n", "#div/0!", "#value!", "#num!",
@@ -97,7 +99,9 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
         found = f"{limits:,} limit{'s' * (limits > 1)} such as {example!r}"
         if not spelling.drop_limits:
             return Reading(
-                trimmed, "text", f"has {found}, which are not measurements. Leave those rows out with drop_limits=True."
+                trimmed,
+                "text",
+                f"has {found}, which are not measurements. Leave those rows out with {option('drop_limits', True)}.",
             )
         absent, note = (
             f"{absent} OR regexp_matches({trimmed}, {literal(LIMIT)})",
@@ -138,9 +142,9 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
 
     meant = max(failures, key=lambda name: failures[name][0])  # It is the one that got furthest.
     row, text = failures[meant]
-    remedy = "Correct it, or if it marks a missing value, name it with missing."
+    remedy = f"Correct it, or if it marks a missing value, name it with {option('missing')}."
     if spelling.date_format or re.match(r"\s*(\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3})[-/. ]\d\d\b", text):
-        remedy = "If the column holds dates, give their date_format, as in %d/%m/%y."
+        remedy = f"If the column holds dates, give their {option('date_format')}, as in %d/%m/%y."
     nearest = Reading(*readings[meant]), f"CASE WHEN {readings[meant][0]} IS NULL THEN {cell} END"
     return Reading(
         trimmed, "text", f"has {text!r} in row {row:,}, which is not a number or a date. {remedy}", nearest=nearest
@@ -153,13 +157,13 @@ def _ambiguity(example: str, kind: str, marks: DecimalMarks) -> str | None:
         formats = " or ".join(_format_like(example, *order) for order in (("%d", "%m"), ("%m", "%d")))
         return (
             f"has dates such as {example!r}, where either the day or the month could come first. "
-            f"Say which with date_format, as in {formats}."
+            f"Say which with {option('date_format')}, as in {formats}."
         )
     if marks.point != marks.comma if "," in example else not marks.comma:
         return None
     return (
         f"has numbers such as {example!r}, whose mark could be decimal or thousands. "
-        'Say which mark is decimal, with decimal="." or decimal=",".'
+        f"Say which mark is decimal, with {option('decimal', '.')} or {option('decimal', ',')}."
     )
 
 

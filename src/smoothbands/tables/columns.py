@@ -50,6 +50,14 @@ def check_names(wanted: list[Any], data: Any) -> None:
             raise InputError(f"There is no column {name!r}. The columns are: {', '.join(map(str, names))}.")
 
 
+def with_limits(source: Any, data: Any) -> tuple[Any, Any]:
+    """If this names a file's column with cells such as <12.8, its numbers and their sides. Or else itself and None."""
+    if not (isinstance(data, Table) and isinstance(source, str | int) and data.has_limits(source)):
+        return source, None
+    values, sides = data.limits(source)
+    return Column(data.find(source), values), sides
+
+
 def numeric_column(source: Any, role: str, data: Any = None) -> Column:
     column = read_column(source, role, data)
     if column.clock is not None:

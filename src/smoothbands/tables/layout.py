@@ -1,19 +1,16 @@
 """Where, in the lines that people put around it, a table begins and ends, and what its columns are called."""
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from smoothbands.base import InputError
+from smoothbands.base import InputError, option
 from smoothbands.tables.cells import MARKERS, DecimalMarks, decimal_marks
+from smoothbands.tables.row_shape import COMMENT, VALUE, RowShape, single_spaced, sniff_delimiter
 
 _PIECE = 1 << 18
 _HEAD = 200_000  # characters, which must reach past any preamble
 _SAMPLE = 100  # rows
-_DELIMITERS = "\t;|,"  # in order of preference, because commas also occur inside numbers
-_COMMENT = r"[ \t]*(?:#(?!N/A|NA\b|[A-Z/0]+[!?])|%|//)"
 _UNITS = re.compile(
     r"""(?x) | \(.*\) | \[.*\] | \d+[sdn] | TS | RN | Avg | Smp | Tot | Min | Max | - | %
     | (?i: deg\ ?[cfk]? | [°º].? | pp[mbt] | utc )
@@ -23,14 +20,6 @@ _QUOTED = re.compile(r'(?m)(?:(?<=[,;\t|])|^)"(?:[^"]|""){0,2000}?"(?=[,;\t|]|$)
 _ESCAPED_QUOTE = re.compile(r'\\"[^,;\t|\n]')  # A quoted path may end in a backslash, but then the cell ends too.
 _OPEN_QUOTE = re.compile(r'(?m)^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+"')
 _TOTAL = re.compile(r"(?i)\W*(grand )?(totals?|sum|mean|average)\b")
-
-# Loosely, anything that might be a number, a limit or a date. Reading it exactly is the job of `cells`.
-_VALUE = re.compile(
-    r"""(?ix) [<>≤≥~=]* \s* [-+\u2212(]? [$€£]? [-+]?
-        (?: [.,]?\d [\d\s.,:/'\u2019+-]* (?:[edt][-+]?[\d:.+-]+)? \s* (?:z|utc|[ap]m)? | inf(?:inity)? ) \s* [%)$€£*]?
-    | .* \b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* [-\s.,/]+ \d [\d\s,:]* (?:[ap]m)?
-    | \d{4} [-\s]? q[1-4] | true | false | yes | no"""
-)
 
 
 @dataclass(frozen=True)
@@ -43,45 +32,6 @@ class Layout:
     notes: list[str]
 
 
-class _Shape:
-    """What a sample of the data rows looks like, against which any other line is judged."""
-
-    def __init__(self, sample: list[str], delimiter: str) -> None:
-        self.delimiter, self.aligned = delimiter, delimiter == " "
-        self.rows = [self.split(line) for line in sample]
-        widths = Counter(map(len, self.rows))
-        self.width = widths.most_common(1)[0][0] if self.aligned else max(widths)
-        self.typed = [k for k in range(self.width) if _mostly_values([row[k] for row in self.rows if k < len(row)])]
-
-    @property
-    def comment(self) -> str:
-        """Where the first column is text, "#3" is a label."""
-        return _COMMENT if self.aligned or self.typed[:1] == [0] else r"[ \t]*#+(?:\s|$)"
-
-    def split(self, line: str) -> list[str]:
-        reader = csv.reader(
-            [_single_spaced(line) if self.aligned else line], delimiter=self.delimiter, skipinitialspace=True
-        )
-        cells = [cell.strip() for cell in next(reader, [])]
-        while cells and not cells[-1]:
-            cells.pop()
-        return cells
-
-    def tally(self, line: str) -> tuple[int, int]:
-        """How many values, and how much other text, a line has in the columns that hold values."""
-        cells = [] if re.match(self.comment, line) else self.split(line)
-        filled = [cells[k] for k in self.typed if k < len(cells) and cells[k].lower() not in MARKERS]
-        values = sum(bool(_VALUE.fullmatch(cell)) for cell in filled)
-        return values, len(filled) - values
-
-    def is_data(self, line: str) -> bool:
-        values, others = self.tally(line)
-        return values >= max(min(2, len(self.typed)), others + 1, 1)
-
-    def is_blank(self, line: str) -> bool:
-        return not re.sub(_COMMENT, "", line).strip(f' \t-=_+|"{self.delimiter}')
-
-
 def find_layout(text: str, delimiter: str | None, decimal: str | None, header_line: int | None) -> Layout:
     """`header_line` counts from 1, and is 0 if there is no header."""
     if "\r" in text:
@@ -90,11 +40,11 @@ def find_layout(text: str, delimiter: str | None, decimal: str | None, header_li
         text = text.replace('\\"', '""')
     text, notes = _unwrapped(text)
     lines = text[:_HEAD].split("\n")[: -1 if len(text) > _HEAD else None]
-    numeric = [line for line in lines if re.search(r"\d", line) and not re.match(_COMMENT, line)]
+    numeric = [line for line in lines if re.search(r"\d", line) and not re.match(COMMENT, line)]
     if not numeric:
         raise InputError("it has no rows of numbers. Check that it is the right file.")
     sample = numeric[len(numeric) // 2 :][:_SAMPLE] if len(numeric) > 20 else numeric
-    shape = _Shape(sample, delimiter or _delimiter(sample, decimal))
+    shape = RowShape(sample, delimiter or sniff_delimiter(sample, decimal))
     if header_line is None:
         start, header = _start_and_header(lines, shape)
     elif not 0 <= header_line < len(lines):
@@ -123,13 +73,13 @@ def _unwrapped(text: str) -> tuple[str, list[str]]:
     return _QUOTED.sub(joined, text) if '"' in text and _OPEN_QUOTE.search(text) else text, notes
 
 
-def _first_row(lines: list[str], shape: _Shape) -> int:
+def _first_row(lines: list[str], shape: RowShape) -> int:
     if (start := next((index for index, line in enumerate(lines) if shape.is_data(line)), None)) is None:
         raise InputError("it has no columns of numbers or dates. Check that it is a table, with a row for each point.")
     return start
 
 
-def _start_and_header(lines: list[str], shape: _Shape) -> tuple[int, str]:
+def _start_and_header(lines: list[str], shape: RowShape) -> tuple[int, str]:
     """The index of the first data row, and the line above it that may name the columns."""
     start = _first_row(lines, shape)
     above = [index for index in range(start) if not shape.is_blank(lines[index])]
@@ -143,9 +93,9 @@ def _start_and_header(lines: list[str], shape: _Shape) -> tuple[int, str]:
         line = lines[index := above.pop()]
         cells, (values, others) = _header_cells(line, shape), shape.tally(line)
         if re.match(shape.comment, line):
-            if len(cells) == shape.width and not any(map(_VALUE.fullmatch, cells)):
+            if len(cells) == shape.width and not any(map(VALUE.fullmatch, cells)):
                 return start, line
-            if not all(map(_VALUE.fullmatch, cells)):  # Rows that were commented out may lie below the header.
+            if not all(map(VALUE.fullmatch, cells)):  # Rows that were commented out may lie below the header.
                 above = [other for other in above if not re.match(shape.comment, lines[other])]
         elif others and header_is_above() and (all(map(_UNITS.fullmatch, cells)) or not any(cells[:2])):
             continue  # a line of units, or the rest of some long names
@@ -156,9 +106,9 @@ def _start_and_header(lines: list[str], shape: _Shape) -> tuple[int, str]:
     return start, ""
 
 
-def _is_numbered_header(cells: list[str], shape: _Shape) -> bool:
+def _is_numbered_header(cells: list[str], shape: RowShape) -> bool:
     """Such as "month, 2019, 2020", or the "0, 1" that pandas writes for columns with no names."""
-    if shape.typed[0] == 0 and cells[0].lower() not in MARKERS and not _VALUE.fullmatch(cells[0]):
+    if shape.typed[0] == 0 and cells[0].lower() not in MARKERS and not VALUE.fullmatch(cells[0]):
         return True
     numbers = cells[1:] if not cells[0] else cells
     others = [row[-1] for row in shape.rows if row and row != cells]
@@ -166,13 +116,13 @@ def _is_numbered_header(cells: list[str], shape: _Shape) -> bool:
     return numbers == list(map(str, range(len(numbers)))) and unlike
 
 
-def _header_cells(line: str, shape: _Shape) -> list[str]:
-    cells = shape.split(re.sub(f"^{_COMMENT}+", "", line))
+def _header_cells(line: str, shape: RowShape) -> list[str]:
+    cells = shape.split(re.sub(f"^{COMMENT}+", "", line))
     spaced = re.split(r"\s*[;,\t]\s*|\s{2,}", line.strip("# \t"))  # for names with single spaces, or with delimiters
     return spaced if shape.aligned and len(cells) != shape.width == len(spaced) else cells
 
 
-def _names(header: str, shape: _Shape, decimal: str | None) -> tuple[list[str | None], bool]:
+def _names(header: str, shape: RowShape, decimal: str | None) -> tuple[list[str | None], bool]:
     """A name or None for each column, and whether the first holds R's row names."""
     names, labels = _header_cells(header, shape), [row[0] for row in shape.rows if row]
     longer = sum(len(row) > len(names) for row in shape.rows)
@@ -185,7 +135,7 @@ def _names(header: str, shape: _Shape, decimal: str | None) -> tuple[list[str | 
     if len(names) == 1 and (shape.delimiter, shape.width, decimal) == (",", 2, None) and _could_be_one_number(shape):
         raise InputError(
             f"its rows, such as {','.join(shape.rows[0])!r}, could be one number with a decimal comma, or two. "
-            'Say which, with decimal="," or decimal=".".'
+            f"Say which, with {option('decimal', ',')} or {option('decimal', '.')}."
         )
     if 1 < len(names) < needed and not shape.aligned:
         if 2 * longer > len(labels):
@@ -199,11 +149,11 @@ def _names(header: str, shape: _Shape, decimal: str | None) -> tuple[list[str | 
     return [None] * row_names + [name or None for name in names], row_names
 
 
-def _could_be_one_number(shape: _Shape) -> bool:
+def _could_be_one_number(shape: RowShape) -> bool:
     return all(re.fullmatch(r"[-+]?\d+(,\d+)?", ",".join(row)) for row in shape.rows)
 
 
-def _body(text: str, start: int, shape: _Shape) -> tuple[Iterator[str], list[str]]:
+def _body(text: str, start: int, shape: RowShape) -> tuple[Iterator[str], list[str]]:
     """The rows without comments or a footer, and a note on each line of the footer."""
     if any(text.find(mark, start) >= 0 for mark in "#%/"):
         trailing = r'|[ \t]+#[ \t][^"\n]*$' * shape.aligned
@@ -219,38 +169,5 @@ def _body(text: str, start: int, shape: _Shape) -> tuple[Iterator[str], list[str
             footer.insert(0, f"Left out a line after the table: {line.strip()[:60]!r}.")
         end = newline
     if shape.aligned:
-        return iter([_single_spaced(text[start:end])]), footer[:3]
+        return iter([single_spaced(text[start:end])]), footer[:3]
     return (text[k : min(k + _PIECE, end)] for k in range(start, end, _PIECE)), footer[:3]
-
-
-def _delimiter(sample: list[str], decimal: str | None) -> str:
-    """The standard library's sniffer, on data rows with their quoted text blanked."""
-    text = re.sub(r'"[^"\n]*"|\'', "", "\n".join(sample))
-    even = len({len(line.split()) for line in sample}) == 1
-    filled = {tuple(bool(cell.strip()) for cell in line.split("\t")) for line in sample}
-    even &= len(filled) == 1 or len(set(map(len, filled))) > 1  # Gaps in a fixed number of cells are empty cells.
-    aligned_despite = {
-        "\t": even and re.search(r"\t\t| \t|\d +-?\d+\.", text),  # a mixture of tabs and spaces
-        ",": re.search(r"(?m)^\s*[-+]?[\d.,]*\d[ \t]+[-+]?\d+,\d+(\s|$)", text)  # decimal commas
-        or (decimal == "," and all(re.fullmatch(r"\s*[-+]?[\d.]+(,\d+)?\s*", line) for line in sample)),
-    }
-    for delimiter in filter(text.__contains__, _DELIMITERS):
-        if aligned_despite.get(delimiter):
-            break
-        try:
-            return csv.Sniffer().sniff(text, delimiter).delimiter
-        except csv.Error:
-            if 2 * sum(delimiter in line for line in text.split("\n")) > len(sample):  # rows of uneven length
-                return delimiter
-    return " "
-
-
-def _single_spaced(text: str) -> str:
-    if ":" in text:
-        text = re.sub(r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}) (?=\d\d?:\d\d)", r"\1T", text)  # one cell, not two
-    return "\n".join(map(" ".join, map(str.split, text.split("\n"))))
-
-
-def _mostly_values(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell.lower() not in MARKERS]
-    return 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in filled) >= max(len(filled), 1)

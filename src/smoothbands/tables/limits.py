@@ -1,37 +1,37 @@
 """Cells such as <12.8, and which way they point."""
 
 import re
-import warnings
 from typing import Any
 
-import numpy as np
-
-from smoothbands.base import InputError
-from smoothbands.tables.columns import Column
-from smoothbands.tables.table import ReadingWarning, Table
+from smoothbands.base import InputError, option
+from smoothbands.tables.cells import Reading, Spelling, interpret
 
 READINGS = ("literal", "magnitudes")
+_MAGNITUDE = re.compile(r"(?i)(?<![a-z])[ubvrigzjhk]?mag(s|nitudes?|psf)?(?![a-z])")
 
 
-def with_limits(table: Table, column: str | int) -> tuple[Any, Any]:
-    """The column's numbers and each one's side, if it holds limits; or else the column as it was named, and None."""
-    if (found := table.limits(name := table.find(column))) is None:
-        return column, None
-    values, sides, how = found
-    measured = values[(sides == 0) & ~np.isnan(values)]
-    if how is None and re.search(r"(?i)(?<![a-z])[ubvrigzjhk]?mag(s|nitudes?|psf)?(?![a-z])", name):
+def read_limits(query: Any, source: str, name: str, spelling: Spelling) -> tuple[Reading, Reading]:
+    """The numbers in a column that holds limits, and each one's side. `query` is as for `interpret`."""
+    values = interpret(query, f"ltrim({source}, ' <>=≤≥')", spelling._replace(date_format=None))
+    if values.kind != "number":
+        raise InputError(f"The column {name!r} {values.problem or 'holds dates, which cannot be limits.'}")
+    first, number, how = f"left(trim({source}), 1)", values.expression, spelling.limits
+    side = f"(CASE WHEN {first} IN ('<', '≤') THEN -1 WHEN {first} IN ('>', '≥') THEN 1 ELSE 0 END)::DOUBLE"
+    if how is None and _MAGNITUDE.search(name):
         how = "magnitudes"
     elif how is None:
         # A detection limit lies towards the end of the measurements that it points to.
-        at_that_end = len(measured) and np.median(sides[sides != 0] * (values[sides != 0] - np.median(measured))) > 0
-        if not at_that_end or name.startswith("column "):
+        (usual,) = query(f"coalesce(median({number}), 0)", f"{side} = 0")
+        beyond, example = query(f"median({side} * ({number} - ({usual!r}))), min({source})", f"{side} <> 0")
+        if not (beyond or 0) > 0 or name.startswith("column "):
             raise InputError(
-                f"The column {name!r} has limits, and in magnitudes '<' means fainter, which is a larger number. "
-                'Say which is meant, with limits="literal" or limits="magnitudes", or use drop_limits=True.'
+                f"The column {name!r} has limits such as {example!r}, and in magnitudes '<' means fainter, which is a "
+                f"larger number. Say which is meant, with {option('limits', 'literal')} or "
+                f"{option('limits', 'magnitudes')}, or use {option('drop_limits', True)}."
             )
-    meaning = "fainter than: a larger number" if how == "magnitudes" else "below"
-    other = READINGS[how != "magnitudes"]
-    message = f"The column {name!r} has limits, where '<' was read as {meaning}. Reverse that with limits=\"{other}\"."
-    if found[2] is None:
-        warnings.warn(message, ReadingWarning, stacklevel=3)
-    return Column(name, values), -sides if how == "magnitudes" else sides
+    fainter = how == "magnitudes"
+    note = (
+        f"has limits, where '<' was read as {'fainter than: a larger number' if fainter else 'below'}. "
+        f"Reverse that with {option('limits', READINGS[not fainter])}."
+    )
+    return values, Reading(f"0 - {side}" if fainter else side, "number", note=None if spelling.limits else note)

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.base import InputError
-from smoothbands.tables.cells import Reading, Spelling, interpret, literal
+from smoothbands.base import InputError, option
+from smoothbands.tables.cells import LIMIT, Reading, Spelling, interpret, literal
 from smoothbands.tables.fills import fill_values
 from smoothbands.tables.hidden_dates import compact_dates, looks_like_months, past_midnight
+from smoothbands.tables.limits import read_limits
 
 PROBLEM = "problem"  # the key, in a group, of the reason why it cannot be fitted
 _SORT_MEMORY = "256MB"
@@ -108,20 +109,20 @@ class Table(Mapping[str, Any]):
             raise InputError(f"The column {name!r} {problem}")
         return values
 
-    def limits(self, name: str) -> tuple[Any, Any, str | None] | None:
-        """If the column holds limits: its numbers, -1 for each < and 1 for each >, and any reading that was stated."""
-        source = self._columns[name]
-        if self._spelling.drop_limits or "limit" not in (self._load(name)[1] or ""):
-            return None
-        reading = interpret(self._first, f"ltrim({source}, ' <>=≤≥')", self._spelling._replace(date_format=None))
-        if reading.kind != "number":
-            raise InputError(f"The column {name!r} {reading.problem or 'holds dates, which cannot be limits.'}")
-        first = f"left(trim({source}), 1)"
-        sides = self._fetch(f"CASE WHEN {first} IN ('<', '≤') THEN -1 WHEN {first} IN ('>', '≥') THEN 1 ELSE 0 END")
-        fills: Counter[tuple[str, float]] = Counter()
-        values = self._numbers(name, np.ma.filled(self._fetch(reading.expression), np.nan), fills, dates=False)
+    def has_limits(self, column: str | int) -> bool:
+        source = self._columns[self.find(column)]
+        if self._spelling.drop_limits or self._types[source] != "VARCHAR":
+            return False
+        return self._first("row", f"regexp_matches(trim({source}), {literal(LIMIT)})") is not None
+
+    def limits(self, column: str | int) -> tuple[Any, Any]:
+        """The numbers of a column that `has_limits`, and each one's side."""
+        name, fills = self.find(column), Counter[tuple[str, float]]()
+        numbers, sides = read_limits(self._first, self._columns[name], name, self._spelling)
+        values = self._numbers(name, np.ma.filled(self._fetch(numbers.expression), np.nan), fills, dates=False)
+        self._remark(name, sides.note)
         self._report(fills)
-        return values, sides.astype(float), self._spelling.limits
+        return values, self._fetch(sides.expression)
 
     def labels(self, column: str | int) -> Any:
         """A column exactly as it was written, so that long identifiers and leading zeros survive."""
@@ -141,13 +142,16 @@ class Table(Mapping[str, Any]):
         """
         readings = {name: self._reading(self._columns[name], role == "x") for role, name in columns.items()}
         strays = []
+        if "limit" not in columns and self.has_limits(y := columns["y"]):
+            columns = columns | {"limit": f"{y} "}
+            readings[y], readings[f"{y} "] = read_limits(self._first, self._columns[y], y, self._spelling)
         for name, reading in readings.items():
             if reading.nearest and self._first(f"count({reading.nearest[1]}) < 0.1 * count(*)", "true")[0]:
                 readings[name] = reading.nearest[0]
                 strays.append(f"{literal(f'The column {name!r} has ')} || {reading.nearest[1]}")
             elif reading.problem:
                 raise InputError(f"The column {name!r} {reading.problem}")
-            self._remark(name, reading.note)
+            self._remark(name.rstrip(), reading.note)
         if scratch is not None and not self._spilling:
             self._connection.execute(
                 f"SET temp_directory = {literal(str(scratch))}; SET memory_limit = '{_SORT_MEMORY}'; SET threads = 1"
@@ -169,7 +173,9 @@ class Table(Mapping[str, Any]):
                     arrays[name] = np.array(values, _TIME_TYPES[reading.kind])
             stray = next(filter(None, found), None)
             problem = (
-                {PROBLEM: f"{stray[:200]}, which is not a number or a date. Name it with missing."} if stray else {}
+                {PROBLEM: f"{stray[:200]}, which is not a number or a date. Name it with {option('missing')}."}
+                if stray
+                else {}
             )
             yield key, {role: arrays[name] for role, name in columns.items()} | problem
         self._report(fills)
@@ -198,10 +204,10 @@ class Table(Mapping[str, Any]):
             text = f"coalesce(trim({source}::VARCHAR), '')"
             test = f"{text} IN ({', '.join(map(literal, options))})"
             # A value that is there as written means those rows alone: 1.1 and 1.10 may be two objects.
-            options = {option for option in options if self._first("row", f"{text} = {literal(option)}") is None}
+            options = {one for one in options if self._first("row", f"{text} = {literal(one)}") is None}
             # Beyond 15 digits, different identifiers are the same double.
             if options and reading.kind != "text" and not re.search(r"\d{16}", value):
-                constants = ", ".join(self._constant(option, reading.kind, strict=False) for option in options)
+                constants = ", ".join(self._constant(one, reading.kind, strict=False) for one in options)
                 test = f"({test} OR coalesce({reading.expression} IN ({constants}), false))"
             test = f"NOT {test}" if relation == "!=" else test
         if self._first("row", test) is None:
@@ -286,7 +292,8 @@ class Table(Mapping[str, Any]):
             values = np.where(values == fill, np.nan, values)
         if dates and looks_like_months(values):
             self._remark(
-                name, "was read as numbers. If it holds months such as 11.2023, say so with date_format %m.%Y."
+                name,
+                f"was read as numbers. If it holds months such as 11.2023, say so with {option('date_format')} %m.%Y.",
             )
         return compact_dates(values) if dates else values
 
@@ -295,7 +302,8 @@ class Table(Mapping[str, Any]):
             self._remark(
                 name,
                 f"has {fill:.7g} in {count:,} row{'s' * (count > 1)}, far from its other values, so that was read as "
-                f'missing. Confirm it with missing="{fill:.7g}", or keep it with keep_fills=True.',
+                f"missing. Confirm it with {option('missing', format(fill, '.7g'))}, "
+                f"or keep it with {option('keep_fills', True)}.",
             )
 
     @staticmethod

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError
+from smoothbands.base import Floats, InputError, option
 from smoothbands.data.series import Series, check_varies
 
 # By these codes, compiled loops choose a family's `tilted_moments`.
@@ -63,7 +63,7 @@ class Family:
     dispersion = 0.0  # for counts: see `Counts.inflation`
 
     def with_df(self, df: Any) -> "Family":
-        raise InputError('df sets the weight of the tails, so it needs family="student_t".')
+        raise InputError(f"df sets the weight of the tails, so it needs {option('family', 'student_t')}.")
 
     def checked(self, series: Series) -> Series:
         check_varies(series)
@@ -165,6 +165,6 @@ def refuse_rows(series: Series, wrong: Any, name: str, values: Floats, rule: str
             + (
                 "Correct that row, or mark it as missing."
                 if keep is None
-                else f'Correct that row, or keep only those with where="{keep}".'
+                else f"Correct that row, or keep only those with {option('where', keep)}."
             )
         )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError
+from smoothbands.base import Floats, InputError, option
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import BINOMIAL, refuse_rows, sizes
 from smoothbands.model.families.counts import LARGEST_COUNT, LARGEST_LOG, Counts, log_factorials
@@ -14,7 +14,7 @@ class Binomial(Counts):
     name, column, code, ceiling = "binomial", "trials", BINOMIAL, 1.0
 
     def checked(self, series: Series) -> Series:
-        remedy = "" if series.extra is not None else ", which is 1 unless you say otherwise with trials"
+        remedy = "" if series.extra is not None else f", which is 1 unless you say otherwise with {option('trials')}"
         series = super().checked(series)
         trials = sizes(series)
         wrong = (trials < 1) | (trials != np.round(trials)) | (trials > LARGEST_COUNT)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError
+from smoothbands.base import Floats, InputError, option
 from smoothbands.compiled.jit import inlined
 from smoothbands.compiled.lanes import any_above, clip, exp, larger, log, sqrt
 from smoothbands.data.series import Series
@@ -79,7 +79,7 @@ class Counts(ApproximatedFamily):
 
     def checked(self, series: Series) -> Series:
         y = series.y
-        rule = f'Under family="{self.name}" it must be a whole number from 0 to a billion'
+        rule = f"Under {option('family', self.name)} it must be a whole number from 0 to a billion"
         refuse_rows(series, (y < 0) | (y != np.round(y)) | (y > LARGEST_COUNT), "y", y, rule)
         if not y.any():
             raise InputError("y is 0 in every row, so there is nothing to smooth. Check the choice of column.")
@@ -89,7 +89,7 @@ class Counts(ApproximatedFamily):
         if self.is_unbounded(series.sum_ties(series.y), series.sum_ties(sizes(series)), powers):
             raise InputError(
                 "The responses are separated: a polynomial in x splits them perfectly, so its slope has no limit. "
-                'Use mean="median" or "constant", with a kernel other than the spline.'
+                f"Use {option('mean', 'median')} or {option('mean', 'constant')}, with a kernel other than the spline."
             )
 
     def observed(self, series: Series) -> Floats:

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError, Integers
+from smoothbands.base import Floats, InputError, Integers, option
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.kernels import KERNELS
@@ -150,7 +150,7 @@ class CubaturePosterior(Posterior):
 
 def required(located: Located | None) -> Located:
     if located is None:
-        raise InputError('This model cannot be fitted to these data. Use fewer parts, or model="auto".')
+        raise InputError(f"This model cannot be fitted to these data. Use fewer parts, or {option('model', 'auto')}.")
     return located
 
 

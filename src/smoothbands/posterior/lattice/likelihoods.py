@@ -36,7 +36,10 @@ def infer(model: Model, *, expand: bool = True) -> LatticePosterior:
     """Integrate over the hyperparameters, with a floor under the noise if the data show too little to resolve."""
     estimated = model.noise in ("estimated", "scaled") and not model.noise_prior.is_fixed
     for floor in (0.0, _FLOOR) if estimated else (0.0,):
-        if not (posterior := integrate(model, floor, expand)).unresolved:
+        posterior = integrate(model, floor, expand)
+        # A spline's straight ends miss a curve slightly, which would pass for noise.
+        faint = estimated and not floor and not model.kernel.stationary and posterior.peak["noise_sd"][0] < _FLOOR
+        if not posterior.unresolved and not (faint and posterior.interpolates):
             return posterior
     raise too_little_noise()
 

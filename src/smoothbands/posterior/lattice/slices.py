@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError
+from smoothbands.base import Floats, InputError, option
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.compiled.threads import available, together
 from smoothbands.evidence.interface import Likelihood
@@ -189,5 +189,5 @@ class Slicer:
 def too_little_noise() -> InputError:
     return InputError(
         "The curve's distance from its mean is too many times the noise for double precision. "
-        'Check any fixed noise, yerr and mean against the units of y, or use mean="constant" or "linear".'
+        f"Check any fixed noise, yerr and mean against the units of y, or use {option('mean', 'constant')}."
     )
