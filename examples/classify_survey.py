@@ -31,8 +31,10 @@ def main():
     rows = rows[rows["id"].isin(labels.index)]
 
     shapes = sb.fit_groups("mjd", "mag", yerr="magerr", data=rows, by="id", n_jobs=-1).set_index("id")
-    # The number of rows describes the survey, not the star.
-    shapes = shapes.drop(columns=["n", "error"]).dropna(axis=1, how="all").astype(float)
+    # The number of rows and the dates describe the survey, not the star.
+    parts = shapes["parts"].str.get_dummies(" ")
+    shapes = shapes.drop(columns=["n", "error", "parts", "checks", "highest_location", "lowest_location"])
+    shapes = shapes.dropna(axis=1, how="all").astype(float).join(parts)
     plain = summary_statistics(rows)
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=arguments.repeats, random_state=0)
     forest = RandomForestClassifier(200, min_samples_leaf=2, class_weight="balanced", random_state=0)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from smoothbands.base import InputError
     from smoothbands.densities.estimate import Density, density
-    from smoothbands.fitting import compare_kernels, fit
+    from smoothbands.fitting import compare_kernels, fit, load
     from smoothbands.model.priors import HalfCauchy, Priors
-    from smoothbands.results import Fit
+    from smoothbands.results.difference import Difference, difference
+    from smoothbands.results.fit import Fit
     from smoothbands.sizers.maps import SizerMap, density_sizer, sizer
     from smoothbands.surveys.frames import fit_groups
     from smoothbands.tables.reading import read_table
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Density",
+    "Difference",
     "Fit",
     "HalfCauchy",
     "InputError",
@@ -24,8 +26,10 @@ __all__ = [
     "compare_kernels",
     "density",
     "density_sizer",
+    "difference",
     "fit",
     "fit_groups",
+    "load",
     "read_table",
     "sizer",
 ]
@@ -33,7 +37,8 @@ __all__ = [
 # Each name is imported when first used, which keeps `import smoothbands` and `--help` instant.
 _HOMES = {
     "Density": "densities.estimate",
-    "Fit": "results",
+    "Difference": "results.difference",
+    "Fit": "results.fit",
     "HalfCauchy": "model.priors",
     "InputError": "base",
     "Priors": "model.priors",
@@ -41,8 +46,10 @@ _HOMES = {
     "compare_kernels": "fitting",
     "density": "densities.estimate",
     "density_sizer": "sizers.maps",
+    "difference": "results.difference",
     "fit": "fitting",
     "fit_groups": "surveys.frames",
+    "load": "fitting",
     "read_table": "tables.reading",
     "sizer": "sizers.maps",
 }

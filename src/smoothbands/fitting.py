@@ -1,7 +1,9 @@
 """Fit a curve to data."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from smoothbands.model.stated import read_stated
 from smoothbands.posterior.choice.best import posterior_of
 from smoothbands.posterior.linked_curves import curves_of
 from smoothbands.questions.comparisons import KernelComparison, comparable_kernels, rank_kernels
-from smoothbands.results import Fit
+from smoothbands.results.fit import Fit
 from smoothbands.tables.columns import with_limits
 
 
@@ -28,6 +30,7 @@ def fit(
     *,
     data: Any = None,
     model: str | Sequence[str] | None = None,
+    covariates: Any = None,
     period: Any = None,
     cyclic: Any = None,
     kernel: str | None = None,
@@ -58,6 +61,8 @@ def fit(
         "auto" chooses among the parts "autocorrelation", "changing_spread", "outliers", "changing_smoothness",
         "trend", "season" and, for counts, "overdispersion". A list gives exactly those parts, and "plain" none.
         The default is "auto", or "plain" if `priors` are given.
+    covariates : list of column names, mapping of columns, or array, optional
+        Terms whose effects are linear; text gives categories. The curve is shown at their means.
     period : number, duration, "year", "week" or "day", optional
         The known period of a season.
     cyclic : (start, end), optional
@@ -118,13 +123,20 @@ def fit(
         chosen, extra is not None, kernel=kernel, mean=mean, priors=priors, noise=noise,
         model=model, period=period, cyclic=cyclic,
     )  # fmt: skip
-    series = read_series(x, y, data, extra, cyclic, limit)
+    series = read_series(x, y, data, extra, cyclic, limit, covariates, not chosen.linked)
     if series.sides is not None:
         if name != "gaussian":
             raise InputError(f"Limits need {option('family', 'gaussian')}. Leave out the family, or the limits.")
         chosen = Censored()
     stated = replace(stated.on(series), family_was_chosen=family is None and answers is not None)
     return Fit(curves_of(posterior_of(specify(series, chosen, stated))))
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote. It gives the same answers without fitting again. The file holds no code."""
+    from smoothbands.storage import posteriors
+
+    return Fit(curves_of(posteriors.load(Path(path))))
 
 
 def _names_noise(model: Any) -> bool:

@@ -1,13 +1,16 @@
 import io
-import os
-import shutil
+import warnings
+from pathlib import Path
 
+import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from matplotlib import font_manager
 from numpy.testing import assert_allclose
 
 import smoothbands as sb
+from smoothbands.plots.panels import draw_panels
 
 AWKWARD = {"x": "$x_1$ \\frac{ </script><b>", "y": "<script>window.hacked=1</script> &amp; ${y}"}
 
@@ -18,7 +21,7 @@ def labelled(ax):
 
 def test_the_two_curves(wave_fit):
     ax, bands = plt.subplots()[1], wave_fit.smoothness_bands()
-    assert wave_fit.plot(ax) is ax and not ax.collections
+    assert wave_fit.plot(ax, amplitude=False) is ax and not ax.collections
     lines = labelled(ax)
     assert (lines["rough"].get_linestyle(), lines["smooth"].get_linestyle()) == ("-", "--")
     assert_allclose(lines["rough"].get_xydata().T, [bands.x, bands.rough])
@@ -44,7 +47,7 @@ def test_posterior_over_prior(wave, wave_fit):
 
 
 def test_error_bars_diagnostics_and_the_map(wave, wave_fit):
-    (bars,) = sb.fit(*wave, yerr=0.2).plot().collections
+    (bars,) = sb.fit(*wave, yerr=0.2).plot(amplitude=False).collections
     assert_allclose([np.ptp(segment[:, 1]) for segment in bars.get_segments()], 0.4)
     assert_allclose(wave_fit.plot_diagnostics().lines[1].get_ydata(), wave_fit.diagnostics().residuals)
     result = sb.sizer(*wave)
@@ -75,54 +78,70 @@ def test_a_million_points_make_a_small_picture(million):
     assert ax.images[0].get_array().sum() == 1_000_000 and len(picture.getvalue()) < 1e6
 
 
-@pytest.fixture(scope="module")
-def browser():
-    programs = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
-    if not all(programs):
-        pytest.skip("needs chromium and chromedriver on the PATH")
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = programs[0]
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync"
-    for flag in flags.split() + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(programs[1])) as driver:
-        yield driver
-
-
-def test_the_reports_slider(browser, wave, tmp_path):
-    from selenium.webdriver import Keys
-
-    fit = sb.fit(*AWKWARD.values(), data=dict(zip(AWKWARD.values(), wave, strict=True)))
-    fit.report(path := tmp_path / "report.html")
-    browser.get(path.as_uri())
-    bands = fit.smoothness_bands()
-    for keys, text, curve in (
-        ((Keys.HOME, Keys.RIGHT), "2.5% quantile", bands.rough),
-        ((Keys.END, Keys.LEFT), "97.5% quantile", bands.smooth),
-    ):
-        browser.find_element("id", "slider").send_keys(*keys)
-        position = browser.find_element("id", "position").text
-        assert position.startswith(text) and position.endswith("3 optima")
-        assert_allclose(browser.execute_script("return document.getElementById('curve').data[3].y"), curve, atol=1e-5)
-    assert browser.find_element("css selector", "#curve .ytitle").get_attribute("textContent") == AWKWARD["y"]
-    assert AWKWARD["x"] in browser.find_element("tag name", "h1").text
-    assert browser.execute_script("return [window.hacked, performance.getEntriesByType('resource').length]") == [
-        None,
-        0,
-    ]
-    assert not browser.get_log("browser")
-
-
-def test_the_report_of_a_million_points(browser, million, tmp_path):
-    million.report(path := tmp_path / "report.html")
-    browser.get(path.as_uri())
-    assert path.stat().st_size < 8e6 and "50% quantile" in browser.find_element("id", "position").text
-    assert "2021" in browser.find_element("css selector", "#curve .xaxislayer-above").get_attribute("textContent")
-    assert not browser.get_log("browser")
-
-
 def test_invert_y(wave_fit):
     assert wave_fit.plot(invert_y=True).yaxis_inverted() and not wave_fit.plot().yaxis_inverted()
+
+
+def test_the_default_has_a_band_and_can_reach_past_the_data(wave_fit):
+    assert [band.get_label() for band in wave_fit.plot().collections] == ["95% pointwise band"]
+    ax = wave_fit.plot(between=(5, 14), prediction=True)
+    assert_allclose([ax.get_xlim(), labelled(ax)["rough"].get_xdata()[[0, -1]]], [(5, 14)] * 2)
+    outer, inner = (np.ptp(band.get_paths()[0].vertices[:, 1]) for band in ax.collections)
+    assert outer > inner
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_a_legend_stays_clear_of_titles_neighbours_and_data(wave_fit, layout):
+    figure, axes = plt.subplots(2, 3, figsize=(11, 7), layout=layout)
+    for k, ax in enumerate(axes.flat):
+        wave_fit.plot(ax, amplitude=k % 2 == 0 or None).set_title("A title")
+    axes[0, 1].invert_yaxis()
+    figure.draw_without_rendering()
+    for ax in axes.flat:
+        box = ax.get_legend().get_window_extent()
+        assert ax.bbox.padded(1).count_contains(box.corners()) == 4
+        assert not box.count_contains(ax.transData.transform(labelled(ax)["data"].get_xydata()))
+
+
+def test_two_fits_on_one_axes_differ(wave, wave_fit):
+    ax = sb.fit(wave[0], -wave[1]).plot(wave_fit.plot(color="red", label="_$a$"), color="green", label="b")
+    assert {line.get_color() for line in ax.lines} == {"red", "green"}
+    assert [text.get_text().split(":")[0].strip("\u200b") for text in ax.get_legend().texts] == [
+        "_$a$",
+        "_$a$",
+        "b",
+        "b",
+    ]
+
+
+def test_words_agree_with_the_eye():
+    x = np.arange(60.0)
+    fading = sb.fit(x, 8 + x / 10 + np.random.default_rng(0).normal(0, 0.1, 60))
+    assert "credibly increasing" in labelled(fading.plot(amplitude=True))
+    assert [name for name in labelled(fading.plot(amplitude=True, invert_y=True)) if "cred" in name] == [
+        "credibly falling"
+    ]
+
+
+def test_the_overview_has_a_panel_for_each_part_in_use(wave, wave_fit):
+    fit = sb.fit(*wave, model=["changing_spread", "changing_smoothness"], period=3)
+    titles = [ax.get_title("left") for ax in fit.plot_parts().axes]
+    assert titles == ["The curve", "The trend", "The season", "The local length-scale", "The noise"]
+    assert len(wave_fit.plot_parts().axes) == 1
+
+
+@pytest.mark.parametrize(("shift", "shared"), [(1, True), (100, False)])
+def test_panels_share_y_when_each_still_fills_it(wave, wave_fit, shift, shared):
+    draw_panels(figure := plt.figure(), [("a", wave_fit.plot), ("b", sb.fit(wave[0], wave[1] + shift).plot)], True)
+    assert (figure.axes[0].get_ylim() == figure.axes[1].get_ylim()) == shared
+    assert figure.axes[0].get_ylim()[0] < wave[1].min() and figure.axes[1].get_ylim()[1] > wave[1].max() + shift
+
+
+def test_letters_come_from_an_installed_font_or_are_missed_once(wave, monkeypatch):
+    fonts = [str(path) for path in Path(matplotlib.get_data_path(), "fonts", "ttf").glob("STIXGeneral.ttf")]
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: fonts)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for label in ("\N{SCRIPT SMALL G}\N{CIRCLED LATIN CAPITAL LETTER A}", "\U00030000\U00030001", "\U00030002"):
+            ax = sb.fit("x", label, data={"x": wave[0], label: wave[1]}).plot()
+            ax.figure.savefig(io.BytesIO())
+            assert len(caught) == (label >= "\U00030000")

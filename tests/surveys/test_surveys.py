@@ -111,7 +111,9 @@ def test_the_command_on_each_kind_of_input(command, frame, features, tmp_path, s
         result = command("survey", tmp_path / source, *by, "--out", out, "--contact-sheet", tmp_path / "sheet.png")
         assert "5 curves" in result.stdout and "1 could not be fitted" in result.stdout
         table = pd.read_csv(out, float_precision="round_trip") if suffix == "csv" else pd.read_parquet(out)
-        assert_allclose(table.iloc[:, 1:-1].astype(float), features.iloc[:5, 1:-1].astype(float), rtol=0)
+        numbers = features.columns[1:].difference(["parts", "checks", "error"])
+        assert_allclose(table[numbers].astype(float), features[numbers][:5].astype(float), rtol=0)
+        assert table["parts"].dropna().tolist() == features["parts"][:5].dropna().tolist()
     assert not list(tmp_path.glob("*.progress")) and (tmp_path / "sheet.png").exists()
 
 
@@ -160,7 +162,8 @@ def test_a_progress_file_of_format_1_finishes_under_the_plain_model(command, tmp
     command(*arguments, tmp_path / "plain.csv", "--model", "plain")
     command(*arguments, tmp_path / "auto.csv")
     expected = pd.read_csv(tmp_path / "plain.csv", float_precision="round_trip")
-    assert not expected.equals(pd.read_csv(tmp_path / "auto.csv", float_precision="round_trip"))
+    assert not expected.equals(pd.read_csv(tmp_path / "auto.csv"))
+    expected = expected.drop(columns=expected.loc[:, "parts":"lowest_height"].columns)
 
     inputs = sha256(repr((str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)).encode()).hexdigest()
     unset = "x y yerr exposure trials noise df length_scale signal_sd noise_sd where missing decimal date_format sheet"
@@ -174,7 +177,7 @@ def test_a_progress_file_of_format_1_finishes_under_the_plain_model(command, tmp
         database.execute("INSERT INTO rows VALUES (?)", (json.dumps([*expected.astype(object).iloc[0, :-1], None]),))
     assert "differs in --model" in command(*arguments, tmp_path / "out.csv", "--model", "auto", status=2).stderr
     assert "Resuming after 1 of 4" in command(*arguments, tmp_path / "out.csv").stderr
-    assert (tmp_path / "out.csv").read_text() == (tmp_path / "plain.csv").read_text()
+    assert (tmp_path / "out.csv").read_text() == expected.to_csv(index=False, lineterminator="\n")
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from smoothbands.data.options import check_count
-from smoothbands.results import CurvePosterior
+from smoothbands.results.smoothed import CurvePosterior
 
 
 def posterior(

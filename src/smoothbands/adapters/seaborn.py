@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from smoothbands.base import check_choice, optional_import
 from smoothbands.data.series import too_few
 from smoothbands.fitting import fit
-from smoothbands.results import Fit
+from smoothbands.results.fit import Fit
 
 Stat: Any = optional_import("seaborn.objects", "seaborn").Stat
 pandas = optional_import("pandas", "seaborn")

@@ -66,13 +66,17 @@ class Diagnostics:
             key: [getattr(check, key) for check in self.checks] for key in ("name", "fired", "statistic", "message")
         }
 
+    def table(self) -> str:
+        """Every check, with its statistic and its rule."""
+        return "\n".join(f"{'FIRED' if c.fired else 'ok':<6}{c.name:<20}{c.statistic:<9.3g}{c.rule}" for c in self)
+
     def __repr__(self) -> str:
         return "\n".join(check.message for check in self.fired) or "No check found a problem."
 
 
 def diagnose(posterior: Posterior) -> Diagnostics:
     series = posterior.model.series
-    edf = value_at(posterior.marginal("edf"), 0.5)
+    edf = posterior.typical_edf
     of_all_rows, aside = posterior.left_out_residuals(), posterior.model.outliers
     residuals = of_all_rows if aside is None else of_all_rows[aside.kept]
     checks, far = [autocorrelation(posterior, residuals, edf)], series.rows[:0]
@@ -89,7 +93,7 @@ def diagnose(posterior: Posterior) -> Diagnostics:
     checks += [_far_x(posterior), _short_record(posterior), _sparse_record(posterior), _prior_sensitivity(posterior)]
     if isinstance(posterior, CubaturePosterior):
         checks.append(_integration(posterior))
-    plain = (Check(c.name, bool(c.fired), float(c.statistic), c.message if c.fired else "") for c in checks)
+    plain = (Check(c.name, bool(c.fired), float(c.statistic), c.message if c.fired else "", c.rule) for c in checks)
     rows = series.rows[far] if aside is None else np.append(aside.series.rows[aside.aside], series.rows[far])
     return Diagnostics(tuple(plain), series.axis.positions(posterior.model.all_rows.x), of_all_rows, rows)
 
@@ -98,6 +102,7 @@ def _integration(posterior: CubaturePosterior) -> Check:
     return Check(
         "integration", posterior.worth < _LEAST_WORTH or posterior.located.drift > _MOST_DRIFT, posterior.worth,
         "The computation did not settle, so the intervals are rough. Compare them with those of a simpler model.",
+        f"independent draws that the integration is worth; fires below {_LEAST_WORTH}",
     )  # fmt: skip
 
 
@@ -112,6 +117,7 @@ def _far_x(posterior: Posterior) -> Check:
         "gap", len(x) >= 8 and gaps[widest] > 0.5 and not log_spaced, gaps[widest],
         f"There is a gap with no data from {' to '.join(ends)}, which is most of the range of x. The length-scale's "
         "default prior follows that range: check for a stray x, or set that prior yourself.",
+        "widest gap, in ranges of x; fires above 0.5",
     )  # fmt: skip
 
 
@@ -126,6 +132,7 @@ def _short_record(posterior: Posterior) -> Check:
         "short_record", _length_sets_bands(posterior) and longest > 2, longest,
         "The record is too short to put an upper limit on the length-scale, so the smooth end of its interval "
         "comes largely from the prior.",
+        "upper end of the length-scale, in ranges of x; fires above 2, in a model without parts",
     )  # fmt: skip
 
 
@@ -137,6 +144,7 @@ def _sparse_record(posterior: Posterior) -> Check:
         "sparse_record", _length_sets_bands(posterior) and gaps < fewest, gaps,
         "The length-scale may be as short as the spacing of the data, so the rough curve can follow single points, and "
         "cannot be told from correlated noise.",
+        f"lower end of the length-scale, in median gaps; fires below {fewest}, in a model without parts",
     )  # fmt: skip
 
 
@@ -165,4 +173,5 @@ def _prior_sensitivity(posterior: Posterior) -> Check:
         "prior_sensitivity", bool(names), largest,
         f"The answer leans on the prior for the {listed(names or ['model'])}: a scale three times larger or smaller "
         f"moves an end of the smoothness interval by a factor of {number_text(largest, 2)}.",
+        f"factor by which tripling a prior's scale moves the interval; fires above {_MOST_SENSITIVITY}",
     )  # fmt: skip

@@ -30,12 +30,16 @@ _MEDIAN_TO_SD = 1.4826
 
 @dataclass(frozen=True)
 class Check:
-    """One diagnostic: its `name`, whether it `fired`, its `statistic`, and a `message` for when it does."""
+    """One diagnostic: its `name`, whether it `fired`, its `statistic`, and a `message` for when it does.
+
+    `rule` says in words what the statistic measures, and where the check fires.
+    """
 
     name: str
     fired: bool
     statistic: float
     message: str
+    rule: str
 
 
 def downweighted(weights: Floats | None) -> Integers:
@@ -70,7 +74,8 @@ def autocorrelation(posterior: Posterior, residuals: Floats, edf: float) -> Chec
     # Smoothing takes out slow variation, which leaves honest residuals anticorrelated by at least about this much.
     expected = -0.6 * math.sin(math.pi * min(edf / len(series.distinct_x), 0.5)) / math.pi
     error = max(math.sqrt(np.dot(products, products)) / max(np.dot(pooled, pooled), 1e-300), n**-0.5)
-    fired = n >= _FEWEST_ROWS and correlation - expected > max(_critical(posterior) * error, _LEAST_CORRELATION)
+    most = expected + max(_critical(posterior) * error, _LEAST_CORRELATION)
+    fired = n >= _FEWEST_ROWS and correlation > most
     rougher = {None: "matern32 or matern12", 3: "matern32 or matern12", 2: "matern12"}.get(posterior.model.kernel.order)
     advice = _advice(posterior, "autocorrelation", f"A rougher kernel, such as {rougher}, may suit." if rougher else "")
     size = (
@@ -82,6 +87,7 @@ def autocorrelation(posterior: Posterior, residuals: Floats, edf: float) -> Chec
         "autocorrelation", fired, correlation,
         f"Neighbouring residuals {size}, so there is finer structure or correlated noise, and the bands are too sure "
         f"of themselves.{advice}",
+        f"correlation of neighbouring residuals; fires above {most:.2f}",
     )  # fmt: skip
 
 
@@ -108,16 +114,19 @@ def changing_spread(posterior: Posterior, residuals: Floats) -> Check:
         "changing_spread", fired, ratio,
         f"The scatter is uneven: between {' and '.join(ends)} it is {times} times that of the quietest "
         f"stretch, so the bands are too narrow there and too wide elsewhere.{advice}",
+        f"widest scatter over the narrowest; fires above {_LEAST_SPREAD_RATIO}, if that is significant",
     )  # fmt: skip
 
 
 def dispersion(posterior: Posterior, residuals: Floats) -> Check:
     squares = residuals**2
     ratio, error = squares.mean(), max(squares.std(), math.sqrt(2)) / math.sqrt(len(squares))
+    most = max(_LEAST_DISPERSION, 1 + _critical(posterior) * error)
     return Check(
-        "overdispersion", ratio > max(_LEAST_DISPERSION, 1 + _critical(posterior) * error), ratio,
+        "overdispersion", ratio > most, ratio,
         f"The counts vary {number_text(ratio, 2)} times as much as this family allows, so the curve is too rough and "
         f"its bands too narrow.{_advice(posterior, 'overdispersion')}",
+        f"variance over the family's; fires above {most:.2f}",
     )  # fmt: skip
 
 
@@ -126,7 +135,8 @@ def outliers(posterior: Posterior, residuals: Floats) -> tuple[Check, Integers]:
     scale = max(_MEDIAN_TO_SD * median(sizes), 0.25 * math.sqrt(np.mean(sizes**2)), 1e-100)
     # The search for outliers keeps a skewed tail, and runs of rows, on purpose.
     searched = posterior.model.stated.automatic or "outliers" in posterior.model.part_names
-    far = np.flatnonzero(sizes > scale * _largest_by_chance(series.n) * (3 if searched else 1))
+    most = _largest_by_chance(series.n) * (3 if searched else 1)
+    far = np.flatnonzero(sizes > scale * most)
     # A wild point pushes its neighbours' residuals the other way.
     around = residuals[np.clip(far[:, None] + np.arange(-3, 4), 0, series.n - 1)] * np.sign(residuals[far, None])
     far = far[around.min(axis=1) > -sizes[far]]
@@ -142,19 +152,20 @@ def outliers(posterior: Posterior, residuals: Floats) -> tuple[Check, Integers]:
             f"neighbours{others}. One wild point can make the curve far too rough: check it, or use "
             f"{option('family', 'student_t')}.{_advice(posterior, 'outliers')}"
         )
-    return Check("outliers", len(far) > 0, sizes.max() / scale, message), far
+    rule = f"largest residual, in robust sds; fires above {most:.1f}"
+    return Check("outliers", len(far) > 0, sizes.max() / scale, message, rule), far
 
 
 def changing_smoothness(posterior: Posterior, edf: float) -> Check:
     """A jump or a burst is fitted, and leaves little in the residuals. It shows as one very sharp bend."""
     model, series, peak = posterior.model, posterior.model.series, posterior.peak
     if model.stated.automatic or model.has("changing_smoothness") or model.has("season"):  # Its evidence was weighed.
-        return Check("changing_smoothness", False, 0.0, "")
+        return Check("changing_smoothness", False, 0.0, "", "not needed, as the fit weighed the evidence for this")
     step = min(float(peak["length_scale"][0]), 1 / max(edf, 1.0))
     x = series.distinct_x[:: 1 + int(len(series.distinct_x) / (4 * edf + 200))]
     x = x[(x >= step) & (x <= 1 - step)]
     if edf < _FEWEST_BENDS or len(x) < _FEWEST_ROWS:
-        return Check("changing_smoothness", False, 0.0, "")
+        return Check("changing_smoothness", False, 0.0, "", "not made, as the curve has too few bends")
     points, order = np.unique(x + step * np.array([[-1], [0], [1]]), return_inverse=True)
     bends = np.abs(np.diff(posterior.condition(peak, points).mean(0)[order.reshape(3, -1), 0], 2, axis=0)[0])
     ratio = bends.max() / max(_MEDIAN_TO_SD * median(bends), 1e-100)
@@ -163,6 +174,7 @@ def changing_smoothness(posterior: Posterior, edf: float) -> Check:
         f"The curve bends far more sharply near {series.axis.position_text(x[np.argmax(bends)])} than elsewhere. One "
         "length-scale cannot suit both, so expect it to be too smooth there and to ripple elsewhere."
         + _advice(posterior, "changing_smoothness"),
+        f"sharpest bend, in robust sds of the bends; fires above {_largest_by_chance(edf):.1f}",
     )  # fmt: skip
 
 

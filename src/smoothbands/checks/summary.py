@@ -7,6 +7,7 @@ import numpy as np
 
 from smoothbands.base import Integers, option
 from smoothbands.checks.diagnostics import Diagnostics
+from smoothbands.checks.residuals import Check
 from smoothbands.data.axis import number_text
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
@@ -34,9 +35,9 @@ _ERRORS_CRITICAL = 2.58
 
 def summarise(
     whole: Curves, evidence: BayesFactor, lengths: dict[str, Distribution], noise: Distribution | None,
-    bands: SmoothnessBands, diagnostics: Diagnostics, downweighted: Integers,
+    bands: SmoothnessBands, diagnostics: Diagnostics, downweighted: Integers, slopes: dict[str, Distribution],
 ) -> str:  # fmt: skip
-    posterior, curves, curved = whole.posterior, whole.of("trend"), evidence.log >= CLEAR
+    posterior, curves = whole.posterior, whole.of("trend")
     of_trend = (
         evidence
         if curves.part is None
@@ -47,6 +48,10 @@ def summarise(
     if curves.model.stated.period is not None and bayes_factor(whole.of("season"), "constant").log < CLEAR:
         lines.append("  That period was stated, and the data show no clear sign of it.")
     lines += [_about_a_random_walk(r.posterior, bands.level) for r in whole.rivals if r.model.kernel == RANDOM_WALK]
+    if slopes:
+        scale = f", on the {family.link_name} scale" if isinstance(family := curves.model.family, Counts) else ""
+        lines.append(f"The curve is shown at the means of the covariates, whose coefficients are{scale}:")
+        lines += [f"  {name}: {slope.describe(bands.level)}" for name, slope in slopes.items()]
     if posterior.floored:
         lines.append(
             f"The data have almost no noise, so a noise floor of {number_text(posterior.floor * curves.model.unit)} "
@@ -70,8 +75,12 @@ def summarise(
             f"as with {option('family', 'binomial')}."
         )
     lines.append(_about_the_rows(curves.model.all_rows))
-    lines += [f"Check: {check.message}" for check in diagnostics.fired if curved or check.name not in _ABOUT_THE_LENGTH]
+    lines += [f"Check: {check.message}" for check in checks_that_matter(diagnostics, evidence)]
     return "\n".join(lines)
+
+
+def checks_that_matter(diagnostics: Diagnostics, evidence: BayesFactor) -> list[Check]:
+    return [check for check in diagnostics.fired if evidence.log >= CLEAR or check.name not in _ABOUT_THE_LENGTH]
 
 
 def _about_smoothness(curves: Curves, length: Distribution, bands: SmoothnessBands, evidence: BayesFactor) -> list[str]:

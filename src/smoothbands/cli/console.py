@@ -82,21 +82,24 @@ def run(work: Callable[[dict[str, Any], Progress], str | dict[str, Any]], given:
     from smoothbands.base import InputError, on_command_line
     from smoothbands.tables.writing import plain
 
+    def notes() -> list[str]:
+        return [f"Note: {text}" for text in dict.fromkeys(str(remark.message) for remark in remarks)]
+
     progress, in_python = Progress(), on_command_line.set(True)
     try:
         with warnings.catch_warnings(record=True) as remarks:
             warnings.simplefilter("ignore")
             warnings.filterwarnings("always", category=UserWarning)
             try:
-                result = work(given, progress)
+                result = work(given | {"notes": notes}, progress)
             finally:
                 progress.stop()
                 on_command_line.reset(in_python)
     except (InputError, MemoryError) as error:
         say(f"Error: {error if isinstance(error, InputError) else 'Out of memory. Use fewer rows.'}", error=True)
         raise typer.Exit(2) from None
-    for remark in dict.fromkeys(str(remark.message) for remark in remarks):
-        say(f"Note: {remark}", error=True)
+    for note in notes():
+        say(note, error=True)
     if isinstance(result, str):
         say(result)
     else:

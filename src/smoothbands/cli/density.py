@@ -16,6 +16,7 @@ def command(
     plot: o.Plot = None,
     figure: o.Figure = "bands",
     curves: o.Curves = None,
+    report: o.Report = None,
     json: o.Json = False,
     level: o.Level = 0.95,
     bands_by: o.BandsBy = None,
@@ -30,6 +31,10 @@ def command(
     monotone: o.Monotone = False,
     optima_count: o.OptimaCount = False,
     slopes: o.Slopes = False,
+    highest: o.Highest = False,
+    lowest: o.Lowest = False,
+    crossing: o.Crossing = None,
+    between: o.Between = None,
     kernel: o.Kernel = None,
     bins: Bins = None,
     where: o.Where = None,
@@ -52,19 +57,24 @@ def command(
 def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
     from smoothbands.base import check_choice
-    from smoothbands.cli import translation
+    from smoothbands.cli import answers as asking
+    from smoothbands.cli import outputs, translation
 
-    check_choice("--figure", given["figure"], o.FIGURES[:-2])
+    check_choice("--figure", given["figure"], o.FIGURES[:-3])
     table, columns = translation.open_table(given, progress, ("x",))
     bounds = given["bounds"] and [
         None if end.lower() == "none" else translation.number_or_text(end) for end in given["bounds"]
     ]
     density = sb.density(columns["x"], data=table, bounds=bounds, kernel=given["kernel"], bins=given["bins"])
-    answers, band = translation.shape_answers(density, given), translation.band_of(density, given)
+    answers, band = asking.shape_answers(density, given), asking.band_of(density, given)
     summary = density.summary(level=given["level"], by=given["bands_by"])
-    translation.write_results(density, given, progress, band)
+    outputs.write_results(density, given, progress, band)
+    if given["report"]:
+        outputs.save_report(
+            given, [outputs.section_of(density, given, [*answers.values(), *filter(None, [band])])], columns
+        )
     if given["json"]:
-        facts = translation.facts_of(density, given, band, answers, ("length_scale", "signal_sd", "edf"))
+        facts = asking.facts_of(density, given, band, answers, ("length_scale", "signal_sd", "edf"))
         modes = (
             density.mode_count(prominence=given["prominence"], rng=given["seed"])
             if given["kernel"] != "matern12"
@@ -72,6 +82,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
         )
         return facts | {
             "noise_sd": None,
+            "kernel": density._curves.kernel.name,
             "mode_count": modes and modes.to_dict(),
             "columns": columns,
             "summary": summary,

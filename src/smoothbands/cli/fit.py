@@ -1,7 +1,8 @@
 """`smoothbands fit`."""
 
+import inspect
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from smoothbands.cli import options as o
 from smoothbands.cli.console import Progress, run
@@ -9,7 +10,15 @@ from smoothbands.cli.console import Progress, run
 NewSize = Annotated[
     float | None, o.output("--new-size", "For --band prediction: the new yerr, exposure or trials.", "NUMBER")
 ]
-Report = Annotated[Path | None, o.output("--report", "Write a page to share, with a smoothness slider.", "OUT.html")]
+Save = Annotated[Path | None, o.output("--save", "Write the fit. Give that as FILE to ask it more, unrefitted.", "OUT")]
+Residuals = Annotated[
+    Path | None, o.output("--residuals", "Write the rows with the curve and the residual.", "OUT.csv")
+]
+Methods = Annotated[bool, o.output("--methods", "Print a paragraph for a paper.")]
+Covariates = Annotated[
+    list[str] | None, o.columns("--covariates", "Adjust for these columns, with commas. Text gives categories.", "COL")
+]
+Difference = Annotated[bool, o.question("--difference", "With --by and two groups: where do they differ?")]
 BayesFactor = Annotated[str | None, o.question("--bayes-factor", "Is it only constant, linear or quadratic?", "SHAPE")]
 CheckCurve = Annotated[
     Path | None, o.question("--check-curve", "Could the curve in this table (x, y) be the true one?", "FILE")
@@ -29,12 +38,16 @@ def command(
     exposure: o.Exposure = None,
     trials: o.Trials = None,
     limit: o.Limit = None,
+    covariates: Covariates = None,
     by: o.By = None,
     plot: o.Plot = None,
     figure: o.Figure = "bands",
     invert_y: o.InvertY = False,
     curves: o.Curves = None,
-    report: Report = None,
+    residuals: Residuals = None,
+    report: o.Report = None,
+    save: Save = None,
+    methods: Methods = False,
     json: o.Json = False,
     level: o.Level = 0.95,
     bands_by: o.BandsBy = None,
@@ -53,6 +66,11 @@ def command(
     monotone: o.Monotone = False,
     optima_count: o.OptimaCount = False,
     slopes: o.Slopes = False,
+    highest: o.Highest = False,
+    lowest: o.Lowest = False,
+    crossing: o.Crossing = None,
+    between: o.Between = None,
+    difference: Difference = False,
     bayes_factor: BayesFactor = None,
     check_curve: CheckCurve = None,
     compare_kernels: CompareKernels = False,
@@ -92,105 +110,48 @@ def command(
 def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
     from smoothbands.base import check_choice
-    from smoothbands.cli import translation
+    from smoothbands.cli import groups, one_fit, outputs, translation
+    from smoothbands.storage.archive import is_saved_fit
 
     check_choice("--figure", given["figure"], o.FIGURES)
-    table, columns = translation.open_table(given, progress, ("x", "y"))
-    if given["by"]:
-        text, facts = _in_groups(given, progress, table, columns)
+    if given["difference"] and not given["by"]:
+        raise sb.InputError("--difference compares two groups. Give --by, the column that tells them apart.")
+    if is_saved_fit(given["file"]):
+        _refuse_options_that_would_refit(given)
+        translation.check_request(given)
+        fit, arguments, table = sb.load(given["file"]), {}, None
+        columns = {"x": fit._curves.axis.label, "y": fit._model.series.y_label}
     else:
+        table, columns = translation.open_table(given, progress, ("x", "y"))
+        if given["by"]:
+            return _printed(*groups.describe_groups(given, progress, table, columns), columns, given)
         arguments = {"data": table, **columns, **translation.model_options(given)}
-        text, facts, _ = _describe(sb.fit(**arguments), arguments, given, progress)
-    return facts | {"columns": columns} if given["json"] else f"{text}\nColumns: {translation.described(columns)}."
+        arguments["covariates"] = translation.items(given["covariates"]) or None
+        fit = sb.fit(**arguments)
+    found = one_fit.describe(fit, arguments, given)
+    outputs.write_results(fit, given, progress, found.band)
+    if given["residuals"]:
+        one_fit.write_residuals(fit, table, given)
+    if given["report"]:
+        outputs.save_report(given, [outputs.section_of(fit, given, found.answers)], columns)
+    if given["save"]:
+        fit.save(given["save"])
+    return _printed(found.text, found.facts, columns, given)
 
 
-def _describe(
-    fit: Any, arguments: dict[str, Any], given: dict[str, Any], progress: Progress
-) -> tuple[str, dict[str, Any], Any]:
-    """Answer the questions and write the files. Returns the text, the facts for --json, and the band."""
-    import smoothbands as sb
-    from smoothbands.cli import translation
-    from smoothbands.model.families import FAMILIES
+def _printed(text: str, facts: dict[str, Any], columns: dict[str, str], given: dict[str, Any]) -> str | dict[str, Any]:
+    from smoothbands.cli.translation import described
 
-    fit._curves.of(given["part"])  # A part that the fit lacks is refused even if nothing else asks for it.
-    answers = translation.shape_answers(fit, given)
-    if given["bayes_factor"]:
-        answers["bayes_factor"] = fit.bayes_factor(given["bayes_factor"], part=given["part"])
-    if given["check_curve"]:
-        answers["check_curve"] = fit.check_curve(
-            _tabulated(given["check_curve"]), level=given["level"], part=given["part"], rng=given["seed"]
-        )
-    if given["compare_kernels"]:
-        answers["kernels"] = sb.compare_kernels(
-            **{name: value for name, value in arguments.items() if name != "kernel"}
-        )
-    band = translation.band_of(fit, given, **{FAMILIES[fit.family].column: given["new_size"]})
-    summary = fit.summary(level=given["level"], by=given["bands_by"])
-    translation.write_results(fit, given, progress, band)
-
-    facts: dict[str, Any] = {}
-    if given["json"]:
-        names = ("length_scale", "signal_sd", "noise_sd", "noise_factor", "edf", "correlation_length", "period")
-        facts = translation.facts_of(fit, given, band, answers, names)
-        facts |= {"model": list(fit.model), "kernel": fit.kernel, "family": fit.family}
-        facts |= {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}
-        facts |= {"downweighted_rows": fit.downweighted + 1, "summary": summary}
-    lines = [summary, *map(str, answers.values()), *translation.values_text(fit, given, band)]
-    if given["diagnostics"]:
-        lines += [f"{'FIRED' if c.fired else 'ok':<6}{c.name:<20}{c.statistic:.3g}" for c in fit.diagnostics()]
-    return "\n".join(lines), facts, band
+    return facts | {"columns": columns} if given["json"] else f"{text}\nColumns: {described(columns)}."
 
 
-def _in_groups(
-    given: dict[str, Any], progress: Progress, table: Any, columns: dict[str, str]
-) -> tuple[str, dict[str, Any]]:
-    from smoothbands.base import InputError
-    from smoothbands.cli import translation
-    from smoothbands.surveys.features import Recipe
-    from smoothbands.tables.writing import plain, replacing, write_rows
+def _refuse_options_that_would_refit(given: dict[str, Any]) -> None:
+    from smoothbands.base import InputError, option
 
-    if given["draws"] or given["report"] or given["figure"] == "diagnostics":
-        raise InputError(
-            "--draws, --report and --figure diagnostics are for one curve. Choose it with --where, not --by."
-        )
-    by = [table.find(name) for name in given["by"]]
-    if (count := table.count_groups(by)) > translation.MOST_PANELS:
-        raise InputError(
-            f"There are {count:,} groups, and --by takes up to {translation.MOST_PANELS}. "
-            "Choose some with --where, or use smoothbands survey."
-        )
-    recipe, groups = (
-        Recipe(translation.model_options(given), tuple(columns), given["level"]),
-        list(table.groups(by, columns)),
-    )
-    fits = translation.fit_each(groups, recipe.fit)
-    if all(isinstance(fit, str) for _, fit in fits):
-        raise InputError(f"No group could be fitted. For {translation.title_of(fits[0][0])}: {fits[0][1]}")
-
-    texts, facts, header = [], [], []
-    rows: list[list[Any]] = []
-    for (key, fit), (_, group) in zip(fits, groups, strict=True):
-        text, found = fit, {"error": fit}
-        if not isinstance(fit, str):
-            text, found, band = _describe(fit, group | recipe.options, given | {"plot": None, "curves": None}, progress)
-            if given["curves"]:
-                curves = plain(translation.curve_table(fit, given, band))
-                header, rows = [*by, *curves], rows + [[*key, *row] for row in zip(*curves.values(), strict=True)]
-        texts.append(f"== {translation.title_of(key)}\n{text}\n")
-        facts.append({"group": dict(zip(by, key, strict=True)), **found})
-    if given["plot"]:
-        translation.save_panels(given["plot"], fits, given, columns)
-    if given["curves"]:
-        with replacing(given["curves"]) as temporary:
-            write_rows(temporary, header, rows)
-    return "\n".join(texts), {"groups": facts}
-
-
-def _tabulated(path: Path) -> Any:
-    """A table's first two columns, as a function."""
-    import smoothbands as sb
-    from smoothbands.cli import translation
-    from smoothbands.model.means import interpolant
-
-    table = sb.read_table(path)
-    return interpolant(data=table, **translation.choose_columns(table, {}, ("x", "y")))
+    for name, parameter in inspect.signature(command).parameters.items():
+        panel = get_args(parameter.annotation)[1].rich_help_panel
+        refits = panel in ("Columns", "Reading the file", "Model") or name == "compare_kernels"
+        if refits and given[name] != parameter.default and given[name] not in ([], ()):
+            raise InputError(
+                f"{given['file']} is a saved fit, which {option(name)} cannot change. Leave it out, or give the data."
+            )

@@ -80,14 +80,15 @@ NoiseSd = Annotated[float | None, model("--noise-sd", "Fix the noise sd.", "NUMB
 Level = Annotated[float, output("--level", "The credible level of intervals and bands.", "NUMBER", True)]
 Plot = Annotated[Path | None, output("--plot", "Write a picture.", "OUT.png|svg|pdf")]
 InvertY = Annotated[bool, output("--invert-y", "Draw larger y lower, as for magnitudes.")]
-FIGURES = ("bands", "both", "length", "slope", "local_length", "diagnostics")
+FIGURES = ("bands", "both", "paper", "length", "slope", "parts", "local_length", "diagnostics")
 Figure = Annotated[
     str,
     output(
-        "--figure", "What --plot draws: bands, both (adds the amplitude band), length, slope, or (in fit) "
-        "local_length or diagnostics.", "KIND", True,
+        "--figure", "What --plot draws: bands, both (marks sure rises and falls), paper (no shading), length, slope, "
+        "or (in fit) parts, local_length or diagnostics.", "KIND", True,
     ),
 ]  # fmt: skip
+Report = Annotated[Path | None, output("--report", "Write a page to share, with a smoothness slider.", "OUT.html")]
 Curves = Annotated[Path | None, output("--curves", "Write the rough and smooth curves.", "OUT.csv")]
 Json = Annotated[bool, output("--json", "Print one JSON object in place of the summary.")]
 BandsBy = Annotated[str | None, output("--bands-by", "length_scale or edf. The default suits the kernel.", "RULE")]
@@ -114,3 +115,10 @@ Peak = Annotated[tuple[str, str] | None, question("--peak", "Is there a peak in 
 Monotone = Annotated[bool, question("--monotone", "Does the curve only rise, or only fall?")]
 OptimaCount = Annotated[bool, question("--optima-count", "How many peaks and troughs are there?")]
 Slopes = Annotated[bool, question("--slopes", "Where does it surely rise or fall?")]
+Highest = Annotated[bool, question("--highest", "Where is the curve highest, and how high?")]
+Lowest = Annotated[bool, question("--lowest", "Where is it lowest, and how low?")]
+Crossing = Annotated[float | None, question("--crossing", "Does it cross this y, and where first?", "NUMBER")]
+Between = Annotated[
+    tuple[str, str] | None,
+    question("--between", "The window for --highest, --lowest, --crossing, --monotone and --optima-count.", "FROM TO"),
+]

@@ -57,7 +57,7 @@ def command(
 
 def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     import smoothbands as sb
-    from smoothbands.cli import translation
+    from smoothbands.cli import outputs, translation
     from smoothbands.tables.writing import write_csv
 
     if given["density"] and (given["method"] != "classic" or given["y"] or given["yerr"]):
@@ -93,7 +93,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     if given["plot"]:
         from smoothbands.sizers.picture import SIZE
 
-        translation.save_picture(given["plot"], draw, SIZE)
+        outputs.save_picture(given["plot"], draw, SIZE)
     if given["json"]:
         facts = {name: getattr(result, name) for name in ("n", "x", "bandwidths", "slope", "sign", "sparse")}
         return facts | {

@@ -22,7 +22,7 @@ Scheduler = Annotated[str | None, o.running("--scheduler", "Use the Dask cluster
 Restart = Annotated[bool, o.running("--restart", "Discard an interrupted run, which would otherwise be resumed.")]
 
 _MOST_NOTES = 10
-_FREE_TO_CHANGE = ("files", "out", "contact_sheet", "invert_y", "jobs", "scheduler", "restart")
+_FREE_TO_CHANGE = ("files", "out", "contact_sheet", "invert_y", "jobs", "scheduler", "restart", "notes")
 
 
 def command(
@@ -77,7 +77,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
     from itertools import islice
 
     from smoothbands.base import InputError
-    from smoothbands.cli import translation
+    from smoothbands.cli import outputs, translation
     from smoothbands.surveys import files, workers
     from smoothbands.surveys.features import NOTES, Recipe
     from smoothbands.surveys.frames import check_keys
@@ -90,19 +90,18 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
     progress.stage("Reading")
     with tempfile.TemporaryDirectory() as scratch:
         source = _source(given, paths, Path(scratch))
-        recipe = Recipe(translation.model_options(given), tuple(source.columns), given["level"])
+        recipe = Recipe(translation.model_options(given), tuple(source.columns), given["level"], source.dated)
         check_keys(list(source.keys), recipe)
         options = {name: value for name, value in given.items() if name not in _FREE_TO_CHANGE}
         journal = Journal(out, paths, options, given["restart"])
         if journal.plain:
-            recipe = replace(
-                recipe, options=recipe.options | {"model": "plain", "family": given["family"] or "gaussian"}
-            )
+            plain = {"model": "plain", "family": given["family"] or "gaussian"}
+            recipe = replace(recipe, options=recipe.options | plain, brief=True)
         if given["contact_sheet"]:
-            fits = translation.fit_each(islice(source.groups(), translation.MOST_PANELS), recipe.fit)
-            translation.save_panels(
-                given["contact_sheet"], fits, given | {"figure": "bands", "bands_by": None}, source.columns
+            fits = outputs.fit_each(
+                islice(source.groups(), outputs.MOST_PANELS), lambda group: recipe.fit(group, source.columns)
             )
+            outputs.save_panels(given["contact_sheet"], fits, given | {"figure": "bands", "bands_by": None}, False)
 
         progress.stop()
         if journal.done:
@@ -117,7 +116,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
                 for note in row.pop(NOTES, ()):
                     noted += 1
                     if noted <= _MOST_NOTES:
-                        say(f"Note: {translation.title_of(key)}: {note}", error=True)
+                        say(f"Note: {outputs.title_of(key)}: {note}", error=True)
             journal.add(batch)
     if noted > _MOST_NOTES:
         say(f"Note: there were {noted - _MOST_NOTES:,} more such notes. `smoothbands fit` shows a file's.", error=True)

@@ -24,6 +24,8 @@ class Groups:
     squares: Floats  # weighted, about the line through the group's mean
     distinct: Floats  # how many distinct x it holds
     gaps: Floats  # their mean spacing
+    covariates: Floats  # their means, with a row for each term
+    products: Floats  # (groups, terms, 1 + terms): within each group, of each term with y and with the terms
 
     @property
     def binned(self) -> bool:
@@ -104,5 +106,11 @@ def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None) ->
         distinct = (
             counts if series.starts is None else np.diff(series.starts.searchsorted(starts), append=len(series.starts))
         )
+    covariates = np.array([total(term) / masses for term in series.terms]).reshape(-1, len(starts))
+    apart = series.terms - np.repeat(covariates, sizes, axis=1)
+    products = np.empty((len(starts), len(apart), 1 + len(apart)))
+    for j, term in enumerate(apart):
+        products[:, j] = np.transpose([total(term * other) for other in (left, *apart)])
     left *= left
-    return Groups(starts, counts, masses, centres, means, total(left), distinct, widths / np.maximum(distinct - 1, 1))
+    gaps = widths / np.maximum(distinct - 1, 1)
+    return Groups(starts, counts, masses, centres, means, total(left), distinct, gaps, covariates, products)

@@ -42,17 +42,19 @@ def _is_pair(value: Any) -> bool:
     return len(value) == 2 if isinstance(value, list | tuple) else np.shape(value) == (2,)
 
 
-def check_window(between: Any, axis: Axis) -> tuple[float, float]:
+def check_window(between: Any, axis: Axis, anywhere: bool = False) -> tuple[float, float]:
     if between is None:
         return 0.0, 1.0
     if not _is_pair(between):
         raise InputError(f"between is {between!r}. Give two positions, as in between=(start, end).")
     low, high = axis.scaled(between, "between")
+    if axis.cyclic and high < low:  # It runs across the join.
+        high += math.ceil(low - high)
     if not low < high:
         raise InputError(
             f"The window is {'empty' if low == high else 'reversed'}. Give a start that is before the end."
         )
-    if high <= 0 or low >= 1:
+    if (high <= 0 or low >= 1) and not (axis.cyclic or anywhere):
         raise InputError(
             f"The window lies outside the data, which run from {axis.position_text(0)} to {axis.position_text(1)}. "
             "Give it in the units of x."

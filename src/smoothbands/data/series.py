@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smoothbands.base import Floats, InputError, Integers
 from smoothbands.compiled.threads import filled, in_parts
 from smoothbands.data.axis import Axis, in_unit
+from smoothbands.data.covariates import Covariates, adjusted, covariate_columns
 from smoothbands.data.options import check_cycle
 from smoothbands.data.ordering import gather, median, order_ties, sort_order
 from smoothbands.tables.columns import Column, column_names, describe, look_up, numeric_column, read_column
@@ -18,6 +19,17 @@ from smoothbands.tables.columns import Column, column_names, describe, look_up, 
 MOST_ROWS = 100_000_000
 _DWARFS = 10.0
 _MAGNITUDES = (1e-140, 1e140)  # squares, summed over the most rows, stay within a double
+
+
+class Dropped(NamedTuple):
+    """Rows that are not fitted, but whose x is known, so that they can still be predicted."""
+
+    rows: Integers
+    x: Floats
+    covariates: Floats  # standardised; it has no rows if there are none
+
+    def joined(self, other: "Dropped | None") -> "Dropped":
+        return self if other is None else Dropped._make(map(np.hstack, zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,8 @@ class Series:
     y_unit: Any = None
     extra_name: str = ""
     sides: Floats | None = None  # if any row is a limit: 0 if measured, -1 if the value is below y, 1 if above
+    covariates: Covariates | None = None
+    dropped: Dropped | None = None
 
     @property
     def n(self) -> int:
@@ -115,8 +129,19 @@ class Series:
         x, extra = self.x[rows], None if self.extra is None else self.extra[rows]
         sides = None if self.sides is None else self.sides[rows]
         return replace(
-            self, x=x, y=self.y[rows], extra=extra, sides=sides, rows=self.rows[rows], starts=_starts_of_ties(x)
-        )
+            self, x=x, y=self.y[rows], extra=extra, sides=sides, rows=self.rows[rows], starts=starts_of_ties(x),
+            covariates=self.covariates and self.covariates.only(rows),
+        )  # fmt: skip
+
+    @cached_property
+    def for_solver(self) -> "Series":
+        """Tied rows are pooled, unless their covariates keep them apart."""
+        return self if self.covariates is None else replace(self, starts=None)
+
+    @property
+    def terms(self) -> Floats:
+        """The covariates' values."""
+        return np.empty((0, self.n)) if self.covariates is None else self.covariates.values
 
     def totalled(self, bins: int) -> "Series":
         """y and its sizes, added up in about so many bins: half by x and half by rank."""
@@ -138,17 +163,22 @@ class Series:
         """If every tie agrees in y, keep one row of each: they would otherwise prove that there is no noise."""
         if self.starts is None or self.sides is not None or np.any(self.y != self.repeat_ties(self.y[self.starts])):
             return self
-        keep = self.starts
+        keep, gone = self.starts, np.delete(np.arange(self.n), self.starts)
+        dropped = Dropped(self.rows[gone], self.x[gone], self.terms[:, gone])
         return replace(
-            self, x=self.x[keep], y=self.y[keep], rows=self.rows[keep], starts=None, repeats=self.n - len(keep),
+            self.only(keep), repeats=len(gone), dropped=dropped.joined(self.dropped),
             extra=None if self.extra is None else np.minimum.reduceat(self.extra, keep),
         )  # fmt: skip
 
 
 def read_series(
-    x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None = None, cyclic: Any = None, limit: Any = None
-) -> Series:
-    """`extra` is an option's name with its value, which is a column or one number for all rows."""
+    x: Any, y: Any, data: Any = None, extra: tuple[str, Any] | None = None, cyclic: Any = None, limit: Any = None,
+    covariates: Any = None, additive: bool = True,
+) -> Series:  # fmt: skip
+    """`extra` is an option's name with its value, which is a column or one number for all rows.
+
+    The covariates' effects are `additive` unless they act through a link.
+    """
     if max(getattr(source, "size", 0) if isinstance(source, np.ndarray) else 0 for source in (x, y)) > MOST_ROWS:
         raise _too_many_rows()
     columns = {"x": read_column(x, "x", data), "y": numeric_column(y, "y", data)}
@@ -163,23 +193,33 @@ def read_series(
         columns["limit"] = numeric_column(limit, "limit", data)
         if "yerr" in columns:
             columns["yerr"] = _with_errors_for_limits(columns["yerr"], columns["limit"].values)
-    rows, values = complete_rows(columns)
+    terms = {} if covariates is None else covariate_columns(covariates, data)
+    rows, values = complete_rows(columns | {f"the covariate {name!r}": column for name, column in terms.items()})
     axis = axis_of(columns["x"], values[0], data)
-    if cyclic is not None:
-        axis, values[0] = _wrapped(axis, cyclic, values[0])
-    order, scaled = sort_order(filled(lambda part: axis.unit_interval(values[0][part]), len(values[0])))
-    starts = _starts_of_ties(scaled)
+    axis = axis if cyclic is None else _as_cycle(axis, cyclic)
+    unordered, found = filled(lambda part: _placed(axis, values[0][part]), len(values[0])), None
+    if terms:
+        found, values[1] = adjusted(list(terms), np.array(values[len(columns) :]), unordered, values[1], additive)
+    order, scaled = sort_order(unordered)
+    starts = starts_of_ties(scaled)
     if (distinct := len(scaled if starts is None else starts)) < 3:
         raise _too_few_x(distinct, columns["x"], data)
     if starts is not None:
         order_ties(order, scaled[1:] != scaled[:-1], values[1:])
-    y_values, *others = (gather(column, order) for column in values[1:])
+    y_values, *others = (gather(column, order) for column in values[1 : len(columns)])
     return Series(
         axis, columns["y"].label, scaled, y_values, others[0] if extra else None,
         order if rows is None else rows[order], starts, missing=len(columns["x"].values) - len(order),
         y_unit=columns["y"].unit, extra_name=columns[extra[0]].name if extra else "",
-        sides=others[-1] if limit is not None and others[-1].any() else None,
+        sides=others[-1] if limit is not None and others[-1].any() else None, covariates=found and found.only(order),
+        dropped=None if rows is None else _dropped(axis, columns["x"].values, rows, found, terms),
     )  # fmt: skip
+
+
+def _dropped(axis: Axis, x: Floats, kept: Integers, found: Covariates | None, terms: dict[str, Column]) -> Dropped:
+    rows = np.setdiff1d(np.flatnonzero(~np.isnan(x)), kept, assume_unique=True)
+    raw = np.array([column.values[rows] for column in terms.values()]).reshape(len(terms), len(rows))
+    return Dropped(rows, _placed(axis, x[rows]), raw if found is None else found.standardised(raw))
 
 
 def _with_errors_for_limits(errors: Column, sides: Floats) -> Column:
@@ -189,18 +229,21 @@ def _with_errors_for_limits(errors: Column, sides: Floats) -> Column:
     return replace(errors, values=np.where(~stated & (sides != 0), median(errors.values[stated]), errors.values))
 
 
-def _starts_of_ties(x: Floats) -> Integers | None:
+def starts_of_ties(x: Floats) -> Integers | None:
     new = x[1:] != x[:-1]
     return None if new.all() else np.flatnonzero(np.append(True, new))
 
 
-def _wrapped(axis: Axis, cyclic: Any, x: Floats) -> tuple[Axis, Floats]:
+def _as_cycle(axis: Axis, cyclic: Any) -> Axis:
     low, high = axis.numbers(check_cycle(cyclic), "cyclic")
     if not -math.inf < low < high < math.inf:
         raise InputError(f"cyclic is {cyclic!r}. Give a start that is before the end, as in cyclic=(0, 24).")
-    # Rounding would part rows that are a whole number of cycles apart.
-    phases = np.round((x - low) / (high - low) % 1, 10) % 1
-    return replace(axis, start=low, span=high - low, cyclic=True), low + (high - low) * phases
+    return replace(axis, start=low, span=high - low, cyclic=True)
+
+
+def _placed(axis: Axis, x: Floats) -> Floats:
+    """On a cycle, rounding would part rows that are a whole number of cycles apart."""
+    return np.round(axis.unit_interval(x) % 1, 10) % 1 if axis.cyclic else axis.unit_interval(x)
 
 
 def extra_column(role: str, source: Any, data: Any, like: Column) -> Column:

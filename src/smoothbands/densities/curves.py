@@ -15,10 +15,11 @@ from smoothbands.data.wording import counted
 from smoothbands.densities.sample import Sample
 from smoothbands.model.families.poisson import Poisson
 from smoothbands.model.parts.base import Nodes
-from smoothbands.posterior.curves import DRAWS, Curves, Spread
+from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.grids import sampling_grid
 from smoothbands.posterior.interface import Block, Posterior
 from smoothbands.posterior.linked_curves import LinkedCurves
+from smoothbands.posterior.random_curve import DRAWS, Spread
 from smoothbands.questions.distribution import Distribution
 from smoothbands.questions.shape import Counts, tally
 from smoothbands.questions.smoothness import SmoothnessBands

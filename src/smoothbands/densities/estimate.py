@@ -1,19 +1,18 @@
 """Estimate a density, with smoothness bands."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from smoothbands.base import Floats
 from smoothbands.data.options import check_count
 from smoothbands.data.wording import counted
 from smoothbands.densities.binning import MOST_BINS, infer_density
 from smoothbands.densities.curves import DensityCurves, count_modes, mode_count, summarise_density
+from smoothbands.densities.picture import sample_scene
 from smoothbands.densities.sample import Sample, read_sample
+from smoothbands.plots.scene import Scene
 from smoothbands.questions.shape import Counts
 from smoothbands.questions.smoothness import Optima, SmoothnessBands
-from smoothbands.results import CurvePosterior
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from smoothbands.results.smoothed import CurvePosterior
 
 
 class Density(CurvePosterior):
@@ -56,10 +55,8 @@ class Density(CurvePosterior):
     def _describe_curve(self, bands: SmoothnessBands, curve: Floats, optima: Optima) -> str:
         return counted(count_modes(curve[:, None], bands.prominence)[0], "mode")
 
-    def _draw_data(self, ax: "Axes", part: str | None) -> None:
-        from smoothbands.densities.picture import draw_sample
-
-        draw_sample(ax, self._sample)
+    def _data_scene(self, part: str | None) -> Scene:
+        return sample_scene(self._sample)
 
 
 def density(

@@ -36,18 +36,21 @@ class Composite:
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
 
     def log_likelihood(self, nodes: Nodes) -> Floats:
-        solver, within = self._solver(nodes)
-        log_determinant, residual = eliminate(self._with_priors(solver.evidence()))
+        solver, within, inside = self._solver(nodes)
+        least = -math.inf if self.model.mean.covariates else 0.0  # They may explain some of what is `within`.
+        log_determinant, residual = eliminate(self._completed(solver.evidence(), inside), least)
         return self.pooled.constant - (log_determinant + residual + within) / 2
 
     def edf(self, nodes: Nodes) -> Floats:
         """The flat columns, plus d log(determinant) / d log(the variance of all the rest of the curve)."""
         step = 0.05
-        more, less = (
-            eliminate(self._with_priors(self._solver(nodes, boost)[0].evidence(), boost))[0]
-            for boost in (math.exp(step), math.exp(-step))
-        )
-        return self.model.mean.size + np.maximum((more - less) / (2 * step), 1e-9)
+
+        def log_determinant(boost: float) -> Floats:
+            solver, _, inside = self._solver(nodes, boost)
+            return eliminate(self._completed(solver.evidence(), inside, boost))[0]
+
+        change = log_determinant(math.exp(step)) - log_determinant(math.exp(-step))
+        return self.model.mean.size + np.maximum(change / (2 * step), 1e-9)
 
     def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
         return self._terms(nodes, at, derivative, self._design(at, derivative))
@@ -55,13 +58,14 @@ class Composite:
     def condition(self, nodes: Nodes, at: Floats, part: str | None) -> Latent:
         terms_at = cache(lambda derivative: self.terms(nodes, at, derivative))
         terms, length = terms_at(0), nodes["length_scale"]
-        conditional = self._solver(nodes)[0].condition(at, terms.positions[0] / length)
+        solver, _, inside = self._solver(nodes)
+        conditional = solver.condition(at, terms.positions[0] / length)
         process: Any = Warped(conditional, terms_at, length, float(_is_in("process", part)))
         if part == WITH_NOISE:
             process = conditional.with_noise(
                 np.sqrt(self.model.noise_variances(terms, None)[1]) * np.ones((len(at), 1))
             )
-        gram = self._with_priors(Evidence(length, conditional.gram())).gram
+        gram = self._completed(Evidence(length, conditional.gram()), inside).gram
         if len(gram) == 1:
             return WithoutColumns(process)
 
@@ -70,7 +74,7 @@ class Composite:
             shown = [block * _is_in(name, part) for name, block in blocks.items()]
             return np.concatenate([np.broadcast_to(block, (len(block), len(at), len(length))) for block in shown])
 
-        return WithColumns(process, columns, gram, np.zeros((len(gram) - 1, 1)))
+        return WithColumns(process, columns, gram, np.zeros((len(gram) - 1, 1)), self._basis.mixing)
 
     def footprint(self, nodes: Nodes, at: Floats) -> float:
         columns = sum(len(make()) for make in self.terms(nodes, at[:1]).columns.values()) + self.model.mean.size
@@ -82,7 +86,14 @@ class Composite:
         """The same as the plain model's, so that their evidences compare."""
         model, groups = self.model, self.groups
         plain = groups.counts if model.noise == "jitter" or model.weights is None else groups.total(model.weights)
-        return Basis(model.mean, groups.x, plain)
+        if not model.mean.covariates:
+            return Basis(model.mean, groups.x, plain)
+        rows = model.series
+        weights = np.ones(rows.n) if model.noise == "jitter" or model.weights is None else model.weights
+        basis, means = Basis(model.mean, rows.x, weights, rows.terms), model.mean.basis(groups.x)
+        means[-model.mean.covariates :] = groups.covariates
+        basis.at_data = basis.mixing @ means
+        return basis
 
     def _design(self, at: Floats, derivative: int) -> list[Any]:
         return [part.design(at % 1 if self._cyclic else at, derivative) for part in self.model.parts]
@@ -100,23 +111,31 @@ class Composite:
             basis = self._basis.with_line_moved(basis, terms.positions[terms.derivative] - unwarped)
         return {"mean": basis} | {name: make() for name, make in terms.columns.items()}
 
-    def _with_priors(self, evidence: Evidence, boost: float = 1.0) -> Evidence:
+    def _completed(self, evidence: Evidence, inside: Floats, boost: float = 1.0) -> Evidence:
+        """With the columns' priors, and what the covariates show within groups, whose variance is `inside`."""
         gram, flat = evidence.gram, 1 + self.model.mean.size
+        if count := self.model.mean.covariates:
+            mixing, gram = self._basis.mixing[:, -count:], gram.copy()
+            precisions = np.broadcast_to(1 / inside, (len(self.groups.x), gram.shape[-1]))
+            sums = mixing @ np.tensordot(precisions, self.groups.products, (0, 0))
+            gram[1:flat, 0] += sums[..., 0].T
+            gram[0, 1:flat] = gram[1:flat, 0]
+            gram[1:flat, 1:flat] += (sums[..., 1:] @ mixing.T).transpose(1, 2, 0)
         if len(gram) == flat:
-            return evidence
+            return Evidence(evidence.log_determinant, gram)
         precisions = np.diag((np.arange(len(gram)) >= flat) / boost)[..., None]
         return Evidence(evidence.log_determinant + (len(gram) - flat) * math.log(boost), gram + precisions)
 
-    def _solver(self, nodes: Nodes, boost: float = 1.0) -> tuple[LanewiseSolver, Floats]:
-        """Also returns the deviance within the groups."""
+    def _solver(self, nodes: Nodes, boost: float = 1.0) -> tuple[LanewiseSolver, Floats, Floats]:
+        """Also returns the deviance within the groups, and the variance there."""
         groups, length = self.groups, nodes["length_scale"]
         terms, shape = self._terms(nodes, groups.x, 0, self._designs), (len(groups.x), len(length))
         independent, correlated = self.model.noise_variances(
             terms, self.pooled.stated if self.model.noise == "jitter" else None
         )
-        independent = np.atleast_2d(independent)
+        independent = inside = np.atleast_2d(independent)
         if self._binned and self.model.has(Autocorrelation.name):
-            correlated, within = self._averaged(independent, correlated, terms.memory)
+            correlated, within, inside = self._averaged(independent, correlated, terms.memory)
         else:
             within = _column_sums(groups.counts, np.log(independent)) + _column_sums(self._squares, 1 / independent)
         if self._uncounted is not None:
@@ -134,16 +153,16 @@ class Composite:
             groups.x, terms.positions[0] / length, groups.weights[:, None] / independent, columns,
             ratios * (_ABSENT if self._cyclic else 1.0), loadings, np.ones(len(length)) / terms.memory,
         )  # fmt: skip
-        return lanewise_solver(self._kernel, problem), within
+        return lanewise_solver(self._kernel, problem), within, inside
 
-    def _averaged(self, independent: Floats, correlated: Floats, memory: Any) -> tuple[Floats, Floats]:
+    def _averaged(self, independent: Floats, correlated: Floats, memory: Any) -> tuple[Floats, Floats, Floats]:
         """A bin's mean keeps part of the correlated noise, and the rest adds to the deviance within the bin."""
         groups = self.groups
         per_row = (groups.weights / np.maximum(groups.counts - 1, 1))[:, None]
         inside = independent + correlated * share_within_bins(groups, memory) * per_row
         within = (groups.counts - 1) @ np.log(inside) + self._squares @ (1 / inside)
         within += _column_sums(np.ones(len(groups.x)), np.log(independent))
-        return correlated * share_between_bins(groups, memory), within
+        return correlated * share_between_bins(groups, memory), within, inside
 
 
 def _is_in(term: str, part: str | None) -> bool:

@@ -32,7 +32,7 @@ class GaussianLikelihood:
     def __init__(
         self, model: Model, response: Floats, weights: Floats | None, floor: float = 0.0, basis: Basis | None = None
     ) -> None:
-        series = model.series
+        series = model.series.for_solver
         self._model, self._response, self._weights = model, response, weights
         self.count = float(series.n - model.mean.size)
         offset = -self.count * math.log(math.sqrt(2 * math.pi) * model.unit)
@@ -46,7 +46,7 @@ class GaussianLikelihood:
         if series.starts is not None:
             pooled = series.sum_ties(weights * response) / pooled_weights
             self._unexplained += np.dot(weights, (response - series.repeat_ties(pooled)) ** 2)
-        self._basis = basis or Basis(model.mean, series.distinct_x, pooled_weights)
+        self._basis = basis or Basis(model.mean, series.distinct_x, pooled_weights, series.terms)
         self._regression = Regression(model.kernel, series.distinct_x, pooled_weights, pooled, self._basis)
         self._constant_terms = np.empty((WIDTH, 1, 4))
         self._constant_terms[..., OFFSET], self._constant_terms[..., FIXED_EDF] = offset, self._basis.size

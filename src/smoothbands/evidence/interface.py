@@ -52,6 +52,9 @@ class Latent(Protocol):
 
     def variance(self, derivative: int) -> Floats: ...
 
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """Of the mean's basis: their means, (size, lanes), and a root of their covariance, (lanes, size, any)."""
+
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats: ...
 
 
@@ -77,6 +80,11 @@ class Likelihood(Protocol):
 
     def residuals(self, curve: Floats, noise: float) -> Floats:
         """For each row, its departure from `curve` over its own noise sd."""
+
+
+def covariate_effects(latent: Latent, terms: Floats) -> Floats | float:
+    """On rows with these values of the covariates, given a `latent` with one lane."""
+    return latent.coefficients()[0][-len(terms) :, 0] @ terms if len(terms) else 0.0
 
 
 def solver_for(kernel: Kernel, points: Points) -> Solver:

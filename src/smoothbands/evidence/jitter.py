@@ -33,7 +33,8 @@ class JitterLikelihood:
             rate = math.asinh(math.pi / half_range)
             size = max(2, math.ceil(math.log(math.sqrt(model.series.n) / _ACCURACY) / rate))
         self.shape = NoiseShape(size, least, typical_error(errors) ** 2, most)
-        self._basis = Basis(model.mean, model.series.distinct_x, model.series.sum_ties(np.ones(model.series.n)))
+        rows = model.series.for_solver
+        self._basis = Basis(model.mean, rows.distinct_x, rows.sum_ties(np.ones(rows.n)), rows.terms)
 
         angles = np.pi * (np.arange(size) + 0.5) / size
         self._to_series = np.cos(np.outer(np.arange(size), angles)) * np.where(np.arange(size), 2, 1)[:, None] / size

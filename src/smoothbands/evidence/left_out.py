@@ -9,6 +9,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.compiled.threads import in_parts
 from smoothbands.evidence.composite import WITH_NOISE, Composite
+from smoothbands.evidence.interface import covariate_effects
 from smoothbands.evidence.pooling import share_within_bins
 from smoothbands.model.parts.base import Nodes
 
@@ -76,6 +77,7 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
         level, doubt, noise, slope = table[np.maximum(firsts.searchsorted(rows.x[part], side="right") - 1, 0)].T
         if model.errors is not None and rows.extra is not None:
             noise = noise + slope * (rows.extra[part] / model.unit) ** 2
+        level = level + covariate_effects(latent, rows.terms[:, part])
         return level + np.interp(rows.x[part], at, curve), doubt, noise
 
     return predict

@@ -27,26 +27,28 @@ class Basis:
     zero: a rough spline knows the constant from the first row, and the others far less well.
     """
 
-    def __init__(self, mean: Mean, x: Floats, weights: Floats) -> None:
+    def __init__(self, mean: Mean, x: Floats, weights: Floats, covariates: Floats | None = None) -> None:
         self._mean, self.size = mean, mean.size
         self.at_data = mean.basis(x)
-        self._mixing = np.eye(self.size)
+        if mean.covariates:
+            self.at_data[-mean.covariates :] = covariates
+        self.mixing = np.eye(self.size)
         shares = weights / weights.sum() if self.size else weights
         for k, row in enumerate(self.at_data):
             before = np.sqrt(np.einsum("i,i,i", row, row, shares))
             for j in range(k):
                 overlap = np.einsum("i,i,i", row, self.at_data[j], shares)
                 row -= overlap * self.at_data[j]
-                self._mixing[k] -= overlap * self._mixing[j]
+                self.mixing[k] -= overlap * self.mixing[j]
             after = np.sqrt(np.einsum("i,i,i", row, row, shares))
             if not after > _SMALLEST_SHARE * before:
                 raise InputError(f"Term {k + 1} of the mean repeats the ones before it on these x. Use a simpler mean.")
             row /= after
-            self._mixing[k] /= after
+            self.mixing[k] /= after
         self._shifts = np.eye(self.size)
         if mean.powers > 1:
             self._shifts[1:, 0] = self.at_data[1:, 0] / self.at_data[0, 0]
-            self._mixing[1:] -= self._shifts[1:, :1] * self._mixing[0]
+            self.mixing[1:] -= self._shifts[1:, :1] * self.mixing[0]
             self.at_data[1:] -= self.at_data[1:, :1].copy()
 
     def coefficients(self, weights: Floats, response: Floats) -> Floats:
@@ -56,11 +58,11 @@ class Basis:
 
     def __call__(self, at: Floats, derivative: int) -> Floats:
         """Shape (size, points, 1)."""
-        return (self._mixing @ self._mean.basis(at, derivative))[..., None]
+        return (self.mixing @ self._mean.basis(at, derivative))[..., None]
 
     def with_line_moved(self, columns: Floats, shifts: Floats) -> Floats:
         """The `columns` if the straight line, and nothing else, saw x plus `shifts`."""
-        return columns + self._mixing[:, 1, None, None] * shifts
+        return columns + self.mixing[:, 1, None, None] * shifts
 
 
 class Regression:
@@ -86,23 +88,26 @@ class Regression:
         conditional = self._solver.condition(length, ratios, at)
         if not self._basis.size:
             return WithoutColumns(conditional)
-        return WithColumns(conditional, partial(self._basis, at), conditional.gram(), self._removed)
+        return WithColumns(conditional, partial(self._basis, at), conditional.gram(), self._removed, self._basis.mixing)
 
     def smooth(self, length: float, ratios: Floats) -> tuple[Floats, Floats, Latent]:
         """The evidence, and a `Latent` at the rows that gives only the mean and variance of f."""
         evidence, moments = self._solver.smooth(length, ratios)
         if not self._basis.size:
             return *eliminate(evidence), WithoutColumns(moments)
-        return *eliminate(evidence), WithColumns(moments, partial(self._basis, self._x), evidence.gram, self._removed)
+        rows = self._basis.at_data[..., None]
+        return *eliminate(evidence), WithColumns(
+            moments, lambda _: rows, evidence.gram, self._removed, self._basis.mixing
+        )
 
 
-def eliminate(evidence: Evidence) -> tuple[Floats, Floats]:
+def eliminate(evidence: Evidence, least: float = _TINY) -> tuple[Floats, Floats]:
     log_determinant, gram = evidence
     while len(gram) > 1:
         pivot = np.maximum(gram[-1, -1], _TINY)
         log_determinant = log_determinant + np.log(pivot)
         gram = gram[:-1, :-1] - gram[:-1, -1:] * (gram[-1:, :-1] / pivot)
-    return log_determinant, np.maximum(gram[0, 0], _TINY)
+    return log_determinant, np.maximum(gram[0, 0], least)
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,7 @@ class WithColumns:
     columns: Callable[[int], Floats]  # a derivative of each at the points, shape (size, points, 1 or lanes)
     gram: Floats
     removed: Floats  # coefficients already taken out of the response
+    mixing: Floats  # makes the first columns out of the mean's own
     _known: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
 
     @cached_property
@@ -139,7 +145,16 @@ class WithColumns:
 
     def mean(self, derivative: int) -> Floats:
         curve, loadings = self._parts(derivative)
-        return curve + (loadings @ np.einsum("lab,al->lb", self._root, self.gram[0, 1:])[..., None])[..., 0].T
+        return curve + (loadings @ self._scores)[..., 0].T
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        own = len(self.mixing)
+        means = self.removed + (self._root @ self._scores)[..., 0].T
+        return self.mixing.T @ means[:own], self.mixing.T @ self._root[:, :own]
+
+    @cached_property
+    def _scores(self) -> Floats:
+        return np.einsum("lab,al->lb", self._root, self.gram[0, 1:])[..., None]
 
     def variance(self, derivative: int) -> Floats:
         return self.conditional.variance(derivative) + np.sum(self._parts(derivative)[1] ** 2, axis=2).T
@@ -156,6 +171,9 @@ class WithoutColumns:
 
     def mean(self, derivative: int) -> Floats:
         return self.conditional.mean(derivative)[:, 0]
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        return np.empty((0, 1)), np.empty((1, 0, 0))
 
     def variance(self, derivative: int) -> Floats:
         return self.conditional.variance(derivative)

@@ -73,10 +73,11 @@ class Mean:
     given: float | GivenCurve
     powers: int = 0  # the basis has the powers of x below this one
     functions: tuple[GivenCurve, ...] = ()
+    covariates: int = 0  # how many terms they have; these come last, and are 0 along the curve
 
     @property
     def size(self) -> int:
-        return self.powers + len(self.functions)
+        return self.powers + len(self.functions) + self.covariates
 
     @cached_property
     def turns(self) -> int:

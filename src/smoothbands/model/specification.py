@@ -230,7 +230,7 @@ def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Me
             f"A mean with {mean.size} coefficients needs more than {mean.size} distinct values of x. Use a simpler one."
         )
     family.check_polynomial(series, mean.powers)
-    return mean
+    return replace(mean, covariates=len(series.terms))
 
 
 def _unit_and_noise_prior(series: Series, noise: str, priors: Priors) -> tuple[float, LogPrior]:

@@ -1,1 +1,1 @@
-"""Matplotlib figures of results that are computed elsewhere."""
+"""Scenes of results that are computed elsewhere, drawn as figures or as a report."""

@@ -1,122 +1,151 @@
-"""One self-contained HTML page about a fit."""
+"""One self-contained HTML page about one result, or several."""
 
-import base64
 import html
 import json
+from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats, optional_import
-from smoothbands.checks.diagnostics import Diagnostics
+from smoothbands.base import optional_import
+from smoothbands.checks.residuals import Check
 from smoothbands.data.axis import Axis, number_text
-from smoothbands.data.options import tails
-from smoothbands.data.wording import counted, percent
-from smoothbands.plots import canvas
-from smoothbands.posterior.curves import Curves
+from smoothbands.data.wording import percent
+from smoothbands.plots.charts import Charts
+from smoothbands.plots.scene import INK, Line, Points, Scene
 from smoothbands.questions.distribution import LengthProfile
 from smoothbands.questions.sweep import Frame
+from smoothbands.tables.writing import check_outputs, replacing
 
-# Plotly itself takes about 5 MB. These limits keep the rest under 2.5 MB.
-_MOST_MARKERS = 10_000
-_MOST_CURVE_POINTS = 8000
 _MOST_OPTIMA = 500
-_MILLISECONDS = 86_400_000
+_BUTTONS = {"in": "Zoom in", "out": "Zoom out", "left": "Left", "right": "Right", "all": "Show all"}
 
 
-def report_page(
-    curves: Curves,
-    summary: str,
-    frames: list[Frame],
-    profile: LengthProfile | None,
-    diagnostics: Diagnostics,
-    level: float,
-    invert_y: bool,
-) -> str:
-    plotly = optional_import("plotly.offline", "report")
-    model, axis, series = curves.model, curves.axis, curves.model.all_rows
-    dates = axis.clock is not None and axis.clock.has_dates
-    start, end = canvas.across(axis, np.array([0.0, 1.0]))
-    if axis.clock is not None and dates:
-        start = (axis.clock.origin - np.datetime64("1970-01-01")) / np.timedelta64(1, "ms") + axis.start * _MILLISECONDS
-        end = start + axis.span * _MILLISECONDS
-    x_label = axis.label + ("" if axis.clock is None else " (UTC)" if axis.clock.zone else "" if dates else " (days)")
-    quantiles = np.array([frame.quantile for frame in frames])
-    content = {
-        "x": {"label": _markup(x_label), "start": start, "span": end - start, "dates": dates},
-        "y": {"label": _markup(model.curve_label), "inverted": invert_y},
-        "data": _cloud(series.x, model.family.observed(series), None if model.errors is None else series.extra),
-        "residuals": _cloud(series.x, diagnostics.residuals, None),
-        "frames": [_frame(frame, axis, profile) for frame in frames],
-        "ends": [int(np.argmin(np.abs(quantiles - quantile))) for quantile in (*tails(level), 0.5)],
-        "profile": profile
-        and {name: _numbers(getattr(profile, name)) for name in ("lengths", "posterior", "prior")}
-        | {"label": _markup(profile.label)},
-        "colours": {"rough": canvas.ROUGH, "smooth": canvas.SMOOTH, "data": canvas.DATA, "ink": canvas.INK},
-    }
-    checks = (
-        f"<tr class={'fired' if check.fired else 'passed'}><th>{check.name.replace('_', ' ')}"
-        f"<td>{number_text(check.statistic)}<td>{html.escape(check.message) or 'Nothing found.'}"
-        for check in diagnostics
-    )
-    return Template(files("smoothbands.plots").joinpath("report.html").read_text("utf-8")).substitute(
-        title=html.escape(f"{model.curve_label} against {axis.label}"),
-        summary="".join(f"<p>{html.escape(line)}" for line in summary.splitlines()),
-        level=percent(level),
-        checks="".join(checks),
-        plotly=plotly.get_plotlyjs(),
+class Stop(NamedTuple):
+    """One place of the slider."""
+
+    line: Line
+    optima: Points
+    text: str
+    length: float | None  # as it lies on the length's own chart
+
+
+class Section(NamedTuple):
+    title: str
+    summary: list[str]
+    answers: Sequence[str] = ()
+    curve: Scene | None = None
+    stops: Sequence[Stop] = ()
+    length: Scene | None = None
+    parts: dict[str, Scene] | None = None
+    residuals: Scene | None = None
+    checks: Sequence[Check] = ()
+    methods: str = ""
+
+
+def slider(frames: list[Frame], counts: list[str], by: str, axis: Axis, profile: LengthProfile | None) -> list[Stop]:
+    stops = []
+    for frame, count in zip(frames, counts, strict=True):
+        optima, length = frame.optima, f"length-scale {axis.length_text(frame.length)}"
+        x = axis.scaled(optima.position, "x") if 0 < len(optima) <= _MOST_OPTIMA else np.empty(0)
+        text = f"{percent(frame.quantile)} quantile of the length-scale: {axis.length_text(frame.length)}, {count}"
+        if by == "edf":
+            text = f"{percent(1 - frame.quantile)} quantile of the degrees of freedom (edf): {length}, {count}"
+        line = Line(frame.points, frame.curve, "at the slider", width=2.2)
+        marks = Points(x, optima.height[: len(x)], "its optima", mark="diamond", colour=INK)
+        stops.append(Stop(line, marks, text, profile and frame.length * profile.per_span))
+    return stops
+
+
+def write_report(path: Path, sections: list[Section], title: str | None = None, notes: Sequence[str] = ()) -> None:
+    """`notes` say where the data came from."""
+    check_outputs([], {"report": (path, (".html", ".htm"))})
+    plotly, folder, page = optional_import("plotly.offline", "report"), files("smoothbands.plots"), _Page()
+    body = "".join(page.section(section, headed=len(sections) > 1) for section in sections)
+    content = {"arrays": page.store.arrays, "charts": page.charts}
+    text = Template(folder.joinpath("report.html").read_text("utf-8")).substitute(
+        title=html.escape(title or sections[0].title), notes=_paragraphs(notes), body=body,
+        plotly=plotly.get_plotlyjs(), script=folder.joinpath("report.js").read_text("utf-8"),
         content=json.dumps(content, allow_nan=False).replace("<", "\\u003c"),
+    )  # fmt: skip
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+class _Page:
+    def __init__(self) -> None:
+        self.store, self.charts, self._sections = Charts(), dict[str, Any](), 0
+
+    def section(self, section: Section, headed: bool) -> str:
+        """The first section's elements have plain ids, and the others' are numbered."""
+        self._sections += 1
+        tag, level = f"-{self._sections}" * (self._sections > 1), 3 if headed else 2
+
+        def heading(text: str) -> str:
+            return f"<h{level}>{html.escape(text)}</h{level}>"
+
+        parts = [f"<h2>{html.escape(section.title)}</h2>" * headed]
+        parts.append(f'<div class="words" id="summary{tag}">{_paragraphs(section.summary)}</div>')
+        if section.answers:
+            parts.append(
+                f'{heading("Answers")}<div class="words" id="answers{tag}">{_paragraphs(section.answers)}</div>'
+            )
+        if section.curve is not None:
+            parts += [heading("The curve"), self._chart(f"curve{tag}", section.curve, section.title, exact=True)]
+            parts.append(self._slider(tag, section.curve.axis, section.stops) if section.stops else "")
+        for k, (title, scene) in enumerate((section.parts or {}).items()):
+            parts += [heading(title), self._chart(f"part-{k}{tag}", scene, title)]
+        if section.length is not None:
+            parts += [heading("How smooth is it?"), self._chart(f"posterior{tag}", section.length, "The length-scale")]
+        if section.residuals is not None:
+            parts += [heading("Checks"), self._chart(f"residuals{tag}", section.residuals, "The residuals")]
+            parts.append(f'<ul class="checks">{"".join(map(_check, section.checks))}</ul>')
+        if section.methods:
+            parts.append(f"{heading('The model')}{_paragraphs([section.methods])}")
+        return f"<section>{''.join(parts)}</section>"
+
+    def _chart(self, name: str, scene: Scene, title: str, exact: bool = False) -> str:
+        self.charts[name] = self.store.chart(scene, exact)
+        label, moves = f"Chart: {title}.", ""
+        if scene.axis is not None:
+            buttons = (f'<button type="button" value="{move}">{text}</button>' for move, text in _BUTTONS.items())
+            label += " The arrow keys move it, + and - zoom, and 0 shows all."
+            moves = f'<div class="moves" data-chart="{name}">{"".join(buttons)}</div>'
+        access = f'role="img" tabindex="0" aria-label="{html.escape(label)}"'
+        return f'{moves}<div class="chart{" tall" * exact}" id="{name}" {access}></div>'
+
+    def _slider(self, tag: str, axis: Axis | None, stops: Sequence[Stop]) -> str:
+        self.charts[f"curve{tag}"] |= {
+            "tag": tag,
+            "stops": [
+                {
+                    "layers": [self.store.layer(layer, axis) for layer in stop[:2]],
+                    "text": stop.text,
+                    "length": stop.length,
+                }
+                for stop in stops
+            ],
+        }
+        return (
+            f'<div class="control">rough <input id="slider{tag}" type="range" min="0" max="{len(stops) - 1}" '
+            f'value="{len(stops) // 2}" aria-label="Smoothness"> smooth</div>'
+            f'<output id="position{tag}" for="slider{tag}"></output>'
+            '<p class="note">The slider runs from the solid curve to the dashed one: the roughest and the smoothest '
+            "that are credible. Those two do not enclose the true curve; the shaded band does.</p>"
+        )
+
+
+def _paragraphs(lines: Sequence[str]) -> str:
+    return "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+
+
+def _check(check: Check) -> str:
+    value = "" if check.rule.startswith("not ") else f"{number_text(check.statistic)}: "
+    return (
+        f'<li class="{"fired" if check.fired else "passed"}"><b>{check.name.replace("_", " ").capitalize()}.</b> '
+        f"{html.escape(check.message) or 'Nothing found.'} "
+        f'<span class="note">({value}{html.escape(check.rule)})</span></li>'
     )
-
-
-def _markup(text: str) -> str:
-    """Plotly reads tags and entities in its labels."""
-    return html.escape(text, quote=False)
-
-
-def _numbers(values: Floats, shifted: bool = False) -> dict[str, Any]:
-    """In single precision. Heights are stored from their lowest, so that none of their detail is lost."""
-    base = float(values.min()) if shifted and len(values) else 0.0
-    unit = float(np.abs(values - base).max(initial=0)) or 1.0
-    return {
-        "base": base,
-        "unit": unit,
-        "bytes": base64.b64encode(((values - base) / unit).astype("<f4").tobytes()).decode(),
-    }
-
-
-def _cloud(x: Floats, y: Floats, errors: Floats | None) -> dict[str, Any]:
-    if len(x) <= _MOST_MARKERS:
-        return {"x": _numbers(x), "y": _numbers(y, True), "errors": None if errors is None else _numbers(errors)}
-    counts, extent = canvas.count_in_cells(x, y)
-    shades = np.where(counts > 0, 1 + 254 * np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2)), 0)
-    return {
-        "shades": base64.b64encode(shades.astype(np.uint8).tobytes()).decode(),
-        "shape": counts.shape,
-        "extent": extent,
-    }
-
-
-def _frame(frame: Frame, axis: Axis, profile: LengthProfile | None) -> dict[str, Any]:
-    kept, optima = _outline(frame.curve), frame.optima
-    shown = optima.height if 0 < len(optima) <= _MOST_OPTIMA else np.empty(0)
-    return {
-        "x": _numbers(frame.points[kept]),
-        "y": _numbers(frame.curve[kept], True),
-        "optima_x": _numbers(axis.scaled(optima.position, "x") if len(shown) else shown),
-        "optima_y": _numbers(shown, True),
-        "length": profile and frame.length * profile.per_span,
-        "text": f"{percent(frame.quantile)} quantile from the rough end: "
-        f"length-scale {axis.length_text(frame.length)}, {counted(len(optima), 'optimum', 'optima')}",
-    }
-
-
-def _outline(curve: Floats) -> Any:
-    """The indices to draw: all of them, or the lowest and highest of each short run."""
-    if len(curve) <= _MOST_CURVE_POINTS:
-        return slice(None)
-    run = -(-2 * len(curve) // _MOST_CURVE_POINTS)
-    runs = np.pad(curve, (0, -len(curve) % run), mode="edge").reshape(-1, run)
-    return np.unique(run * np.arange(len(runs)) + np.array([runs.argmin(axis=1), runs.argmax(axis=1)]))

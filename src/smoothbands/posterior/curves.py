@@ -2,43 +2,40 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from smoothbands.base import Floats, InputError, check_choice, on_command_line, option
 from smoothbands.compiled.lanes import WIDTH
-from smoothbands.data.options import check_count
 from smoothbands.data.series import Series
 from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.parts import Season
 from smoothbands.model.parts.base import Nodes
 from smoothbands.posterior import mixtures
+from smoothbands.posterior.grids import Grid, sampling_grid
 from smoothbands.posterior.interface import Block, Posterior, picked
+from smoothbands.posterior.marginals import value_at
+from smoothbands.posterior.random_curve import RandomCurve, Spread
 from smoothbands.posterior.rivals import rivals_of
 from smoothbands.posterior.tails import TailShifts
 
 CURVE_PARTS = ("trend", Season.name)
-DRAWS = 4096  # a probability's Monte Carlo error is then at most 0.008
 
 _LARGEST_FOOTPRINT = 4e6  # numbers for each of 16 lanes, or about 0.5 GB; larger problems take one lane at a time
 _VALUES_AT_ONCE = 2e6
 _POINTS_AT_ONCE = 16_384
+_MOST_GAPS = 1000
 
 
-class Spread(NamedTuple):
-    mean: Floats
-    sd: Floats
-    quantiles: Floats  # shape (levels, points)
-
-
-class Curves:
+class Curves(RandomCurve):
     """`part` picks the trend or the season out of the curve."""
 
     def __init__(self, posterior: Posterior, part: str | None = None) -> None:
         self.posterior, self.model, self.axis = posterior, posterior.model, posterior.model.series.axis
-        self.part = part
+        self.part, self.kernel = part, self.model.kernel
+        self.label, self.y_unit = self.model.curve_label, self.model.series.y_unit
 
     def of(self, part: Any) -> "Curves":
         if part is None:
@@ -49,21 +46,25 @@ class Curves:
             raise InputError(f"This fit found no season. If there is one, fit again with its {option('period')}.")
         return self
 
+    def grid(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
+        return sampling_grid(self.posterior, window, least)
+
+    def gaps(self) -> Floats:
+        """Those over twice as long as the distance in which the curve changes there."""
+        posterior, x = self.posterior, self.model.series.distinct_x
+        x = np.append(x, x[0] + 1) if self.axis.cyclic else x
+        widths = np.diff(x)
+        widest = np.sort(np.argpartition(-widths, min(_MOST_GAPS, len(widths) - 1))[:_MOST_GAPS])
+        terms = posterior.terms(posterior.peak, (x[widest] + widths[widest] / 2) % 1, 1)
+        # A Matern curve bends within its length.
+        reach = min(value_at(posterior.marginal("length_scale"), 0.5), np.max(terms.extent) / posterior.typical_edf)
+        found = widest[widths[widest] * terms.positions[1][:, 0] > 2 * reach]
+        return np.column_stack([x[found], x[found + 1]])
+
     @property
     def typical_change(self) -> float:
         """sd(y), on the scale of the curve."""
         return self.model.unit
-
-    def check_derivative(self, derivative: Any, purpose: str | None = None) -> int:
-        derivative = check_count("derivative", derivative, 0, 2)
-        if derivative > self.model.kernel.derivatives:
-            needs = "a slope" if derivative == 1 else "a second derivative"
-            smoother = ("matern32", "matern52")[derivative - 1]
-            raise InputError(
-                f"{purpose or f'derivative={derivative}'} needs {needs}, which curves under the "
-                f'{self.model.kernel.title} do not have. Use a smoother kernel, such as "{smoother}".'
-            )
-        return derivative
 
     def observations(self, curve: Floats) -> tuple[Floats, Floats]:
         """Each row's value on the scale of the curve, and its relative weight if `curve` is the truth."""
@@ -72,21 +73,18 @@ class Curves:
         return series.y - rest, self.posterior.precisions((curve + rest - model.mean.offset(series.x)) / model.unit)
 
     def other_part(self, rows: Series) -> Floats | float:
-        """What must be taken from these rows to leave this part of the curve."""
+        """What must be taken from these rows to leave this part of the curve, at the covariates' means."""
+        effects = self.model.unit * self.posterior.covariate_effects(rows.terms)
         if self.part not in CURVE_PARTS:
-            return 0.0
+            return effects
         other = Curves(self.posterior, CURVE_PARTS[1 - CURVE_PARTS.index(self.part)])
-        return rows.repeat_ties(other.at_nodes(self.posterior.peak, rows.distinct_x))
+        return effects + rows.repeat_ties(other.at_nodes(self.posterior.peak, rows.distinct_x))
 
     def at_nodes(self, nodes: Nodes, at: Floats) -> Floats:
         """The conditional mean at one value of the hyperparameters."""
         step = max(_POINTS_AT_ONCE, len(self.model.series.distinct_x) // 4) if self.model.parts else len(at)
         means = [self.posterior.condition(nodes, at[k : k + step], self.part).mean(0) for k in range(0, len(at), step)]
         return self.respond([self._in_units(np.concatenate(means), at, 0)])[:, 0]
-
-    def even_scale(self) -> tuple[Any, Any]:
-        """A map to a scale on which the uncertainty is even-sided, and its inverse. Each makes a new array."""
-        return np.positive, np.positive
 
     def orders(self, derivative: int) -> range:
         """The derivatives of the process that `respond` needs, to give this one of the curve."""
@@ -99,10 +97,7 @@ class Curves:
     def draws(
         self, at: Floats, derivative: int, size: int, rng: np.random.Generator, blocks: list[Block] | None = None
     ) -> Iterator[Floats]:
-        """Joint draws, as the columns of several arrays, in order of length.
-
-        The random numbers used do not depend on `derivative`, so one seed gives the same functions each time.
-        """
+        """They come in order of length, from the posterior's own `blocks` unless others are given."""
         return (self.respond(latent) for latent in self.latent_draws(at, self.orders(derivative), size, rng, blocks))
 
     def latent_draws(
@@ -180,7 +175,6 @@ class Curves:
         return TailShifts.of(self.posterior)
 
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
-        """The pointwise mean, sd and quantiles of the mixture over hyperparameters."""
         return self.latent_spread(at, derivative, levels, None)
 
     def latent_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], noise: Any) -> Spread:
@@ -236,8 +230,3 @@ class Curves:
 def new_size(name: str) -> str:
     """The option that gives a new observation's yerr, exposure or trials."""
     return option("new_size") if on_command_line.get() else name
-
-
-def sorted_positions(curves: Curves, at: Any) -> tuple[Floats, Any]:
-    """The distinct positions in order, and the index that restores the caller's order."""
-    return np.unique(curves.axis.scaled(at, "at"), return_inverse=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.evidence.interface import Latent
+from smoothbands.evidence.interface import Latent, covariate_effects
 from smoothbands.model.parts.base import Nodes, Terms
 from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
@@ -40,9 +40,17 @@ class Posterior(ABC):
         return bool(self.peak["noise_sd"][0] < 5 * self.floor)  # At more, it is under 4% of the variance.
 
     @property
+    def typical_edf(self) -> float:
+        return value_at(self.marginal("edf"), 0.5)
+
+    @property
     def interpolates(self) -> bool:
         """Whether the curve passes through the rows, so that their residuals are only the smoother's own error."""
-        return value_at(self.marginal("edf"), 0.5) > 0.95 * self.model.series.n
+        return self.typical_edf > 0.95 * self.model.series.n
+
+    def covariate_effects(self, terms: Floats) -> Floats | float:
+        """What the first guess missed, in the model's unit, on rows with these values of the covariates."""
+        return covariate_effects(self.condition(self.peak, np.zeros(1)), terms) if len(terms) else 0.0
 
     @property
     def capped(self) -> bool:
@@ -110,6 +118,10 @@ class Scaled:
 
     def variance(self, derivative: int) -> Floats:
         return self.latent.variance(derivative) * self.scales**2
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        means, root = self.latent.coefficients()
+        return means, root * self.scales[:, None, None]
 
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
         values = np.ascontiguousarray(self.latent.deviations(derivative, repeats, rng))

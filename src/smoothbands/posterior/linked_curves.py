@@ -11,15 +11,18 @@ from smoothbands.data.series import Series
 from smoothbands.model.families.base import sizes
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Autocorrelation
-from smoothbands.posterior.curves import DRAWS, Curves, Spread, new_size
+from smoothbands.posterior.curves import Curves, new_size
 from smoothbands.posterior.interface import Posterior
+from smoothbands.posterior.random_curve import DRAWS, Spread
 
 _POINTS_AT_ONCE = 2000
 # Zeros set a wall above a rate, which a normal log rate overshoots. By MCMC, the two agree up to this many sds, and
 # from there the rate's quantiles grow in a straight line.
 _KNEE = 2.0
 _MEANINGLESS = (4.0, 6.0)  # sds of a log rate, between which its mean gives way to its median
-_SCORES = np.linspace(-5, 5, 41)
+_ANCHORS, _SCORES = np.linspace(-_KNEE, _KNEE, 5), np.linspace(-5, 5, 41)
+_CELLS = np.clip(_ANCHORS.searchsorted(_SCORES) - 1, 0, 3)
+_BETWEEN_ANCHORS = np.eye(5)[_CELLS] + (_SCORES - _ANCHORS[_CELLS])[:, None] * np.diff(np.eye(5), axis=0)[_CELLS]
 _RULE = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 
 
@@ -34,13 +37,14 @@ class LinkedCurves(Curves):
         return LinkedCurves(self.posterior, self.family, chosen.part) if chosen.part == "trend" else chosen
 
     def other_part(self, rows: Series) -> Floats | float:
-        if self.part is None:
+        if self.part is None and rows.covariates is None:
             return 0.0
         whole, own = (
-            curves.at_nodes(self.posterior.peak, rows.distinct_x)
+            rows.repeat_ties(curves.at_nodes(self.posterior.peak, rows.distinct_x))
             for curves in (LinkedCurves(self.posterior, self.family), self)
         )
-        return rows.repeat_ties(whole - own)
+        straighten, restore = self.even_scale()
+        return restore(straighten(whole) + self.posterior.covariate_effects(rows.terms)) - own
 
     @property
     def typical_change(self) -> float:
@@ -55,20 +59,23 @@ class LinkedCurves(Curves):
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
         if derivative:
             return self.sampled_spread(at, derivative, levels)
-        # The link keeps quantiles in order, and moments follow from those of a normal with the same median and knee.
-        *quantiles, median, knee = self.latent_spread(at, 0, (*levels, 0.5, NormalDist().cdf(_KNEE)), None).quantiles
-        sd = (knee - median) / _KNEE
+        # The link keeps quantiles in order, and moments follow from those at a few normal scores.
+        found = self.latent_spread(at, 0, (*levels, *map(NormalDist().cdf, _ANCHORS)), None).quantiles
+        quantiles, anchors = np.split(found, [len(levels)])
+        median, knee = anchors[len(anchors) // 2], anchors[-1]
 
         def curve(f: Floats) -> Floats:
             if np.isinf(self.family.ceiling):
                 f = np.minimum(f, knee) + np.log1p(np.maximum(f - knee, 0))
             return self.family.inverse(np.minimum(f, 300))[0]
 
-        nodes = curve(median + sd * _SCORES[:, None])
+        nodes = curve(_BETWEEN_ANCHORS @ anchors)
         mean, middle = _RULE @ nodes, curve(median)
         if np.isinf(self.family.ceiling):
-            mean = middle * (mean / np.maximum(middle, 1e-300)) ** np.interp(sd, _MEANINGLESS, (1, 0))
-        return Spread(mean, np.sqrt(_RULE @ (nodes - mean) ** 2), curve(np.array(quantiles)))
+            mean = middle * (mean / np.maximum(middle, 1e-300)) ** np.interp(
+                (knee - median) / _KNEE, _MEANINGLESS, (1, 0)
+            )
+        return Spread(mean, np.sqrt(_RULE @ (nodes - mean) ** 2), curve(quantiles))
 
     def sampled_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], observe: Any = None) -> Spread:
         """From draws, which `observe(part, draws)` may first turn into observations."""

@@ -96,16 +96,21 @@ class Smoothed:
     widths: Floats
     copies: Floats  # see `mixtures.evaluate`
     limits: tuple[float, float]
+    sharp: bool = True
 
     def quantiles(self, levels: Floats) -> Floats:
-        mixture = mixtures.kernel_table(True), self.weights, self.centres[None], self.widths[None], self.copies
+        mixture = mixtures.kernel_table(self.sharp), self.weights, self.centres[None], self.widths[None], self.copies
         found = [mixtures.quantiles(*mixture, min(max(level, 1e-7), 1 - 1e-7))[0] for level in levels.tolist()]
         return np.array([min(max(value, self.limits[0]), self.limits[1]) for value in found])
 
     def density(self, values: Floats) -> Floats:
-        mixture = mixtures.kernel_table(True), self.weights, self.centres, self.widths, self.copies
+        mixture = mixtures.kernel_table(self.sharp), self.weights, self.centres, self.widths, self.copies
         densities = np.array([mixtures.evaluate(*mixture, value)[1] for value in values])
         return np.where((values >= self.limits[0]) & (values <= self.limits[1]), np.maximum(densities, 0), 0.0)
+
+
+def normal_mixture(weights: Floats, means: Floats, sds: Floats) -> Marginal:
+    return Smoothed(weights, means, sds, np.array([[0, len(weights), 1.0, 0.0, 1.0]]), (-math.inf, math.inf), False)
 
 
 def weighted_marginal(values: Floats, weights: Floats) -> Marginal:

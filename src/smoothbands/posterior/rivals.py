@@ -15,7 +15,6 @@ from smoothbands.posterior.choice.moves import with_best
 from smoothbands.posterior.choice.search import search
 from smoothbands.posterior.cubature.posterior import CubaturePosterior
 from smoothbands.posterior.interface import Posterior
-from smoothbands.posterior.marginals import value_at
 
 RANDOM_WALK = KERNELS["matern12"]
 _AS_WELL = -1.5  # the least log Bayes factor
@@ -29,7 +28,7 @@ def rivals_of(posterior: Posterior) -> list[Posterior]:
     model = posterior.model
     if not model.stated.automatic or model.stated.kernel is not None or posterior.floored or model.family.linked:
         return []
-    detailed = value_at(posterior.marginal("edf"), 0.5) > 0.4 * math.sqrt(len(model.series.distinct_x))
+    detailed = posterior.typical_edf > 0.4 * math.sqrt(len(model.series.distinct_x))
     kernels = [RANDOM_WALK] * (detailed or model.has(Autocorrelation.name))
     kernels += [KERNELS["matern32"]] * (detailed and model.kernel.order is not None)
     rivals = [_with_kernel(posterior, kernel) for kernel in kernels]
@@ -37,7 +36,7 @@ def rivals_of(posterior: Posterior) -> list[Posterior]:
     return [
         rival for rival in rivals
         if rival is not None and rival.log_evidence > posterior.log_evidence + _AS_WELL
-        and value_at(rival.marginal("edf"), 0.5) > _LEAST_EDF
+        and rival.typical_edf > _LEAST_EDF
     ]  # fmt: skip
 
 
@@ -66,7 +65,7 @@ def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
 
 
 def _with_wandering_cycle(posterior: Posterior) -> Posterior | None:
-    edf = value_at(posterior.marginal("edf"), 0.5)
+    edf = posterior.typical_edf
     if not _LEAST_EDF < edf < _MOST_EDF or any(map(posterior.model.has, (Season.name, Cycle.name))):
         return None
     located = (

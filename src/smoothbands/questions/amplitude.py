@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError
+from smoothbands.data.axis import Axis, number_text
 from smoothbands.data.options import check_count, generator, tails
-from smoothbands.data.wording import counted, percent
+from smoothbands.data.wording import counted, percent, table_text
 from smoothbands.model.families import read_family
-from smoothbands.posterior.curves import DRAWS, Curves, Spread, sorted_positions
-from smoothbands.posterior.grids import sampling_grid
+from smoothbands.posterior.curves import Curves
+from smoothbands.posterior.random_curve import DRAWS, RandomCurve, Spread
 from smoothbands.tables.columns import numeric_column
 
 _DRAWING_POINTS = 401
@@ -39,12 +40,24 @@ class Band:
         """The columns `x`, `mean`, `lower` and `upper`."""
         return {"x": self.x, "mean": self.mean, "lower": self.lower, "upper": self.upper}
 
+    def describe(self, row: int, axis: Axis) -> str:
+        """One point of the band, in words."""
+        values = [axis.plain_length(column[row], "band") for column in (self.mean, self.lower, self.upper)]
+        digits = 2 + int(np.clip(np.log10(np.abs(values).max() / max(values[2] - values[1], 1e-300) + 1e-300), 1, 8))
+        middle, lower, upper = (
+            axis.length_text(value / axis.span) if self.kind == "length" else number_text(value, digits)
+            for value in values
+        )
+        place = axis.position_text(axis.scaled(self.x[row], "x")[0], 1e-4)
+        return f"at {place}: {middle} ({percent(self.level)} {self.kind} band {lower} to {upper})."
+
     def __repr__(self) -> str:
         subject = ("", " for the slope", " for the second derivative")[self.derivative]
-        return f"A {percent(self.level)} {self.kind} band{subject}, at {counted(len(self.mean), 'point')}."
+        title = f"A {percent(self.level)} {self.kind} band{subject}, at {counted(len(self.mean), 'point')}."
+        return f"{title}\n{table_text(self.to_dict())}"
 
 
-def sample(curves: Curves, size: int, at: Any, derivative: int, rng: Any) -> Floats:
+def sample(curves: RandomCurve, size: int, at: Any, derivative: int, rng: Any) -> Floats:
     derivative, rng = curves.check_derivative(derivative), generator(rng)
     points, order = points_for(curves, at)
     size = check_count("size", size, 0, MOST_VALUES // len(points[order]))
@@ -56,7 +69,7 @@ def sample(curves: Curves, size: int, at: Any, derivative: int, rng: Any) -> Flo
     return result
 
 
-def amplitude_band(curves: Curves, level: float, at: Any, simultaneous: bool, derivative: int, rng: Any) -> Band:
+def amplitude_band(curves: RandomCurve, level: float, at: Any, simultaneous: bool, derivative: int, rng: Any) -> Band:
     derivative, rng = curves.check_derivative(derivative), generator(rng)
     points, order = points_for(curves, at)
 
@@ -69,8 +82,14 @@ def amplitude_band(curves: Curves, level: float, at: Any, simultaneous: bool, de
     return band_from(curves, points, order, _at_many_points(curves, points, compute), level, kind, derivative)
 
 
+def mean_curve(curves: RandomCurve, at: Floats) -> Floats:
+    """At positions on the unit interval, in any order."""
+    points, order = np.unique(at, return_inverse=True)
+    return _at_many_points(curves, points, lambda where: curves.spread(where, 0, (0.5,))).mean[order]
+
+
 def simultaneous_spread(
-    curves: Curves, at: Floats, derivative: int, level: float, rng: np.random.Generator, size: int
+    curves: RandomCurve, at: Floats, derivative: int, level: float, rng: np.random.Generator, size: int
 ) -> Spread:
     envelope = Envelope(curves, at, derivative, level)
     return envelope.widened(np.concatenate([envelope.reach(part) for part in curves.draws(at, derivative, size, rng)]))
@@ -82,7 +101,7 @@ class Envelope:
     A rate, a probability or a density is stretched on the scale of its link, and so stays within its limits.
     """
 
-    def __init__(self, curves: Curves, at: Floats, derivative: int, level: float) -> None:
+    def __init__(self, curves: RandomCurve, at: Floats, derivative: int, level: float) -> None:
         self._spread, self._level = curves.spread(at, derivative, tails(level)), level
         maps: tuple[Any, Any] = (np.positive, np.positive) if derivative else curves.even_scale()
         self._straighten, self._restore = maps
@@ -121,16 +140,16 @@ def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]
     return band_from(curves, points, order, spread, level, "prediction", 0)
 
 
-def points_for(curves: Curves, at: Any) -> tuple[Floats, Any]:
+def points_for(curves: RandomCurve, at: Any) -> tuple[Floats, Any]:
     if at is None:
-        return sampling_grid(curves.posterior, least=_DRAWING_POINTS).points, slice(None)
-    return sorted_positions(curves, at)
+        return curves.grid(least=_DRAWING_POINTS).points, slice(None)
+    return curves.sorted_positions(at)
 
 
-def _at_many_points(curves: Curves, points: Floats, compute: Any) -> Spread:
+def _at_many_points(curves: RandomCurve, points: Floats, compute: Any) -> Spread:
     """Where far more points are asked for than the curve has detail, interpolate from a grid that holds it all."""
-    if len(points) >= _INTERPOLATE_FROM and curves.model.kernel.derivatives:
-        grid = sampling_grid(curves.posterior, (points[0], points[-1]), least=4001)
+    if len(points) >= _INTERPOLATE_FROM and curves.kernel.derivatives:
+        grid = curves.grid((points[0], points[-1]), least=4001)
         if grid.resolved and 4 * len(grid.points) < len(points):
             from scipy.interpolate import CubicSpline
 
@@ -139,7 +158,7 @@ def _at_many_points(curves: Curves, points: Floats, compute: Any) -> Spread:
 
 
 def band_from(
-    curves: Curves, points: Floats, order: Any, spread: Spread, level: float, kind: str, derivative: int
+    curves: RandomCurve, points: Floats, order: Any, spread: Spread, level: float, kind: str, derivative: int
 ) -> Band:
     lower, upper = spread.quantiles[:, order]
     x = curves.axis.positions(points[order])

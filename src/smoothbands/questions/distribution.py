@@ -131,12 +131,13 @@ class _Draws:
         return np.array(heights) / (width * np.sqrt(2 * np.pi))
 
 
-class SampledDistribution(Distribution):
-    """The posterior of a size, from draws."""
+class PlainDistribution(Distribution):
+    """The marginal is that of the quantity itself, in multiples of `unit`. Its repr ends with any `remark`."""
 
-    def __init__(self, draws: Floats) -> None:
-        unit = float(np.abs(draws).max()) or 1.0
-        super().__init__(_Draws(draws / unit), unit)
+    remark = ""
+
+    def __repr__(self) -> str:
+        return f"{self.describe()}.{self.remark}" if self.remark else self.describe()
 
     def _shown(self, values: Any) -> Any:
         return self._unit * values
@@ -144,13 +145,39 @@ class SampledDistribution(Distribution):
     def _density(self, values: Floats) -> Floats:
         return self._marginal.density(values / self._unit) / self._unit
 
+    def _text(self, value: float, width: float = 1.0) -> str:
+        digits = np.clip(2.5 + np.log10(max(abs(value), 1e-300) / (width or abs(value) or 1)), 2, 12)
+        return number_text(self._unit * value, int(digits) if width else 6)
 
-class PositionDistribution(Distribution):
+
+def sampled(draws: Floats) -> PlainDistribution:
+    unit = float(np.abs(draws).max()) or 1.0
+    return PlainDistribution(_Draws(draws / unit), unit)
+
+
+class DurationDistribution(PlainDistribution):
+    """The posterior of a time between two events, from draws in spans."""
+
+    def __init__(self, draws: Floats, axis: Axis) -> None:
+        super().__init__(_Draws(draws), axis.span)
+        self._axis = axis
+
+    def _shown(self, values: Any) -> Any:
+        return self._axis.lengths(values)
+
+    def _number(self, value: Any) -> Any:
+        return self._axis.plain_length(value, "v")
+
+    def _text(self, value: float, width: float = 1.0) -> str:
+        return "-" * int(value < 0) + self._axis.length_text(abs(value))
+
+
+class PositionDistribution(PlainDistribution):
     """The posterior of a position, from draws on the unit interval."""
 
     def __init__(self, draws: Floats, axis: Axis) -> None:
         super().__init__(_Draws(draws), axis.span)
-        self._axis, self._resolution = axis, max(float(draws.std()) / 2, 1e-9)
+        self._axis, self._resolution = axis, float(draws.std()) / 2 if draws.std() > 1e-9 else 1e-3
 
     def _shown(self, values: Any) -> Any:
         return self._axis.positions(values)

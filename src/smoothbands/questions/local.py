@@ -10,8 +10,9 @@ from smoothbands.base import Floats, InputError
 from smoothbands.data.options import generator, tails
 from smoothbands.model.parts import ChangingSmoothness, ChangingSpread
 from smoothbands.model.parts.base import Nodes
-from smoothbands.posterior.curves import Curves, Spread
+from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.interface import picked
+from smoothbands.posterior.random_curve import Spread
 from smoothbands.questions.amplitude import Band, band_from, points_for
 
 _DRAWS = 1024

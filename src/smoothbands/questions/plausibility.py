@@ -10,8 +10,9 @@ from smoothbands.base import Floats, InputError
 from smoothbands.data.options import check_level, generator
 from smoothbands.data.wording import Answer, listed, percent, probability_text
 from smoothbands.model.means import GivenCurve
-from smoothbands.posterior.curves import DRAWS, Curves
+from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.grids import sampling_grid
+from smoothbands.posterior.random_curve import DRAWS
 from smoothbands.questions.amplitude import Envelope
 from smoothbands.questions.shape import standard_error
 

@@ -9,17 +9,16 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import number_text
-from smoothbands.data.options import check_prominence, check_window, generator, tails
+from smoothbands.data.options import check_prominence, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
-from smoothbands.posterior.curves import DRAWS, Curves
-from smoothbands.posterior.grids import Grid, sampling_grid
-from smoothbands.posterior.marginals import value_at
+from smoothbands.posterior.grids import Grid
+from smoothbands.posterior.random_curve import DRAWS, RandomCurve
 from smoothbands.questions.amplitude import simultaneous_spread
-from smoothbands.questions.distribution import Distribution, PositionDistribution, SampledDistribution
-from smoothbands.questions.turning import deepest_dips, largest_moves, turning_points, vertices
+from smoothbands.questions.distribution import Distribution, sampled
+from smoothbands.questions.turning import deepest_dips, largest_moves, summits, turning_points
+from smoothbands.questions.window import Window
 
 _MOST_LISTED = 6
-_SLIGHT = 0.02  # of a window, by which it may overhang the data without remark
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,8 +99,8 @@ class Counts(Answer):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SlopeIntervals(Answer):
-    """Stretches from `start` to `end` over which the curve is credibly "increasing" or "decreasing" (`direction`).
+class Stretches(Answer):
+    """Stretches from `start` to `end`, each with the `direction` that is credible over all of it.
 
     `len()` counts them, and iteration gives (start, end, direction).
     """
@@ -122,50 +121,53 @@ class SlopeIntervals(Answer):
         return {"start": self.start, "end": self.end, "direction": self.direction}
 
 
-def feature(curves: Curves, kind: str, between: Any, prominence: float, rng: Any) -> Feature:
+class SlopeIntervals(Stretches):
+    """`Stretches` over which the curve is credibly "increasing" or "decreasing"."""
+
+
+def feature(curves: RandomCurve, kind: str, between: Any, prominence: float, rng: Any) -> Feature:
     """`kind` is "dip" or "peak"."""
-    prominence = check_prominence(prominence, curves.model.series.y_unit)
-    grid, draws, where, caveat = _window_draws(curves, between, rng)
-    results = []
-    for part in draws:
-        depths, lowest = deepest_dips(part if kind == "dip" else np.negative(part, out=part))
-        inner = np.clip(lowest, 1, len(part) - 2)
-        refined = vertices(grid.points, part, inner)[0] if curves.model.kernel.derivatives else grid.points[inner]
-        results.append((depths, refined))
-    depths, places = (np.concatenate(column) for column in zip(*results, strict=True))
+    prominence, window = check_prominence(prominence, curves.y_unit), Window(curves, between, rng)
+
+    def deepest(draws: Floats) -> tuple[Floats, Floats]:
+        depths, lowest = deepest_dips(draws if kind == "dip" else np.negative(draws, out=draws))
+        return depths, summits(window.points, draws, lowest, curves.kernel.derivatives > 0)[0]
+
+    depths, places = window.each(deepest)
     found = (depths >= prominence) & (depths > 0)
-    probability = float(found.mean())
-    location = PositionDistribution(places[found], curves.axis) if found.any() else None
+    probability, location = float(found.mean()), window.located(places[found]) if found.any() else None
     sentence = (
-        f"The probability of a {kind} of at least {number_text(prominence)}{where} is {probability_text(probability)}."
+        f"The probability of a {kind} of at least {number_text(prominence)}{window.words} is "
+        f"{probability_text(probability)}"
     )
     if location is not None and probability >= 0.05:
-        sentence = f"{sentence[:-1]}; if there is one, it is near {location.describe()}."
-        caveat = caveat or _gap_caveat(curves, float(np.median(places[found])))
-    sentence += caveat
-    return Feature(probability, standard_error(probability), SampledDistribution(depths), location, sentence=sentence)
+        sentence += f"; if there is one, it is near {location.describe()}.{window.caveat(places[found])}"
+    else:
+        sentence += f".{window.caveat(share=0.5)}"
+    return Feature(probability, standard_error(probability), sampled(depths), location, **window.saying(sentence))
 
 
-def monotone(curves: Curves, prominence: float, between: Any, rng: Any) -> Monotone:
-    prominence = check_prominence(prominence, curves.model.series.y_unit)
-    _, draws, where, caveat = _window_draws(curves, between, rng)
-    moves = np.concatenate([largest_moves(part) for part in draws], axis=1)
+def monotone(curves: RandomCurve, prominence: float, between: Any, rng: Any) -> Monotone:
+    prominence = check_prominence(prominence, curves.y_unit)
+    window = Window(curves, between, rng)
+    moves = window.each(largest_moves)
     rises, falls = (moves >= prominence) & (moves > 0)
     flat, increasing, decreasing, mixed = shares = (np.bincount(rises + 2 * falls, minlength=4) / DRAWS).tolist()
     sentence = (
-        f"Counting changes of at least {number_text(prominence)}{where}, the curve only rises with probability "
+        f"Counting changes of at least {number_text(prominence)}{window.words}, the curve only rises with probability "
         f"{probability_text(increasing)}, only falls with {probability_text(decreasing)}, does neither with "
-        f"{probability_text(flat)} and does both with {probability_text(mixed)}.{caveat}"
+        f"{probability_text(flat)} and does both with {probability_text(mixed)}.{window.caveat(share=0.5)}"
     )
-    return Monotone(increasing, decreasing, flat, mixed, max(map(standard_error, shares)), sentence=sentence)
+    return Monotone(increasing, decreasing, flat, mixed, max(map(standard_error, shares)), **window.saying(sentence))
 
 
-def optima_count(curves: Curves, prominence: float, between: Any, rng: Any) -> Counts:
-    prominence = check_prominence(prominence, curves.model.series.y_unit)
+def optima_count(curves: RandomCurve, prominence: float, between: Any, rng: Any) -> Counts:
+    prominence = check_prominence(prominence, curves.y_unit)
     curves.check_derivative(1, "Counting optima")
-    grid, draws, where, caveat = _window_draws(curves, between, rng)
-    counts = np.concatenate([np.count_nonzero(turning_points(part, prominence), axis=0) for part in draws])
-    return tally(counts, f"optima with a prominence of at least {number_text(prominence)}{where}", grid, caveat)
+    window = Window(curves, between, rng)
+    counts = window.each(lambda draws: np.count_nonzero(turning_points(draws, prominence)[window.own], axis=0))
+    subject = f"optima with a prominence of at least {number_text(prominence)}{window.words}"
+    return tally(counts, subject, window.grid, window.caveat(share=0.5))
 
 
 def tally(counts: Integers, subject: str, grid: Grid, caveat: str = "") -> Counts:
@@ -182,20 +184,33 @@ def tally(counts: Integers, subject: str, grid: Grid, caveat: str = "") -> Count
     )
 
 
-def slope_intervals(curves: Curves, level: float, rng: Any) -> SlopeIntervals:
+def slope_intervals(curves: RandomCurve, level: float, rng: Any) -> SlopeIntervals:
     curves.check_derivative(1, "Finding stretches of rise and fall")
-    axis, points = curves.axis, sampling_grid(curves.posterior).points
-    lower, upper = simultaneous_spread(curves, points, 1, level, generator(rng), DRAWS).quantiles
+    starts, ends, directions, clauses = signed_stretches(
+        curves, 1, level, rng, {"increasing": "rises", "decreasing": "falls"}
+    )
+    verdict = f"the curve {clauses}" if clauses else "there is no stretch where the curve surely rises or falls"
+    sentence = f"With {percent(level)} credibility overall, {verdict}."
+    return SlopeIntervals(starts, ends, directions, float(level), sentence=sentence)
+
+
+def signed_stretches(
+    curves: RandomCurve, derivative: int, level: float, rng: Any, verbs: dict[str, str]
+) -> tuple[Any, Any, Any, str]:
+    """Where the simultaneous band excludes zero: the starts, the ends, the directions, and all those in words.
+
+    `verbs` has the name and the verb of the positive direction, and then of the negative.
+    """
+    axis, points = curves.axis, curves.grid().points
+    lower, upper = simultaneous_spread(curves, points, derivative, level, generator(rng), DRAWS).quantiles
     stretches = sorted(
         (start, end, direction)
-        for margin, direction in ((lower, "increasing"), (-upper, "decreasing"))
+        for margin, direction in zip((lower, -upper), verbs, strict=True)
         for start, end in _positive_stretches(points, margin)
     )
     starts, ends = np.reshape([stretch[:2] for stretch in stretches], (-1, 2)).T
-    directions = np.array([stretch[2] for stretch in stretches], dtype="U10")
-
-    clauses = []
-    for direction, verb in (("increasing", "rises"), ("decreasing", "falls")):
+    directions, clauses = np.array([stretch[2] for stretch in stretches], dtype="U10"), []
+    for direction, verb in verbs.items():
         chosen = directions == direction
         if chosen.sum() > _MOST_LISTED:
             clauses.append(f"{verb} over {chosen.sum():,} stretches")
@@ -206,12 +221,7 @@ def slope_intervals(curves: Curves, level: float, rng: Any) -> SlopeIntervals:
                 for start, end in zip(starts[chosen], ends[chosen], strict=True)
             ]
             clauses.append(f"{verb} {listed(spans)}")
-    sentence = f"With {percent(level)} credibility overall, the curve {', and '.join(clauses)}."
-    if not clauses:
-        sentence = (
-            f"With {percent(level)} credibility overall, there is no stretch where the curve surely rises or falls."
-        )
-    return SlopeIntervals(axis.positions(starts), axis.positions(ends), directions, float(level), sentence=sentence)
+    return axis.positions(starts), axis.positions(ends), directions, ", and ".join(clauses)
 
 
 def _positive_stretches(points: Floats, margin: Floats) -> Floats:
@@ -222,41 +232,11 @@ def _positive_stretches(points: Floats, margin: Floats) -> Floats:
     return np.concatenate([points[:1][positive[:1]], crossings, points[-1:][positive[-1:]]]).reshape(-1, 2)
 
 
-def _window_draws(curves: Curves, between: Any, rng: Any) -> tuple[Grid, Iterator[Floats], str, str]:
-    """The draws with their grid, and for the sentence, the window in words and any caveat."""
-    low, high = window = check_window(between, curves.axis)
-    grid = sampling_grid(curves.posterior, window)
-    ends = (curves.axis.position_text(end, (high - low) / 50) for end in window)
-    where = "" if between is None else f" between {' and '.join(ends)}"
-    x = curves.model.series.distinct_x
-    empty = x.searchsorted(low) == x.searchsorted(high, side="right")
-    caveat = _gap_caveat(curves, (low + high) / 2) if empty else ""
-    if not empty and (low < -_SLIGHT * (high - low) or high > 1 + _SLIGHT * (high - low)):
-        first, last = map(curves.axis.position_text, (0, 1))
-        caveat = f" The data run only from {first} to {last}, so part of this window has none."
-    return grid, curves.draws(grid.points, 0, DRAWS, generator(rng)), where, caveat
-
-
-def _gap_caveat(curves: Curves, position: float) -> str:
-    """More than a length from any row, draws rise and fall freely, and both a dip and a peak can be near certain."""
-    x = curves.model.series.distinct_x
-    after = int(x.searchsorted(position))
-    around = x[max(after - 1, 0) : after + 1]
-    if np.abs(around - position).min() < value_at(curves.posterior.marginal("length_scale"), 0.5):
-        return ""
-    ends = [
-        curves.axis.position_text(end, max(float(np.ptp(around)) / 50, 1e-9) if len(around) > 1 else 1e-3)
-        for end in around
-    ]
-    stretch = f"from {ends[0]} to {ends[1]}" if len(ends) > 1 else f"{'after' if after else 'before'} {ends[0]}"
-    return f" There are no data {stretch}, so this reflects only how much the curve varies elsewhere."
-
-
 def _count_quantile(probabilities: Floats, q: Any) -> Any:
     return np.minimum(np.searchsorted(np.cumsum(probabilities), np.asarray(q) - 1e-12), len(probabilities) - 1)
 
 
-def standard_error(probability: float) -> float:
+def standard_error(probability: float, draws: int = DRAWS) -> float:
     """Of a share of the draws. Half a draw either way keeps it from claiming certainty."""
-    share = (probability * DRAWS + 0.5) / (DRAWS + 1)
-    return math.sqrt(share * (1 - share) / DRAWS)
+    share = (probability * draws + 0.5) / (draws + 1)
+    return math.sqrt(share * (1 - share) / draws)

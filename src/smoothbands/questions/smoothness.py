@@ -10,10 +10,10 @@ import numpy as np
 from smoothbands.base import Floats, check_choice
 from smoothbands.compiled.threads import together
 from smoothbands.data.options import check_prominence, tails
-from smoothbands.data.wording import counted, percent
+from smoothbands.data.wording import counted, percent, table_text
 from smoothbands.model.parts import Season
 from smoothbands.model.parts.base import Nodes
-from smoothbands.posterior.curves import Curves, sorted_positions
+from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.grids import drawing_grid
 from smoothbands.questions.turning import turning_points, vertices
 
@@ -23,7 +23,7 @@ _RIPPLE = 2.2  # in posterior sds: what a smoother leaves of the noise, along a 
 _FLAT = 1e-6  # of sd(y): well above the solvers' error, and far below any prominence
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Optima:
     """A curve's interior maxima and minima, in order of `position`, with their `height` and `kind`.
 
@@ -45,6 +45,9 @@ class Optima:
     def to_dict(self) -> dict[str, Any]:
         """The columns `position`, `height` and `kind`."""
         return {"position": self.position, "height": self.height, "kind": self.kind}
+
+    def __repr__(self) -> str:
+        return table_text(self.to_dict()) if len(self) else "No optima."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +80,7 @@ class SmoothnessBands:
         return (
             f"At the {percent(self.level)} level, the rough curve has "
             f"{counted(len(self.rough_optima), 'optimum', 'optima')} and the smooth curve {len(self.smooth_optima):,}."
+            f"\n{table_text(self.to_dict())}"
         )
 
 
@@ -100,7 +104,7 @@ def smoothness_bands(
     if sifted:
         optima[1] = _standing_clear(curves, ends[1], optima[1], _RIPPLE)
     if at is not None:
-        distinct, order = sorted_positions(curves, at)
+        distinct, order = curves.sorted_positions(at)
         points, values = distinct[order], [curves.at_nodes(nodes, distinct)[order] for nodes in ends]
     lengths = [axis.lengths(float(nodes["length_scale"][0])) for nodes in ends]
     return SmoothnessBands(

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
 from smoothbands.compiled.jit import compiled
-from smoothbands.compiled.lanes import larger, smaller
+from smoothbands.compiled.lanes import clip, larger, smaller
+from smoothbands.compiled.memory import allocate
 
 
 def turning_points(curves: Floats, prominence: float) -> NDArray[np.int8]:
@@ -68,11 +69,8 @@ def largest_moves(curves: Floats) -> tuple[Floats, Floats]:
 
 
 def vertices(x: Floats, y: Floats, indices: Integers) -> tuple[Floats, Floats]:
-    """The turning point of the parabola through each indexed point and its two neighbours.
-
-    If y has several columns, there is one index for each.
-    """
-    previous, here, following = (y[(indices + k, np.arange(len(indices)))[: y.ndim]] for k in (-1, 0, 1))
+    """The turning point of the parabola through each indexed point and its two neighbours."""
+    previous, here, following = (y[indices + k] for k in (-1, 0, 1))
     before, after = x[indices - 1] - x[indices], x[indices + 1] - x[indices]
     left, right = (previous - here) / before, (following - here) / after
     bend = (right - left) / (after - before)
@@ -82,3 +80,44 @@ def vertices(x: Floats, y: Floats, indices: Integers) -> tuple[Floats, Floats]:
     reach = np.minimum(-before, after)
     shift = np.clip(shift, -reach, reach)
     return x[indices] + shift, here + shift * (slope + bend * shift)
+
+
+def summits(x: Floats, curves: Floats, indices: Integers, smooth: bool) -> tuple[Floats, Floats]:
+    """The place and height of each curve's turn beside its index. One at an end, or on a rough curve, stays there."""
+    return _refine(x, curves, indices, np.nan) if smooth else (x[indices], curves[indices, np.arange(len(indices))])
+
+
+def crossings(x: Floats, curves: Floats, indices: Integers, value: float) -> Floats:
+    """Where each curve passes the value, between its index and the next."""
+    return _refine(x, curves, indices, value)[0]
+
+
+@compiled
+def _refine(x: Floats, curves: Floats, indices: Integers, value: float) -> tuple[Floats, Floats]:
+    """Newton's method on the quartic through the five nearest points: for its slope, if `value` is NaN."""
+    places, heights, terms, turn = allocate(len(indices)), allocate(len(indices)), allocate(5), value != value
+    for column in range(len(indices)):
+        i = indices[column]
+        places[column], heights[column] = x[i], curves[i, column]
+        if turn and (i == 0 or i == len(x) - 1):
+            continue
+        first, low, high = clip(i - 2, 0, len(x) - 5), x[i - 1 if turn else i], x[i + 1]
+        for k in range(5):
+            terms[k] = curves[first + k, column]
+        for order in range(1, 5):
+            for k in range(4, order - 1, -1):
+                terms[k] = (terms[k] - terms[k - 1]) / (x[first + k] - x[first + k - order])
+        place = x[i]
+        if turn:  # Beside a much wider step, the polynomial says little about that side.
+            reach = smaller(place - low, high - place)
+            low, high = place - reach, place + reach
+        else:
+            place += (high - low) * (value - curves[i, column]) / (curves[i + 1, column] - curves[i, column])
+        for _ in range(4):
+            height = slope = bend = 0.0
+            for k in range(4, -1, -1):
+                offset = place - x[first + k]
+                height, slope, bend = height * offset + terms[k], slope * offset + height, bend * offset + 2 * slope
+            places[column], heights[column] = place, height
+            place = clip(place - (slope / bend if turn else (height - value) / slope), low, high)
+    return places, heights

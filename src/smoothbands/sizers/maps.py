@@ -17,7 +17,7 @@ from smoothbands.sizers.correlation import long_run_variances
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from smoothbands.results import Fit
+    from smoothbands.results.fit import Fit
 
 
 class SizerMap:

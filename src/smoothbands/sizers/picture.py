@@ -10,9 +10,11 @@ from matplotlib.patches import Patch
 
 from smoothbands.base import Floats
 from smoothbands.data.series import Series
-from smoothbands.densities.picture import draw_sample
+from smoothbands.densities.picture import sample_scene
 from smoothbands.densities.sample import Sample
 from smoothbands.plots import canvas
+from smoothbands.plots.figures import draw
+from smoothbands.plots.scene import DATA, ROUGH, Points, Scene
 from smoothbands.sizers.significance import Cells
 
 SIZE = (7.5, 7.0)
@@ -32,10 +34,10 @@ def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Flo
         np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]]), edges, np.where(cells.sparse, 3, cells.sign + 1),
         cmap=ListedColormap(list(_CLASSES.values())), vmin=-0.5, vmax=3.5, rasterized=True,
     )  # fmt: skip
-    canvas.log_scale(ax, "y", edges[-1] / edges[0])
-    canvas.set_up(ax, axis, f"bandwidth ({unit})" if unit else "bandwidth")
+    canvas.log_scale(ax, "y")
+    canvas.set_up(ax, axis, Scene(axis, "", ()).across, f"bandwidth ({unit})" if unit else "bandwidth")
     handles: list[Patch | Line2D] = [
-        Patch(facecolor=c, edgecolor=canvas.DATA, linewidth=0.5, label=name) for name, c in _CLASSES.items()
+        Patch(facecolor=c, edgecolor=DATA, linewidth=0.5, label=name) for name, c in _CLASSES.items()
     ]
     handles = [handles[k] for k in (2, 0, 1, 3)]
     believed = np.zeros(len(logs), bool)
@@ -43,14 +45,15 @@ def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Flo
         style: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.2}
         handles += [ax.axhline(end * per_span, label="credible bandwidths", **style) for end in credible][:1]
         believed = (edges[1:] > credible[0] * per_span) & (edges[:-1] < credible[1] * per_span)
-    canvas.legend_above(ax, 5, handles)
+    above: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1.0), "frameon": False, "fontsize": "small"}
+    ax.legend(handles=handles, ncols=5 if ax.bbox.width > 5.5 * ax.figure.dpi else 2, columnspacing=1.2, **above)
 
     family = canvas.add_panel(ax, "above", 0.45)
-    if isinstance(data, Series):
-        canvas.set_up(family, axis, data.y_label)
-        canvas.draw_points(family, canvas.across(axis, data.x), data.y)
-    else:
-        draw_sample(family, data)
+    draw(
+        Scene(axis, data.y_label, (Points(data.x, data.y),)) if isinstance(data, Series) else sample_scene(data),
+        family,
+        False,
+    )
     family.autoscale_view()
     limits = family.get_ylim()
     for curve, strong, sparse in zip(cells.curve, believed, cells.sparse, strict=True):
@@ -58,7 +61,7 @@ def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Flo
             family.plot(
                 x,
                 np.where(sparse & ~strong, np.nan, curve),
-                color="black" if strong else canvas.ROUGH,
+                color="black" if strong else ROUGH,
                 linewidth=1.1 if strong else 0.5,
                 alpha=1 if strong else 0.5,
                 zorder=3 + strong,

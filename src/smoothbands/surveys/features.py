@@ -1,21 +1,25 @@
 """What is recorded about each curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cache
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from smoothbands.base import InputError
+from smoothbands.base import Floats, InputError
+from smoothbands.checks.summary import checks_that_matter
 from smoothbands.compiled.threads import one_thread
 from smoothbands.data.options import check_level
 from smoothbands.fitting import check_options, fit
 from smoothbands.model.families import COLUMN_OPTIONS
-from smoothbands.results import Fit
+from smoothbands.results.fit import Fit
+from smoothbands.tables.columns import read_column
 from smoothbands.tables.table import PROBLEM
 
 NOTES = "notes"  # the key, in a group and then in its row, of any remarks from reading its file
+_CLOSE = 12  # median gaps; among a thousand random x, the widest gap is about 11
 _ENDS = ("lower", "median", "upper")
 
 Group = dict[str, Any]  # the arguments of `fit` that are one group's columns
@@ -29,6 +33,8 @@ class Recipe:
     options: dict[str, Any]
     columns: tuple[str, ...]
     level: float
+    dated: bool = False  # whether x holds dates
+    brief: bool = False  # whether to give only the columns that a progress file of format 1 has
 
     def __post_init__(self) -> None:
         """A mistake in the options is the caller's, and must not turn into an error in every row."""
@@ -49,12 +55,23 @@ class Recipe:
         schema |= dict.fromkeys(("length_scale_modes", "rough_optima", "smooth_optima"), int)
         sizes = ("amplitude", "steepest_rise", "steepest_fall")
         schema |= {f"{band}_{size}": float for band in ("rough", "smooth") for size in sizes}
-        return schema | {"variation_log_bayes_factor": float, "error": str}
+        schema["variation_log_bayes_factor"] = float
+        if not self.brief:
+            schema |= {"parts": str, "period": float, "checks": str}
+            for end in ("highest", "lowest"):
+                schema |= {f"{end}_location": datetime if self.dated else float, f"{end}_height": float}
+        return schema | {"error": str}
 
-    def fit(self, group: Group) -> Fit:
+    def arguments(self, group: Group) -> dict[str, Any]:
+        return self.options | {role: group[role] for role in (*self.columns, "limit", "covariates") if role in group}
+
+    def fit(self, group: Group, names: dict[str, str] | None = None) -> Fit:
+        """The `names` of x and y label its pictures."""
         if PROBLEM in group:
             raise InputError(group[PROBLEM])
-        return fit(**self.options | {role: group[role] for role in (*self.columns, "limit") if role in group})
+        named = {role: replace(read_column(group[role], role), name=names[role]) for role in "xy"} if names else {}
+        arguments: dict[str, Any] = self.arguments(group) | named
+        return fit(**arguments)
 
     def rows(self, groups: list[Any]) -> list[Row]:
         """Each group may also be a function that loads it."""
@@ -84,18 +101,54 @@ class Recipe:
                     f"{name}_{end}": float(axis.plain_length(value, name))
                     for end, value in posterior.to_dict(self.level).items()
                 }
+        points = axis.scaled(bands.x, "x")
+        # In a gap the curve is a guess, and may overshoot. The plain model's features are kept as they were.
+        seen = _near_rows(result, points) if result._model.stated.automatic or result.model else slice(None)
         steps = np.diff(axis.numbers(bands.x, "x"))
         for band, curve, optima in (
             ("rough", bands.rough, bands.rough_optima),
             ("smooth", bands.smooth, bands.smooth_optima),
         ):
             slopes = np.diff(curve)[steps > 0] / steps[steps > 0]
-            row[f"{band}_optima"], row[f"{band}_amplitude"] = len(optima), float(np.ptp(curve))
-            row[f"{band}_steepest_rise"], row[f"{band}_steepest_fall"] = (
-                float(slopes.max(initial=0)),
-                float((-slopes).max(initial=0)),
-            )
-        return row | {"variation_log_bayes_factor": result.evidence.log}
+            row[f"{band}_optima"], row[f"{band}_amplitude"] = len(optima), float(np.ptp(curve[seen]))
+            row[f"{band}_steepest_rise"] = float(slopes.max(initial=0))
+            row[f"{band}_steepest_fall"] = float((-slopes).max(initial=0))
+        row["variation_log_bayes_factor"] = result.evidence.log
+        return row if self.brief else row | _findings(result) | self._extremes(result, points)
+
+    def _extremes(self, result: Fit, points: Floats) -> Row:
+        """Of the curve at the most probable smoothness, where there are data."""
+        axis, points = result._curves.axis, points[_near_rows(result, points)]
+        curve, row = result._curves.at_nodes(result._posterior.peak, points), dict[str, Any]()
+        for end, index in (("highest", curve.argmax()), ("lowest", curve.argmin())):
+            place, clock = axis.values(points[index]), axis.clock
+            if clock is not None:
+                place = (
+                    str(clock.instants(place).astype("M8[us]"))
+                    if self.dated
+                    else axis.plain_length(clock.instants(place), "x")
+                )
+            row |= {f"{end}_location": place if self.dated else float(place), f"{end}_height": float(curve[index])}
+        return row
+
+
+def _findings(result: Fit) -> Row:
+    period = result.period and float(result._curves.axis.plain_length(result.period.median, "period"))
+    checks = checks_that_matter(result.diagnostics(), result.evidence)
+    return {
+        "parts": " ".join(result.model) or "none",
+        "period": period,
+        "checks": " ".join(c.name for c in checks) or "none",
+    }
+
+
+def _near_rows(result: Fit, points: Floats) -> Any:
+    """Those of the points that are the nearest to some row, or lie between rows that are close together."""
+    x = result._model.series.distinct_x
+    after = np.clip(x.searchsorted(points), 1, len(x) - 1)
+    near = x[after] - x[after - 1] <= _CLOSE * result._model.series.median_gap
+    near[np.rint(np.interp(x, points, np.arange(len(points)))).astype(np.int64)] = True
+    return near
 
 
 @cache

@@ -22,6 +22,7 @@ class Source:
     keys: dict[str, str]  # the names of the key columns, with their SQL types
     columns: dict[str, str]  # the name of the column for each role
     count: int
+    dated: bool  # whether x holds dates
     groups: Callable[[], Iterator[tuple[tuple[Any, ...], Any]]]
 
 
@@ -45,7 +46,13 @@ def list_files(paths: list[Path]) -> list[Path]:
 
 def long_table(table: Table, by: list[str], columns: dict[str, str], scratch: Path) -> Source:
     keys = {name: table.type_of(name) for name in by}
-    return Source(keys, columns, table.count_groups(by), lambda: table.groups(by, columns, scratch))
+    return Source(
+        keys,
+        columns,
+        table.count_groups(by),
+        table.holds_dates(columns["x"]),
+        lambda: table.groups(by, columns, scratch),
+    )
 
 
 def file_per_object(
@@ -74,7 +81,7 @@ def file_per_object(
     def groups() -> Iterator[tuple[tuple[Any, ...], Any]]:
         return (((str(file),), partial(_load, file.resolve(), reading, wanted)) for file in files)
 
-    return Source({"file": "VARCHAR"}, columns, len(files), groups)
+    return Source({"file": "VARCHAR"}, columns, len(files), table.holds_dates(columns["x"]), groups)
 
 
 def _load(file: Path, reading: dict[str, Any], columns: dict[str, str]) -> Group:

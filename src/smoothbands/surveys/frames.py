@@ -1,6 +1,8 @@
 """Features for every group of a data frame."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import narwhals as nw
@@ -40,7 +42,8 @@ def fit_groups(
     progress : bool, optional
         Whether to show a bar. By default, only on a terminal or in a notebook.
     **options
-        Any of those of `fit`. `yerr`, `exposure`, `trials` and `limit` are names of columns, or numbers.
+        Any of those of `fit`. `yerr`, `exposure`, `trials` and `limit` are names of columns, or numbers,
+        and `covariates` are names.
 
     Returns
     -------
@@ -58,10 +61,11 @@ def fit_groups(
         raise InputError("x, y, by and any yerr, exposure or trials must be the names of columns in data.")
     recipe = Recipe(options, tuple(named), level)
     check_keys(keys, recipe)
+    terms = np.atleast_1d(options.get("covariates") or []).tolist()
     if not isinstance(data, Table):
-        check_names([*keys, *named.values()], data)
+        check_names([*keys, *named.values(), *terms], data)
     if type(data).__module__.partition(".")[0] in ("dask", "dask_expr"):
-        whole_groups = data[list(dict.fromkeys([*keys, *named.values()]))].shuffle(on=keys)
+        whole_groups = data[list(dict.fromkeys([*keys, *named.values(), *terms]))].shuffle(on=keys)
         arguments: dict[str, Any] = {"named": named, "keys": keys, "recipe": recipe, "n_jobs": 1, "progress": False}
         return whole_groups.map_partitions(_fit_frame, **arguments, meta=_fit_frame(whole_groups._meta, **arguments))
     return _fit_frame(data, named, keys, recipe, n_jobs, progress)
@@ -91,8 +95,15 @@ def _fit_frame(
     if {*map(len, columns.values()), *map(len, labels)} != {len(x.values)}:
         raise InputError("The columns of data differ in length. Give each one value for every row.")
     columns["x"] = x.values if x.times is None else x.times
+    recipe = replace(recipe, dated=x.clock is not None and x.clock.has_dates)
+    if (names := recipe.options.get("covariates")) is not None:
+        terms = {name: np.asarray(data[name]) for name in np.atleast_1d(names).tolist()}
 
-    groups = ((None, {role: column[rows] for role, column in columns.items()}) for rows in members)
+    def group_of(rows: Integers) -> dict[str, Any]:
+        group = {role: column[rows] for role, column in columns.items()}
+        return group if names is None else group | {"covariates": {name: term[rows] for name, term in terms.items()}}
+
+    groups = ((None, group_of(rows)) for rows in members)
     rows = [
         row
         for batch in with_progress(run_locally(recipe, groups, n_jobs), len(members), 0, progress)
@@ -124,8 +135,10 @@ def _as_array(rows: list[Row], name: str, kind: type, clock: Any) -> Any:
     values = [row[name] for row in rows]
     if kind is str:
         return np.array(values, object)
+    if kind is datetime:
+        return np.array(values, "M8[us]")
     numbers = np.array(values, float)
-    if clock is not None and kind is float and name.startswith("length_scale"):
+    if clock is not None and kind is float and name.startswith(("length_scale", "period")):
         return np.where(
             np.isnan(numbers), np.timedelta64("NaT", "us"), clock.durations(np.nan_to_num(numbers)).astype("m8[us]")
         )
@@ -140,8 +153,9 @@ def _as_frame(keys: Any, rows: list[Row], recipe: Recipe, clock: Any) -> Any:
             pandas = nw.get_native_namespace(keys)
             native = pandas.Series(values, name=name, dtype={int: "Int64", str: "string"}.get(kind))
             columns.append(nw.from_native(native, series_only=True))
-        elif values.dtype.kind == "m":
-            columns.append(nw.new_series(name, values.tolist(), nw.Duration("us"), backend=backend))
+        elif values.dtype.kind in "mM":
+            time = (nw.Duration if values.dtype.kind == "m" else nw.Datetime)("us")
+            columns.append(nw.new_series(name, values.tolist(), time, backend=backend))
         else:
             dtype = {int: nw.Int64, float: nw.Float64, str: nw.String}[kind]()
             columns.append(nw.new_series(name, [row[name] for row in rows], dtype, backend=backend))

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from smoothbands.tables.reading import connect
 from smoothbands.tables.writing import replacing, write_rows
 
 _FORMAT = 2
-_SQL_TYPES = {int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
+_SQL_TYPES = {int: "BIGINT", float: "DOUBLE", str: "VARCHAR", datetime: "TIMESTAMP"}
 
 
 class Journal:

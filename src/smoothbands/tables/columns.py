@@ -91,6 +91,7 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
             raise InputError(f"{what} must hold {'dates' if clock.has_dates else 'durations'}, as x does.")
         elif zone is None and clock.zone is not None:
             raise InputError(f"{what} has no time zone, but x is in {clock.zone}. Give it a zone.")
+        name += " (UTC)" * (isinstance(data, Table) and name in data and data.is_in_utc(name))
         return Column(name, clock.days(values), clock, times=values)
     if values.dtype.kind not in "biuf":
         raise InputError(f"{what} has type {values.dtype}. It must hold real numbers.")

@@ -19,6 +19,7 @@ from smoothbands.tables.hidden_dates import compact_dates, looks_like_months, pa
 from smoothbands.tables.limits import read_limits
 
 PROBLEM = "problem"  # the key, in a group, of the reason why it cannot be fitted
+ROWS = "rows"  # and of the indices of its rows in the table
 _SORT_MEMORY = "256MB"
 _TIME_TYPES = {"date": "M8[us]", "duration": "m8[us]"}
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.DOTALL)
@@ -124,6 +125,22 @@ class Table(Mapping[str, Any]):
         self._report(fills)
         return values, self._fetch(sides.expression)
 
+    def holds_dates(self, name: str) -> bool:
+        reading = self._reading(self._columns[name])
+        if (reading := reading.nearest[0] if reading.nearest else reading).kind != "number":
+            return reading.kind == "date"
+        with self._lock:
+            first = self._query(f"{reading.expression} AS value", "LIMIT 1000").fetchnumpy()["value"]
+        return compact_dates(np.ma.filled(first, np.nan)).dtype.kind == "M"
+
+    def is_in_utc(self, name: str) -> bool:
+        """Whether these are times that were written with a zone, and so have been converted."""
+        source = self._columns[name]
+        if self._types[source] != "VARCHAR":
+            return "TIME ZONE" in self._types[source]
+        zoned = literal(r"[0-9]:[0-9]{2}[0-9:.]* ?([AaPp][Mm] ?)?([Zz]|utc|gmt|[-+][0-9:]{2,5}|[A-Z]{2,4}[TC])$")
+        return self._first("row", f"row < 1000 AND regexp_matches(trim({source}), {zoned})") is not None
+
     def labels(self, column: str | int) -> Any:
         """A column exactly as it was written, so that long identifiers and leading zeros survive."""
         return self._fetch(self._label(column))
@@ -159,13 +176,14 @@ class Table(Mapping[str, Any]):
             self._spilling = True
         keys = list(map(self._label, by))
         fields = [*(f"{key}::VARCHAR" for key in keys), *(reading.expression for reading in readings.values())]
-        fields.append(f"coalesce({', '.join([*strays, 'NULL'])})")
+        fields += ["0" if scratch else "row", f"coalesce({', '.join([*strays, 'NULL'])})"]
+        numbers = None if scratch else self._fetch("row")
         result = self._connection.cursor().execute("SET TimeZone = 'UTC'")
         result.execute(f"SELECT {', '.join(fields)} FROM cells WHERE {self._filter} ORDER BY {', '.join(keys)}")
         rows = chain.from_iterable(iter(lambda: result.fetchmany(4096), []))
         fills: Counter[tuple[str, float]] = Counter()
         for key, members in groupby(rows, operator.itemgetter(slice(len(by)))):
-            arrays, (*cells, found) = {}, list(zip(*members, strict=True))[len(by) :]
+            arrays, (*cells, places, found) = {}, list(zip(*members, strict=True))[len(by) :]
             for (name, reading), values in zip(readings.items(), cells, strict=True):
                 if reading.kind == "number":
                     arrays[name] = self._numbers(name, np.array(values, float), fills, name == columns.get("x"))
@@ -177,7 +195,8 @@ class Table(Mapping[str, Any]):
                 if stray
                 else {}
             )
-            yield key, {role: arrays[name] for role, name in columns.items()} | problem
+            indices = {} if numbers is None else {ROWS: numbers.searchsorted(places)}
+            yield key, {role: arrays[name] for role, name in columns.items()} | problem | indices
         self._report(fills)
 
     def _label(self, column: str | int) -> str:

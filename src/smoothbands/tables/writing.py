@@ -1,6 +1,7 @@
 """Write files whole or not at all, and keep users' text as text."""
 
 import csv
+import math
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def check_outputs(inputs: list[Path], outputs: Mapping[str, tuple[Path | None, tuple[str, ...]]]) -> None:
     """Refuse, before any work, outputs that could not be written or would replace an input or one another.
 
-    `outputs` maps each option to its path and the suffixes that it allows.
+    `outputs` maps each option to its path and the suffixes that it allows, which are any if there are none.
     """
     taken: dict[Path, str] = {}
     for option, (path, suffixes) in outputs.items():
@@ -27,7 +28,7 @@ def check_outputs(inputs: list[Path], outputs: Mapping[str, tuple[Path | None, t
             continue
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
             raise InputError(f"{option} would overwrite the input {path}. Choose another name.")
-        if path.suffix.lower() not in suffixes:
+        if suffixes and path.suffix.lower() not in suffixes:
             raise InputError(f"{option} cannot write {path.name}. Give a name that ends in {' or '.join(suffixes)}.")
         if path.is_dir() or not path.resolve().parent.is_dir():
             cause = "it is a folder" if path.is_dir() else f"the folder {path.parent} does not exist"
@@ -86,6 +87,8 @@ def plain(value: Any) -> Any:
         return value.isoformat()
     if value is None or isinstance(value, str):
         return value
+    if type(value) in (int, float):
+        return value if math.isfinite(value) else None
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     array = np.asarray(value)

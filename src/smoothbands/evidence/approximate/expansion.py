@@ -34,7 +34,7 @@ class ExpandedLikelihood(GaussianLikelihood):
             excess = max(self._misfit / max(len(f) - edf, 1.0) + (floor / noise) ** 2, 0.1)
             information, self._misfit = information / excess, self._misfit / excess
         super().__init__(model, f + steps, information * noise**2, floor)
-        self._family = family
+        self._family, self.edf = family, edf
         self._rows, self.f, self.noise, self.information = rows, f, noise, information
         self._gaussian_count, self.count = self.count, rows.count if self._free else self.count
         self._constant: float | None = None

@@ -47,13 +47,13 @@ class PropagatedLikelihood:
         bins: int | None = None,
     ) -> None:
         """Counts are added up in so many `bins`, if that is given."""
-        self._all_rows = rows
+        self._all_rows, self.start, self.bins = rows, start, bins
         if bins is not None:
             model = replace(model, series=model.series.totalled(bins))
             rows, start = replace(family.working_rows(model), constant=rows.constant), None
         self._model, self._rows, self._floor, self.count = model, rows, max(floor, _LEAST_NOISE), rows.count
-        series, self._family = model.series, family
-        self._basis = Basis(model.mean, series.distinct_x, series.sum_ties(np.ones(series.n)))
+        series, self._family = model.series.for_solver, family
+        self._basis = Basis(model.mean, series.distinct_x, series.sum_ties(np.ones(series.n)), series.terms)
         f, noise = start or family.start(rows, model.series)
         noise = math.exp(model.noise_prior.low) if model.noise_prior.is_fixed else max(noise, self._floor)
         score, information = family.expand(rows, f, noise)
@@ -62,9 +62,12 @@ class PropagatedLikelihood:
         self._most_noise = max(3 * float(np.sqrt(np.mean(f**2))), 10 * noise)
         self._constants: dict[int, list[Floats]] = {}
         self._best = -math.inf
-        self._earlier: list[tuple[float, float, Sites]] = []
-        self.learning = True
-        """While set, each call leaves its sites as a start for later ones. Once cleared, no call affects another."""
+        self.earlier: list[tuple[float, float, Sites]] = []
+        self._learning, self.size = True, series.n
+
+    def stop_learning(self) -> None:
+        """Until now, each call has left its sites as a start for later ones. From now, no call affects another."""
+        self._learning, self._best = False, max([self._best, *(entry[0] for entry in self.earlier)])
 
     def terms(self, length: float, ratios: Floats) -> Floats:
         search, lanes = Search(self._nearest(length, ratios)), np.arange(len(ratios))
@@ -86,7 +89,7 @@ class PropagatedLikelihood:
             if np.all(settled | ((np.abs(lanes - top) > _NEAR_LANES) & (value + mismatch < value[top] - _NEGLIGIBLE))):
                 break
         trusted = run_around(settled, top)
-        if self.learning:
+        if self._learning:
             self._remember(length, float(value[top]), search.sites.select(trusted))
         terms, nearest = np.zeros((len(ratios), 1, 4)), np.clip(lanes, trusted[0], trusted[-1])
         noises = noises[nearest]
@@ -125,18 +128,18 @@ class PropagatedLikelihood:
             return abs(math.log(entry[1] / length)) + 0.05 * abs(math.log(entry[2].ratios[0] / ratios[0]))
 
         # A stiffer curve may have written off a real feature as outliers, and the iteration would not win it back.
-        usable = [entry for entry in self._earlier if self._family.log_concave or entry[1] < 1.5 * length]
+        usable = [entry for entry in self.earlier if self._family.log_concave or entry[1] < 1.5 * length]
         return (min(usable, key=distance)[2] if usable else self._start).near(ratios)
 
     def _remember(self, length: float, value: float, sites: Sites) -> None:
         self._best = max(self._best, value)
-        ranked = sorted([*self._earlier, (value, length, sites)], key=lambda entry: -entry[0])
+        ranked = sorted([*self.earlier, (value, length, sites)], key=lambda entry: -entry[0])
         kept = ranked[: max(1, int(_KEPT_VALUES / sites.shifts.size))]
-        self._earlier = [entry for entry in kept if entry[0] >= self._best - _USEFUL]
+        self.earlier = [entry for entry in kept if entry[0] >= self._best - _USEFUL]
 
     def _regression(self, sites: Sites) -> tuple[Regression, Floats]:
         """The Gaussian problem that the sites define, and the sum of squares within its ties."""
-        series = self._model.series
+        series = self._model.series.for_solver
         precisions, shifts = series.sum_ties(sites.precisions), series.sum_ties(sites.shifts)
         response, within = shifts / precisions, np.zeros(1)
         if series.starts is not None:
@@ -150,7 +153,7 @@ class PropagatedLikelihood:
 
     @np.errstate(all="ignore")
     def _step(self, length: float, search: Search) -> Step:
-        rows, series, size = self._rows, self._model.series, self._basis.size
+        rows, series, size = self._rows, self._model.series.for_solver, self._basis.size
         precisions, shifts, noises, ratios = sites = search.sites
         regression, within = self._regression(sites)
         log_determinant, residual, latent = regression.smooth(length, ratios)

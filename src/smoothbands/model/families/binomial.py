@@ -11,7 +11,7 @@ from smoothbands.model.families.counts import LARGEST_COUNT, LARGEST_LOG, Counts
 
 
 class Binomial(Counts):
-    name, column, code, ceiling = "binomial", "trials", BINOMIAL, 1.0
+    name, column, code, ceiling, link_name = "binomial", "trials", BINOMIAL, 1.0, "logit"
 
     def checked(self, series: Series) -> Series:
         remedy = "" if series.extra is not None else f", which is 1 unless you say otherwise with {option('trials')}"

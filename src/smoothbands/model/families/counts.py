@@ -41,6 +41,7 @@ _MOST_ROWS_FOR_DISPERSION = 20_000
 
 class Counts(ApproximatedFamily):
     linked, log_concave, largest_step, df = True, True, 2.0, math.inf
+    link_name: ClassVar[str]
     ceiling: ClassVar[float]  # the largest value that the curve can take
 
     def link(self, counts: Any, totals: Any) -> Any:

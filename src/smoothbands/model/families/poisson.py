@@ -14,7 +14,7 @@ _LARGEST_MEAN = 1e15  # that NumPy can draw a Poisson count from, with room to s
 
 
 class Poisson(Counts):
-    name, column, code, ceiling = "poisson", "exposure", POISSON, math.inf
+    name, column, code, ceiling, link_name = "poisson", "exposure", POISSON, math.inf, "log"
 
     def checked(self, series: Series) -> Series:
         series = super().checked(series)

@@ -84,6 +84,8 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     # The share of gross errors has a Beta(1, 19) prior.
     choice = math.log(19) + math.lgamma(count + 1) + math.lgamma(n - count + 19) - math.lgamma(n + 20)
     found = Outliers(series, aside, float(densities + choice))
+    if series.covariates is not None and not series.covariates.only(found.kept).are_distinct():
+        return None
     places = np.count_nonzero(series.sum_ties(found.kept))
     return found if np.ptp(series.y[found.kept]) > 0 and places >= min(len(series.distinct_x), 5) else None
 

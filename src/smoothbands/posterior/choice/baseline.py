@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from smoothbands.evidence.composite import Composite
+from smoothbands.evidence.interface import covariate_effects
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily, StandIn
 from smoothbands.model.kernels import KERNELS
@@ -59,6 +60,7 @@ def stand_in_near(plain: Posterior) -> StandIn:
     ]
     latent, stated = plain.condition(plain.peak, at), None if model.errors is None else model.errors[:, None] ** 2
     f, doubt = (np.interp(series.x, at, values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
+    f += covariate_effects(latent, series.terms)
     noise = np.ravel(model.noise_variances(plain.terms(plain.peak, at[:1]), stated)[0]) * np.ones(series.n)
     assert isinstance(model.family, ApproximatedFamily)
     return model.family.stand_in(model, f, doubt, noise)

@@ -42,7 +42,7 @@ def posterior_of(model: Model) -> Posterior:
         plain = infer(model if on_lattice else replace(model, family=FAMILIES["gaussian"]))
         if plain.floored and on_lattice and not stated.parts:
             return plain
-        edf = value_at(plain.marginal("edf"), 0.5) if len(model.series.distinct_x) > FEWEST_GROUPS else 0.0
+        edf = plain.typical_edf if len(model.series.distinct_x) > FEWEST_GROUPS else 0.0
     best = finely_enough(search(baseline(model, plain, edf)))
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):

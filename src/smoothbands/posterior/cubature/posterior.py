@@ -15,10 +15,10 @@ from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts.base import Nodes, Terms
 from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
-from smoothbands.posterior.cubature.climbing import climb
+from smoothbands.posterior.cubature.climbing import Mode, climb
 from smoothbands.posterior.cubature.density import JointDensity, by_lanes
 from smoothbands.posterior.cubature.modes import Located
-from smoothbands.posterior.cubature.sampling import Ridge, even_uniforms, sample, with_outposts
+from smoothbands.posterior.cubature.sampling import Ridge, Sample, even_uniforms, sample, with_outposts
 from smoothbands.posterior.interface import Block, Posterior, Scaled, picked
 from smoothbands.posterior.marginals import Marginal, weighted_marginal
 
@@ -29,12 +29,15 @@ _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its qu
 
 
 class CubaturePosterior(Posterior):
-    def __init__(self, located: Located) -> None:
+    def __init__(self, located: Located, centres: list[Mode] | None = None, found: Sample | None = None) -> None:
+        """The `centres` around which to sample, and the sample, are given only if they were stored."""
         self.located, self.model, self.peak = located, located.model, located.peaks[0]
         self._density, self._composite, self.floor = located.density, located.composite, located.composite.floor
-        modes = with_outposts(self._density, located.modes) if "length_scale" in self._density.free else located.modes
-        self._ridges = [Ridge(mode, self._density.shapes) for mode in modes]
-        found = sample(self._density, self._ridges)
+        if centres is None and "length_scale" in self._density.free:
+            centres = with_outposts(self._density, located.modes)
+        self.centres = centres or located.modes
+        self._ridges = [Ridge(mode, self._density.shapes) for mode in self.centres]
+        self.sample = found = found or sample(self._density, self._ridges)
         kept = found.weights > _LIGHTEST
         self._points, self._heights = found.points[:, kept], found.heights[kept]
         self._weights, self._owners, self._tickets = found.weights[kept], found.owners[kept], found.tickets[kept]

@@ -7,7 +7,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.compiled.threads import filled
-from smoothbands.evidence.interface import Likelihood, Setting
+from smoothbands.evidence.interface import Likelihood, Setting, covariate_effects
 from smoothbands.model.specification import Model
 from smoothbands.posterior.lattice.fine_structure import Leftovers
 from smoothbands.posterior.lattice.refinement import APPROXIMATE, EXACT, Care, new_nodes
@@ -150,11 +150,13 @@ def curve_at_rows(model: Model, likelihood: Likelihood, setting: Setting) -> Flo
     series = model.series
     # Linear interpolation errs by step^2 f'' / 8. The second limit is for kernels that bend within their length.
     step = min(0.12 * setting.length / max(setting.ratios[0], 1.0) ** 0.25, 0.2 / math.sqrt(series.n))
-    if 4 / step > len(series.distinct_x):
-        return series.repeat_ties(likelihood.condition(setting, series.distinct_x).mean(0)[:, 0])
-    grid = np.linspace(0, 1, math.ceil(1 / step))
-    curve = likelihood.condition(setting, grid).mean(0)[:, 0]
-    return filled(lambda part: np.interp(series.x[part], grid, curve), series.n)
+    exact = 4 / step > len(series.distinct_x)
+    grid = series.distinct_x if exact else np.linspace(0, 1, math.ceil(1 / step))
+    curve = (latent := likelihood.condition(setting, grid)).mean(0)[:, 0]
+    curve = (
+        series.repeat_ties(curve) if exact else filled(lambda part: np.interp(series.x[part], grid, curve), series.n)
+    )
+    return curve if series.covariates is None else curve + covariate_effects(latent, series.terms)
 
 
 def _leftovers(model: Model, likelihood: Likelihood, piece: Slice) -> Leftovers:

@@ -8,7 +8,7 @@ from smoothbands.base import Floats
 from smoothbands.evidence.approximate.expansion import ExpandedLikelihood
 from smoothbands.evidence.approximate.propagation import PropagatedLikelihood
 from smoothbands.evidence.gaussian import GaussianLikelihood
-from smoothbands.evidence.interface import Setting
+from smoothbands.evidence.interface import Likelihood, Setting
 from smoothbands.evidence.jitter import JitterLikelihood
 from smoothbands.model.families.base import ApproximatedFamily, WorkingRows
 from smoothbands.model.specification import Model
@@ -44,11 +44,15 @@ def infer(model: Model, *, expand: bool = True) -> LatticePosterior:
     raise too_little_noise()
 
 
-def integrate(model: Model, floor: float, expand: bool = True) -> LatticePosterior:
+def exact_likelihood(model: Model, floor: float) -> Likelihood:
     if model.errors is not None and model.noise == "jitter":
-        return LatticePosterior(model, JitterLikelihood(model, model.errors))
+        return JitterLikelihood(model, model.errors)
+    return GaussianLikelihood(model, model.response, model.weights, floor)
+
+
+def integrate(model: Model, floor: float, expand: bool = True) -> LatticePosterior:
     if not isinstance(family := model.family, ApproximatedFamily):
-        return LatticePosterior(model, GaussianLikelihood(model, model.response, model.weights, floor), floor)
+        return LatticePosterior(model, exact_likelihood(model, floor), floor)
     rows, start = family.working_rows(model), None
     if expand and model.series.n >= _EXPAND_FROM:
         posterior, start, quadratic = _expand(model, family, rows, floor)
@@ -56,10 +60,11 @@ def integrate(model: Model, floor: float, expand: bool = True) -> LatticePosteri
             return posterior
     # Hundreds of rows that each say almost nothing all overshoot together. Narrow bins of them say the same.
     bins = _FIRST_BINS if family.linked and expand and model.series.n >= _EXPAND_FROM else None
+    bins = None if model.mean.covariates else bins
     while True:
         likelihood = PropagatedLikelihood(model, family, rows, floor, start, bins)
         posterior = LatticePosterior(model, likelihood, floor)
-        likelihood.learning = False
+        likelihood.stop_learning()
         if bins is None or bins >= min(len(model.series.distinct_x), _MOST_BINS):
             return posterior
         if (
@@ -98,7 +103,7 @@ def _recentred(
 ) -> ExpandedLikelihood:
     """Newton's method for the curve and the noise, at the peak's length and signal."""
     model, (length, ratios, noises) = posterior.model, posterior.best
-    edf = value_at(posterior.marginal("edf"), 0.5)
+    edf = posterior.typical_edf
     for _ in range(_MOST_STEPS):
         f, noise = likelihood.f, likelihood.noise
         move = curve_at_rows(model, likelihood, Setting(length, ratios * (noises / noise) ** 2, noises)) - f

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.evidence.interface import LOG_RESIDUAL, Latent, Likelihood, Setting
+from smoothbands.evidence.interface import LOG_RESIDUAL, Latent, Likelihood, Setting, covariate_effects
 from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.model.parts.base import Nodes, Terms
 from smoothbands.model.priors import LogPrior
@@ -32,30 +32,30 @@ class LatticePosterior(Posterior):
         self.model, self.likelihood, self.floor = model, likelihood, floor
         self._slicer = Slicer(model, self.likelihood)
         if slices is None:
-            self._slices = integrate_lengths(model, self.likelihood, self._slicer)
+            self.slices = integrate_lengths(model, self.likelihood, self._slicer)
         else:
-            self._slices = [self._slicer.reweighted(piece) for piece in slices]
-        self._log_lengths, self._log_densities = np.array([(s.log_length, s.log_density) for s in self._slices]).T
+            self.slices = [self._slicer.reweighted(piece) for piece in slices]
+        self._log_lengths, self._log_densities = np.array([(s.log_length, s.log_density) for s in self.slices]).T
         self._length: Interpolated | Atom = Atom(self._log_lengths[0])
         self.log_evidence, self._weights = float(self._log_densities[0]), np.ones(1)
-        if len(self._slices) > 1:
+        if len(self.slices) > 1:
             self._length = marginal = Interpolated(self._log_lengths, self._log_densities)
             self.log_evidence, self._weights = marginal.log_total, marginal.weights
         self.log_evidence += 0.0 if model.outliers is None else model.outliers.log_density
         self._marginals: dict[str, Marginal] = {"length_scale": self._length}
-        self.best = peak_setting(self._slices[int(np.argmax(self._log_densities))])
+        self.best = peak_setting(self.slices[int(np.argmax(self._log_densities))])
         self.peak = self._named(self.best)
 
     @property
     def capped(self) -> bool:
-        pairs = zip(self._weights, self._slices, strict=True)
+        pairs = zip(self._weights, self.slices, strict=True)
         at_cap = sum(weight * math.exp(min(piece.at_cap - piece.log_density, 9)) for weight, piece in pairs if weight)
         return bool(at_cap > _MASS_AT_CAP)
 
     @property
     def unresolved(self) -> bool:
         """Whether the noise is too small to resolve, or the cap distorts the curve and not only its length."""
-        best = self._slices[int(np.argmax(self._log_densities))]
+        best = self.slices[int(np.argmax(self._log_densities))]
         if noiseless(self.model, best):
             return True
         before, last = best.table[best.last - 2 : best.last, LOG_RESIDUAL]
@@ -107,18 +107,20 @@ class LatticePosterior(Posterior):
         stated = None if stated is None else (stated[:, None] / model.unit) ** 2
         variance = latent.variance(0) + model.noise_variances(self.terms(self.peak, aside.x), stated)[0]
         errors = (aside.y - model.mean.offset(aside.x)) / model.unit - latent.mean(0)[:, 0]
+        errors -= covariate_effects(latent, aside.terms)
         residuals[gone], residuals[~gone] = errors / np.sqrt(variance[:, 0]), self._of_fitted_rows()
         return residuals
 
     def _of_fitted_rows(self) -> Floats:
         """A rough fit can swallow a wild point whole. Dividing by sqrt(1 - leverage) brings it back out."""
         model, series, noise = self.model, self.model.series, self.best.noises[0]
-        edf = value_at(self.marginal("edf"), 0.5)
+        edf = self.typical_edf
         if edf < _NEGLIGIBLE_LEVERAGE * series.n or math.isfinite(model.family.df):  # A wild row has no leverage there.
             residuals = self.likelihood.residuals(curve_at_rows(model, self.likelihood, self.best), noise)
             return residuals / math.sqrt(max(1 - edf / series.n, 0.05))
         latent = self.condition(self.peak, series.distinct_x)
         curve, variance = (series.repeat_ties(values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
+        curve = curve + covariate_effects(latent, series.terms)
         return self.likelihood.residuals(curve, noise) / np.sqrt(
             np.clip(1 - variance * self.precisions(curve), 1e-12, 1)
         )
@@ -133,7 +135,7 @@ class LatticePosterior(Posterior):
     def with_prior(self, name: str, prior: LogPrior) -> "LatticePosterior":
         """Unless that moves a hard limit, no new likelihood is computed."""
         model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
-        return LatticePosterior(model, self.likelihood, self.floor, None if prior.is_bounded else self._slices)
+        return LatticePosterior(model, self.likelihood, self.floor, None if prior.is_bounded else self.slices)
 
     def refitted(self, model: Model) -> "LatticePosterior":
         from smoothbands.posterior.lattice.likelihoods import infer  # That module makes this class.
@@ -149,7 +151,7 @@ class LatticePosterior(Posterior):
 
     @cached_property
     def _table(self) -> NodeTable:
-        return NodeTable(self._slicer, self._slices, self._length)
+        return NodeTable(self._slicer, self.slices, self._length)
 
     @cached_property
     def _median_ratio_and_noise(self) -> tuple[Floats, Floats]:

@@ -1,0 +1,1 @@
+"""The public objects. Their methods only pass things on to `questions`, `checks`, `plots` and `storage`."""

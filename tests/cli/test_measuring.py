@@ -1,0 +1,79 @@
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import smoothbands as sb
+
+
+@pytest.fixture
+def frame(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"t": rng.uniform(0, 10, 200).round(3), "band": ["g", "r"] * 100, "z": rng.normal(size=200).round(2)}
+    )
+    rows["v"] = (
+        np.sin(rows["t"]) + (rows["band"] == "g") * np.exp(-((rows["t"] - 6) ** 2)) + rng.normal(0, 0.1, 200)
+    ).round(3)
+    rows.loc[3, "v"], rows["note"] = np.nan, "=1+1"
+    rows[["t", "v", "band", "z", "note"]].to_csv("a.csv", index=False)
+    return rows
+
+
+def test_a_saved_fit_takes_new_questions(command, frame):
+    questions = shlex.split("--highest --lowest --crossing 0.5 --between 2 9 --json")
+    first = command("fit", "a.csv", "--covariates", "z,band", "--save", "a.fit", *questions).facts
+    second = command("fit", "a.fit", *questions, "--plot", "a.png", "--residuals", "r.csv").facts
+    assert_allclose(second["diagnostics"].pop("statistic"), first["diagnostics"].pop("statistic"), rtol=1e-9)
+    assert second == first
+    assert first["highest"] == sb.load("a.fit").highest((2, 9)).to_dict() and list(first["coefficients"]) == [
+        "z",
+        "band[r]",
+    ]
+    assert first["version"] == sb.__version__ and "half-Cauchy" in first["priors"]["length_scale"]
+    assert "--kernel cannot change" in command("fit", "a.fit", "--kernel", "spline", status=2).stderr
+    assert "overwrite the input" in command("fit", "a.csv", "--save", "a.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("by", [[], ["--by", "band"]])
+def test_residuals_keep_every_row_and_column(command, frame, by):
+    command("fit", "a.csv", "--residuals", "r.csv", *by)
+    found, rows = pd.read_csv("r.csv"), frame[frame["band"] == "r"] if by else frame
+    assert list(found) == ["t", "v", "band", "z", "note", "curve", "residual"] and found["note"][0] == "'=1+1"
+    fit = sb.fit("t", "v", data=rows)
+    assert_allclose(found.loc[rows.index, ["t", "curve", "residual"]].T, [rows["t"], fit.predict(), fit.residuals])
+
+
+def test_a_difference_is_on_one_grid(command, frame):
+    arguments = shlex.split("fit a.csv --by band --difference --highest --curves d.csv --plot d.png --report d.html")
+    assert "g is higher from" in command(*arguments).stdout
+    found = pd.read_csv("d.csv")
+    assert_allclose(found["mean"], found["curve of g"] - found["curve of r"], atol=1e-9)
+    assert np.all(found["simultaneous_lower"] < found["lower"])
+    assert abs(command(*arguments, "--json").facts["difference"]["highest"]["location"]["median"] - 6) < 0.3
+    assert "needs two groups" in command("fit", "a.csv", "--by", "note", "--difference", status=2).stderr
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_a_survey_names_parts_periods_checks_and_extremes(command, tmp_path, out):
+    days, rng = np.arange(200), np.random.default_rng(0)
+    curves = {"burst": 8 * np.exp(-np.abs(days - 80) / 4), "cycle": np.sin(days * np.pi / 6.5)}
+    frame = pd.concat(
+        pd.DataFrame({"id": key, "t": pd.date_range("2020-01-01", periods=200), "v": y + rng.normal(0, 0.2, 200)})
+        for key, y in curves.items()
+    )
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    command("survey", tmp_path / "a.csv", "--by", "id", "--out", tmp_path / out)
+    written = pd.read_csv(tmp_path / out) if out.endswith("csv") else pd.read_parquet(tmp_path / out)
+    for found in (written, sb.fit_groups("t", "v", data=frame, by="id")):
+        assert (
+            "changing_smoothness" in found["parts"][0]
+            and "season" in found["parts"][1]
+            and found["checks"][1] == "none"
+        )
+        assert abs(pd.Timestamp(found["highest_location"][0]) - pd.Timestamp("2020-03-21")) < pd.Timedelta(days=1)
+        assert 7 < found["highest_height"][0] < 8.5
+    assert_allclose(written["period"], [np.nan, 13], rtol=0.01)
