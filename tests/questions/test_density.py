@@ -65,7 +65,7 @@ def test_long_tails_keep_the_bulk_and_its_derivatives():
     truth = stats.cauchy.pdf(band.x)
     assert np.all((band.lower < truth) & (truth < band.upper) & (band.upper < 3 * band.lower))
     assert density.mode_count().median == 1
-    at = np.linspace(1, 9, 800)
+    at = np.linspace(1, 9, 4000)
     value, slope, bend = (density.sample(5, at=at, derivative=order) for order in range(3))
     assert_allclose(value[:, -1] - value[:, 0], np.trapezoid(slope, at), rtol=1e-3)
     assert_allclose(slope[:, -1] - slope[:, 0], np.trapezoid(bend, at), rtol=1e-3)

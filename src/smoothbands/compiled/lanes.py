@@ -37,9 +37,9 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def packed(values: Floats) -> Floats:
-    """Flatten an array whose last axis has 1 or 16 lanes into the form that `memory.load` reads."""
+    """Flatten an array whose last axis has 1 lane, or blocks of 16, into the form that `memory.load` reads."""
     lanes, values = values.shape[-1], values.ravel()
-    return values.reshape(-1, WIDTH) if lanes == WIDTH else values
+    return values.reshape(-1, WIDTH) if lanes > 1 else values
 
 
 def widen(context: Any, builder: Any, value: Any, kind: Any, target: Any = LANES) -> Any:

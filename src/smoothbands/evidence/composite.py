@@ -1,24 +1,28 @@
-"""The likelihood of a model with parts, and its curve, at 1 or 16 values of all the hyperparameters."""
+"""The likelihood of a model with parts, and its curve, at many values of all the hyperparameters side by side."""
 
 import math
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Latent, lanewise_solver
 from smoothbands.evidence.pooling import Pooled, share_between_bins, share_within_bins
 from smoothbands.evidence.regression import Basis, WithColumns, WithoutColumns, eliminate
 from smoothbands.evidence.warped import Warped
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import Autocorrelation, Cycle, Season
-from smoothbands.model.parts.base import Nodes, Terms
+from smoothbands.model.parts.base import Nodes, Terms, picked
 from smoothbands.model.specification import Model
 from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
 
 WITH_NOISE = "with correlated noise"  # in place of a part of the curve: the curve plus that part of the noise
 _ABSENT = 1e-40
+_CELLS_AT_ONCE = 32_000  # of rows by lanes, so that the arrays of one pass stay in the processor's cache
+_BOOST = 0.05
 
 
 class Composite:
@@ -29,28 +33,32 @@ class Composite:
         self._cyclic = model.has(Cycle.name)
         self._designs = self._design(self.groups.x, 0)
         self._squares = self.groups.squares + self.groups.counts * np.maximum(floor, pooled.least) ** 2
-        self._binned = self.groups.binned
+        self._binned, self._correlated = self.groups.binned, model.has(Autocorrelation.name)
         counts = None if pooled.stand_in is None else pooled.stand_in.counts
         self._uncounted = None if counts is None else self.groups.total(1 - counts)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
 
     def log_likelihood(self, nodes: Nodes) -> Floats:
-        solver, within, inside = self._solver(nodes)
-        least = -math.inf if self.model.mean.covariates else 0.0  # They may explain some of what is `within`.
-        log_determinant, residual = eliminate(self._completed(solver.evidence(), inside), least)
-        return self.pooled.constant - (log_determinant + residual + within) / 2
+        def of_lanes(nodes: Nodes) -> Floats:
+            solver, within, inside = self._solver(nodes)
+            least = -math.inf if self.model.mean.covariates else 0.0  # They may explain some of what is `within`.
+            log_determinant, residual = eliminate(self._completed(solver.evidence(), inside), least)
+            return self.pooled.constant - (log_determinant + residual + within) / 2
+
+        return self._in_passes(of_lanes, nodes)
 
     def edf(self, nodes: Nodes) -> Floats:
         """The flat columns, plus d log(determinant) / d log(the variance of all the rest of the curve)."""
-        step = 0.05
 
-        def log_determinant(boost: float) -> Floats:
-            solver, _, inside = self._solver(nodes, boost)
-            return eliminate(self._completed(solver.evidence(), inside, boost))[0]
+        def log_determinant(nodes: Nodes) -> Floats:
+            solver, _, inside = self._solver(nodes, nodes["boost"])
+            return eliminate(self._completed(solver.evidence(), inside, nodes["boost"]))[0]
 
-        change = log_determinant(math.exp(step)) - log_determinant(math.exp(-step))
-        return self.model.mean.size + np.maximum(change / (2 * step), 1e-9)
+        count = len(nodes["noise_sd"])
+        pairs = picked(nodes, np.arange(2 * count) // 2) | {"boost": np.tile(np.exp([_BOOST, -_BOOST]), count)}
+        values = self._in_passes(log_determinant, pairs)
+        return self.model.mean.size + np.maximum((values[::2] - values[1::2]) / (2 * _BOOST), 1e-9)
 
     def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
         return self._terms(nodes, at, derivative, self._design(at, derivative))
@@ -61,7 +69,7 @@ class Composite:
         solver, _, inside = self._solver(nodes)
         conditional = solver.condition(at, terms.positions[0] / length)
         process: Any = Warped(conditional, terms_at, length, float(_is_in("process", part)))
-        if part == WITH_NOISE:
+        if part == WITH_NOISE and self._correlated:
             process = conditional.with_noise(
                 np.sqrt(self.model.noise_variances(terms, None)[1]) * np.ones((len(at), 1))
             )
@@ -95,6 +103,15 @@ class Composite:
         basis.at_data = basis.mixing @ means
         return basis
 
+    def _in_passes(self, function: Callable[[Nodes], Floats], nodes: Nodes) -> Floats:
+        """Apply a function of whole blocks of lanes to any number of nodes."""
+        count, step = len(nodes["noise_sd"]), WIDTH * max(_CELLS_AT_ONCE // (WIDTH * len(self.groups.x)), 1)
+        if count % WIDTH and self._kernel.order:  # The other solver takes its lanes one by one.
+            nodes = picked(nodes, np.minimum(np.arange(count + -count % WIDTH), count - 1))
+        if count <= step:
+            return function(nodes)[:count]
+        return np.concatenate([function(picked(nodes, slice(k, k + step))) for k in range(0, count, step)])[:count]
+
     def _design(self, at: Floats, derivative: int) -> list[Any]:
         return [part.design(at % 1 if self._cyclic else at, derivative) for part in self.model.parts]
 
@@ -111,7 +128,7 @@ class Composite:
             basis = self._basis.with_line_moved(basis, terms.positions[terms.derivative] - unwarped)
         return {"mean": basis} | {name: make() for name, make in terms.columns.items()}
 
-    def _completed(self, evidence: Evidence, inside: Floats, boost: float = 1.0) -> Evidence:
+    def _completed(self, evidence: Evidence, inside: Floats, boost: Any = 1.0) -> Evidence:
         """With the columns' priors, and what the covariates show within groups, whose variance is `inside`."""
         gram, flat = evidence.gram, 1 + self.model.mean.size
         if count := self.model.mean.covariates:
@@ -123,10 +140,10 @@ class Composite:
             gram[1:flat, 1:flat] += (sums[..., 1:] @ mixing.T).transpose(1, 2, 0)
         if len(gram) == flat:
             return Evidence(evidence.log_determinant, gram)
-        precisions = np.diag((np.arange(len(gram)) >= flat) / boost)[..., None]
-        return Evidence(evidence.log_determinant + (len(gram) - flat) * math.log(boost), gram + precisions)
+        precisions = np.diag(np.arange(len(gram)) >= flat)[..., None] / boost
+        return Evidence(evidence.log_determinant + (len(gram) - flat) * np.log(boost), gram + precisions)
 
-    def _solver(self, nodes: Nodes, boost: float = 1.0) -> tuple[LanewiseSolver, Floats, Floats]:
+    def _solver(self, nodes: Nodes, boost: Any = 1.0) -> tuple[LanewiseSolver, Floats, Floats]:
         """Also returns the deviance within the groups, and the variance there."""
         groups, length = self.groups, nodes["length_scale"]
         terms, shape = self._terms(nodes, groups.x, 0, self._designs), (len(groups.x), len(length))
@@ -134,10 +151,11 @@ class Composite:
             terms, self.pooled.stated if self.model.noise == "jitter" else None
         )
         independent = inside = np.atleast_2d(independent)
-        if self._binned and self.model.has(Autocorrelation.name):
+        precisions = 1 / independent
+        if self._binned and self._correlated:
             correlated, within, inside = self._averaged(independent, correlated, terms.memory)
         else:
-            within = _column_sums(groups.counts, np.log(independent)) + _column_sums(self._squares, 1 / independent)
+            within = _column_sums(groups.counts, np.log(independent)) + _column_sums(self._squares, precisions)
         if self._uncounted is not None:
             within = within - _column_sums(self._uncounted, np.log(independent))
 
@@ -147,10 +165,9 @@ class Composite:
         for block in blocks:
             columns[filled : filled + len(block)], filled = block, filled + len(block)
         ratios = nodes["signal_sd"] ** 2 * (boost if self._kernel.stationary else boost / length)
-        loadings = np.empty(shape)
-        loadings[:] = np.sqrt(correlated)
+        loadings = np.full(shape, np.sqrt(correlated)) if self._correlated else None
         problem = Lanewise(
-            groups.x, terms.positions[0] / length, groups.weights[:, None] / independent, columns,
+            groups.x, terms.positions[0] * (1 / length), groups.weights[:, None] * precisions, columns,
             ratios * (_ABSENT if self._cyclic else 1.0), loadings, np.ones(len(length)) / terms.memory,
         )  # fmt: skip
         return lanewise_solver(self._kernel, problem), within, inside

@@ -82,13 +82,12 @@ class LogPrior(NamedTuple):
         """The log density at a value from `low` to `high`."""
         return float(look_up(self.table, self.low, self.high, log_value))
 
-    def smoothly_at(self, log_values: Floats) -> Floats:
-        """By a quadratic spline, which unlike the table's chords has a curvature."""
-        table, size = self.table, len(self.table)
-        position = (log_values - self.low) * ((size - 1) / (self.high - self.low))
-        index = np.clip(position + 0.5, 1, size - 2).astype(np.int64)
-        offset, before, here, after = position - index, table[index - 1], table[index], table[index + 1]
-        return here + offset * (after - before) / 2 + (offset**2 + 0.25) * (after - 2 * here + before) / 2
+    @property
+    def step(self) -> float:
+        return (self.high - self.low) / (len(self.table) - 1)
+
+    def at_each(self, log_values: Floats) -> Floats:
+        return np.interp((log_values - self.low) / self.step, np.arange(len(self.table)), self.table)
 
     def tapered(self, size: float) -> "LogPrior":
         """This prior times exp(-(parameter / size)^2 / 2)."""
@@ -97,11 +96,10 @@ class LogPrior(NamedTuple):
 
     def above(self, least: float) -> "LogPrior":
         """This prior without its mass below `least`, unless that is all of it."""
-        nodes = np.linspace(self.low, self.high, len(self.table))
         if not self.low < (low := math.log(least)) < self.high - 1e-6:
             return self
-        first = min(int(np.searchsorted(nodes, low)), len(nodes) - 2)
-        return _normalised(nodes[first], self.high, self.table[first:])
+        first = min(math.ceil((low - self.low) / self.step), len(self.table) - 2)
+        return _normalised(self.low + first * self.step, self.high, self.table[first:])
 
     def scaled_by(self, factor: float) -> "LogPrior":
         return LogPrior(self.low + math.log(factor), self.high + math.log(factor), self.table)

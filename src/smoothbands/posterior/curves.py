@@ -12,10 +12,10 @@ from smoothbands.data.series import Series
 from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.parts import Season
-from smoothbands.model.parts.base import Nodes
+from smoothbands.model.parts.base import Nodes, picked
 from smoothbands.posterior import mixtures
 from smoothbands.posterior.grids import Grid, sampling_grid
-from smoothbands.posterior.interface import Block, Posterior, picked
+from smoothbands.posterior.interface import Block, Posterior
 from smoothbands.posterior.marginals import value_at
 from smoothbands.posterior.random_curve import RandomCurve, Spread
 from smoothbands.posterior.rivals import rivals_of
@@ -189,7 +189,7 @@ class Curves(RandomCurve):
         return Spread(mean, sd, np.array(quantiles))
 
     def _spread(self, at: Floats, part: slice, derivative: int, levels: tuple[float, ...], noise: Any) -> Floats:
-        blocks, weights, used = self.posterior.blocks, [], 0
+        blocks, weights, used = self.posterior.blocks_for_moments, [], 0
         for count, block in enumerate(blocks):
             latent, nodes, _ = self._latent(block.nodes, at[part], (np.arange(WIDTH) - 7 * count) % WIDTH)
             mean, variance, lanes = latent.mean(derivative), latent.variance(derivative), len(nodes["noise_sd"])

@@ -21,10 +21,6 @@ class Block(NamedTuple):
     nodes: Nodes
 
 
-def picked(nodes: Nodes, lanes: slice | np.ndarray) -> Nodes:
-    return {name: values[..., lanes] for name, values in nodes.items()}
-
-
 class Posterior(ABC):
     """Lengths are in spans, and the curve, the signal and the noise in the model's `unit`."""
 
@@ -33,6 +29,11 @@ class Posterior(ABC):
     floor: float  # a noise sd that the data were taken to show
     peak: Nodes  # near the most probable
     blocks: list[Block]  # a few that stand for the whole posterior
+
+    @property
+    def blocks_for_moments(self) -> list[Block]:
+        """Fewer may do for a mean or a band, which change more smoothly than the shape of a draw."""
+        return self.blocks
 
     @property
     def floored(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -77,6 +78,21 @@ class Interpolated:
 
     def density(self, values: Floats) -> Floats:
         return np.exp(np.interp(values, self._points, self._logs, left=-np.inf, right=-np.inf))
+
+    @cached_property
+    def width(self) -> float:
+        """The sd of a normal with the same 90% interval."""
+        low, high = self.quantiles(np.array([0.05, 0.95]))
+        return float(high - low) / 3.3
+
+    def gauss_rule(self, count: int) -> tuple[Floats, Floats]:
+        """Nodes and weights. Long tails are drawn in first, so that they do not take all the nodes."""
+        middle, scale, masses = self.quantiles(np.array([0.5])), 3.3 * self.width, np.diff(self._cumulative)
+        points = np.tanh(((self._points[1:] + self._points[:-1]) / 2 - middle) / scale)
+        basis = np.linalg.qr(np.sqrt(masses)[:, None] * np.cos(np.outer(np.arccos(points), np.arange(count))))[0]
+        nodes, vectors = np.linalg.eigh((basis.T * points) @ basis)
+        nodes = middle + scale * np.arctanh(nodes.clip(-1 + 1e-9, 1 - 1e-9))
+        return nodes.clip(*self.edges[[0, -1]]), vectors[0] ** 2
 
 
 def lagrange_weights(nodes: Floats, points: Floats) -> Floats:

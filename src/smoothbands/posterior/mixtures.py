@@ -31,6 +31,11 @@ def kernel_table(sharp: bool) -> Floats:
     return np.column_stack([distribution, density])
 
 
+def normal_quantiles(levels: Floats) -> Floats:
+    """To about 1e-5, without the time that importing SciPy takes."""
+    return np.interp(levels, kernel_table(False)[:, 0], np.linspace(-_REACH, _REACH, _TABLE_SIZE))
+
+
 @compiled
 def evaluate(
     table: Floats, weights: Floats, centres: Floats, widths: Floats, copies: Floats, value: float

@@ -9,9 +9,8 @@ import numpy as np
 from smoothbands.base import Floats, InputError
 from smoothbands.data.options import generator, tails
 from smoothbands.model.parts import ChangingSmoothness, ChangingSpread
-from smoothbands.model.parts.base import Nodes
+from smoothbands.model.parts.base import Nodes, picked
 from smoothbands.posterior.curves import Curves
-from smoothbands.posterior.interface import picked
 from smoothbands.posterior.random_curve import Spread
 from smoothbands.questions.amplitude import Band, band_from, points_for
 

@@ -35,7 +35,7 @@ def coefficients(posterior: Posterior) -> Coefficients:
         return Coefficients()
     names, conversion, shifts = _in_callers_units(posterior.model)
     weights, means, sds = [], [], []
-    for block in posterior.blocks:
+    for block in posterior.blocks_for_moments:
         mean, root = posterior.condition(block.nodes, np.zeros(1)).coefficients()
         weights.append(np.full(mean.shape[1], block.weight / mean.shape[1]))
         means.append(conversion @ mean + shifts[:, None])

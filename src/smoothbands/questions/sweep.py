@@ -7,9 +7,10 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.options import check_count, generator, tails
+from smoothbands.model.parts.base import picked
 from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.grids import drawing_grid
-from smoothbands.posterior.interface import Block, picked
+from smoothbands.posterior.interface import Block
 from smoothbands.questions.amplitude import MOST_VALUES
 from smoothbands.questions.smoothness import Optima, SmoothnessBands, find_optima
 

@@ -9,10 +9,11 @@ from smoothbands.data.series import Series
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.parts import Autocorrelation
 from smoothbands.model.parts.autocorrelation import may_be_correlated
+from smoothbands.model.parts.base import picked
 from smoothbands.model.specification import specify
 from smoothbands.model.stated import read_stated
 from smoothbands.posterior.choice.best import posterior_of
-from smoothbands.posterior.interface import Posterior, picked
+from smoothbands.posterior.interface import Posterior
 
 _CAUTION = 0.8  # the posterior quantile of the variance that is used, since it is itself uncertain
 

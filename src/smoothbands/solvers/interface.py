@@ -28,6 +28,7 @@ class Lanewise(NamedTuple):
     """A problem in which all but x differs between lanes, and whose noise has a correlated part as well.
 
     That part has the covariance loadings[i] * loadings[j] * exp(-forgetting * |x[i] - x[j]|). x may have ties.
+    For the evidence alone there may be several blocks of 16 lanes.
     """
 
     x: Floats
@@ -35,7 +36,7 @@ class Lanewise(NamedTuple):
     weights: Floats
     columns: Floats
     ratios: Floats
-    loadings: Floats
+    loadings: Floats | None  # None if there is no such part
     forgetting: Floats
 
 

@@ -22,6 +22,10 @@ Nodes: TypeAlias = dict[str, Floats]
 """Values of the hyperparameters: length_scale, signal_sd and noise_sd in working units, and each part's scores."""
 
 
+def picked(nodes: Nodes, lanes: slice | np.ndarray) -> Nodes:
+    return {name: values[..., lanes] for name, values in nodes.items()}
+
+
 @dataclass
 class Terms:
     """The model at some points. Each part in turn changes what concerns it."""
@@ -117,4 +121,4 @@ class Part:
 
 def heavy_tailed(scores: Floats, weight: float) -> Floats:
     """Scores whose tails are stretched, by more for a greater `weight`."""
-    return np.sinh(np.clip(weight * scores, -6, 6)) / weight
+    return np.sinh((weight * scores).clip(-6, 6)) / weight

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, Integers
 
 _STEP = 2e-3  # rounding and the third derivative each then cost a curvature under 1%
 _FLATTEST = 0.2  # no prior is much flatter than this where it has mass
@@ -75,8 +75,13 @@ def climb(
 
 
 @cache
+def _pairs(size: int) -> tuple[Integers, ...]:
+    return np.triu_indices(size, 1)
+
+
+@cache
 def _stencil(size: int, pairs: bool) -> Floats:
-    units, (first, second) = np.eye(size), np.triu_indices(size if pairs else 0, 1)
+    units, (first, second) = np.eye(size), _pairs(size if pairs else 0)
     return _STEP * np.hstack([np.zeros((size, 1)), units, -units, units[:, first] + units[:, second]])
 
 
@@ -87,7 +92,7 @@ def _differences(function: Callable[[Floats], Floats], point: Floats, pairs: boo
     ahead, behind = rises[1 : 1 + size], rises[1 + size : 1 + 2 * size]
     bends = np.diag(ahead + behind)
     if pairs:
-        first, second = np.triu_indices(size, 1)
+        first, second = _pairs(size)
         bends[first, second] = bends[second, first] = rises[1 + 2 * size :] - ahead[first] - ahead[second]
     return float(values[0]), (ahead - behind) / (2 * _STEP), -bends / _STEP**2
 

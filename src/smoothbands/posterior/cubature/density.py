@@ -1,17 +1,17 @@
 """The joint density of the data and all the hyperparameters, in coordinates that are free of limits."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.compiled.lanes import WIDTH
+from smoothbands.compiled.jit import compiled, inlined
+from smoothbands.compiled.lanes import clip, larger, whole
+from smoothbands.compiled.memory import allocate
 from smoothbands.evidence.composite import Composite
 from smoothbands.model.parts import Trend, trend
 from smoothbands.model.parts.base import Nodes
 from smoothbands.model.priors import LogPrior
-from smoothbands.posterior.interface import picked
 
 _PRIORS = {"length_scale": "length_prior", "signal_sd": "signal_prior", "noise_sd": "noise_prior"}
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -38,7 +38,7 @@ class JointDensity:
     def __call__(self, points: Floats) -> Floats:
         with np.errstate(all="ignore"):
             nodes, log_prior = self._read(points)
-            values = log_prior + by_lanes(self.composite.log_likelihood, nodes)
+            values = log_prior + self.composite.log_likelihood(nodes)
         return np.where(np.isfinite(values), values, -1e300)
 
     def log_prior(self, points: Floats) -> Floats:
@@ -71,8 +71,10 @@ class JointDensity:
             if name not in self.free:
                 nodes[name] = np.full(points.shape[1], math.exp(prior.low))
                 continue
-            logs, log_stretch = _confined(points[self.free.index(name)], *self._limits(name))
-            density = prior.smoothly_at(logs)
+            free, step = np.ascontiguousarray(points[self.free.index(name)]), prior.step
+            logs, log_stretch, density = _confined(free, *self._limits(name), prior.table, prior.low, step).reshape(
+                3, -1
+            )
             if name == "signal_sd" and self.may_be_alone:
                 density = np.logaddexp(density, -((logs - trend.ALONE) ** 2) / 2 - _LOG_ROOT_TWO_PI) - math.log(2)
             nodes[name], log_prior = np.exp(logs), log_prior + density + log_stretch
@@ -82,17 +84,25 @@ class JointDensity:
         return nodes, log_prior + sum(part.log_prior(nodes) for part in self.model.parts)
 
 
-def _confined(free: Floats, low: float, high: float) -> tuple[Floats, Floats | float]:
-    """Values that bend smoothly into the limits, and the logarithm of that map's slope."""
-    if low + 9 < free.min() and free.max() < high - 9:
-        return free, 0.0
-    below, above = np.logaddexp(0, _SHARPNESS * (low - free)), np.logaddexp(0, _SHARPNESS * (free - high))
-    return free + (below - above) / _SHARPNESS, math.log(-math.expm1(_SHARPNESS * (low - high))) - below - above
+@compiled
+def _confined(free: Floats, low: float, high: float, table: Floats, start: float, step: float) -> Floats:
+    """Values that bend smoothly into the limits, the logarithm of that map's slope, and the prior's log density.
+
+    The prior's table is read by a quadratic spline, which unlike its chords has a curvature.
+    """
+    result, count = allocate(3 * len(free)), len(free)
+    log_share = math.log(-math.expm1(_SHARPNESS * (low - high)))
+    for k in range(count):
+        below, above = _soft_plus(_SHARPNESS * (low - free[k])), _soft_plus(_SHARPNESS * (free[k] - high))
+        result[k], result[count + k] = free[k] + (below - above) / _SHARPNESS, log_share - below - above
+        position = (result[k] - start) / step
+        index = whole(clip(position + 0.5, 1.0, len(table) - 2.0))
+        offset, before, here, after = position - index, table[index - 1], table[index], table[index + 1]
+        bend = (offset * offset + 0.25) * (after - 2 * here + before)
+        result[2 * count + k] = here + (offset * (after - before) + bend) / 2
+    return result
 
 
-def by_lanes(function: Callable[[Nodes], Floats], nodes: Nodes) -> Floats:
-    """Apply a function of 16 nodes to any number."""
-    count = len(nodes["noise_sd"])
-    if count % WIDTH:
-        nodes = picked(nodes, np.minimum(np.arange(count + -count % WIDTH), count - 1))
-    return np.concatenate([function(picked(nodes, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)])[:count]
+@inlined
+def _soft_plus(value: float) -> float:
+    return larger(value, 0.0) + (math.log1p(math.exp(-abs(value))) if abs(value) < 37 else 0.0)

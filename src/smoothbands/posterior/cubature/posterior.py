@@ -4,7 +4,6 @@ import copy
 import math
 from dataclasses import replace
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 
@@ -12,15 +11,16 @@ from smoothbands.base import Floats, InputError, Integers, option
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.kernels import KERNELS
-from smoothbands.model.parts.base import Nodes, Terms
+from smoothbands.model.parts.base import Nodes, Terms, picked
 from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.climbing import Mode, climb
-from smoothbands.posterior.cubature.density import JointDensity, by_lanes
+from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.sampling import Ridge, Sample, even_uniforms, sample, with_outposts
-from smoothbands.posterior.interface import Block, Posterior, Scaled, picked
+from smoothbands.posterior.interface import Block, Posterior, Scaled
 from smoothbands.posterior.marginals import Marginal, weighted_marginal
+from smoothbands.posterior.mixtures import normal_quantiles
 
 _CURVE_NODES = 128
 _TRIALS = 4  # of the shapes, for each node that is kept
@@ -57,7 +57,7 @@ class CubaturePosterior(Posterior):
         if shapes.any():
             # The shapes are not quite normal, so of a few normal trials one is chosen by its importance.
             uniforms = even_uniforms(int(shapes.sum()), 0, _TRIALS * _CURVE_NODES)
-            shocks = np.vectorize(NormalDist().inv_cdf)(uniforms)
+            shocks = normal_quantiles(uniforms)
             trials = self._shaken(np.tile(picks, _TRIALS), shocks)
             logs = (self._density(trials) + np.sum(shocks**2, axis=0) / 2).reshape(_TRIALS, -1)
             shares = np.exp(logs - np.logaddexp.reduce(logs)).cumsum(axis=0)
@@ -113,7 +113,7 @@ class CubaturePosterior(Posterior):
             return self.refitted(model)
         before, other = getattr(self.model, name), copy.copy(self)
         logs = self._values({"length_prior": "length_scale", "signal_prior": "signal_sd"}.get(name, "noise_sd"))
-        ratios = np.exp(prior.smoothly_at(np.maximum(logs, prior.low)) - before.smoothly_at(logs))
+        ratios = np.exp(prior.at_each(logs) - before.at_each(logs))
         other.model, other._weights = model, self._weights * ratios / (self._weights @ ratios)
         return other
 
@@ -161,7 +161,7 @@ def _logarithms(density: JointDensity, points: Floats, name: str) -> Floats:
     nodes, composite = density.nodes(points), density.composite
     if name == "edf":
         with np.errstate(all="ignore"):
-            return np.log(np.nan_to_num(by_lanes(composite.edf, nodes), nan=1e-9))
+            return np.log(np.nan_to_num(composite.edf(nodes), nan=1e-9))
     for part in composite.model.parts:
         nodes |= part.lengths(nodes)
     return np.log(nodes[name])

@@ -19,6 +19,7 @@ from smoothbands.posterior.lattice.ratio_and_noise import (
 )
 from smoothbands.posterior.lattice.slices import Slice, Slicer
 from smoothbands.posterior.marginals import Atom, Interpolated, Marginal, Smoothed
+from smoothbands.posterior.mixtures import normal_quantiles
 
 # The sharp kernel at this share of the nodes' spacing leaves a ripple under 0.001 sd in a quantile.
 _SMOOTHING = 0.75
@@ -28,6 +29,13 @@ _MOST_COPIES = 24
 _BLOCKS = 32
 _LIGHTEST_BLOCK = 0.002
 _GOLDEN = (math.sqrt(5) - 1) / 2
+
+_FEWEST_LENGTHS, _LENGTHS_PER_SD, _MOST_LENGTHS = 3, 12.0, 8
+_WIDEST_RATIO = 1.2  # as the sd of its logarithm; wider ones have long tails, which 16 strata miss
+_STRATA = (np.arange(WIDTH) + 0.5) / WIDTH
+# In an order that is uncorrelated with that of the strata.
+_SHUFFLED_SCORES = normal_quantiles(_STRATA[[8, 2, 13, 5, 11, 0, 15, 6, 9, 3, 12, 7, 1, 14, 4, 10]])
+_SHUFFLED_SCORES /= _SHUFFLED_SCORES.std()
 
 
 class NodeTable:
@@ -177,6 +185,34 @@ class NodeTable:
                     np.exp(self._nodes[LOG_NOISE][picks]),
                 )
                 yield mass / repeats, Setting(math.exp(self._log_lengths[chosen]), ratios, noises)
+
+    def few_blocks(self) -> Iterator[tuple[float, Setting]]:
+        """If the posterior is narrow, a few settings that give a band to about 0.01 of its sd. Otherwise none.
+
+        The lengths are a Gauss rule. At each, the lanes are stratified in ratio and noise, with the right variances.
+        """
+        if not isinstance(self._length, Interpolated):
+            return
+        ratios, noises = self._rows[LOG_RATIO], self._row_means(self._nodes[LOG_NOISE])
+        within = self._row_means((self._nodes[LOG_NOISE] - noises.repeat(self._row_sizes)) ** 2)
+        centres, levels = (np.add.reduceat(self._row_shares * values, self._first_rows) for values in (ratios, noises))
+        spreads = np.add.reduceat(self._row_shares * (ratios - centres[self._row_slices]) ** 2, self._first_rows) ** 0.5
+        count = int(_FEWEST_LENGTHS + _LENGTHS_PER_SD * self._length.width)
+        if count > _MOST_LENGTHS or self._masses @ spreads > _WIDEST_RATIO:
+            return
+        log_lengths, weights = self._length.gauss_rule(count)
+        trends = (np.interp(log_lengths, self._log_lengths, values) for values in (centres, spreads, levels))
+        middles = np.cumsum(self._row_shares) - self._row_shares / 2
+        for log_length, weight, centre, spread, level in zip(log_lengths, weights, *trends, strict=True):
+            nearest = np.abs(self._log_lengths - log_length).argmin()
+            own = self._row_slices == nearest
+            ratio, noise, variance = (
+                np.interp(nearest + _STRATA, middles[own], values[own]) for values in (ratios, noises, within)
+            )
+            ratio -= ratio.sum() / WIDTH
+            stretch = spread / math.sqrt(ratio @ ratio / WIDTH + 1e-20)
+            noise = level + (noise - noise.sum() / WIDTH) * stretch + np.sqrt(variance) * _SHUFFLED_SCORES
+            yield float(weight), Setting(math.exp(log_length), np.exp(centre + ratio * stretch), np.exp(noise))
 
 
 @cache

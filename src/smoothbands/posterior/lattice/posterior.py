@@ -75,6 +75,10 @@ class LatticePosterior(Posterior):
     def blocks(self) -> list[Block]:  # type: ignore[override]
         return [Block(weight, self._named(setting)) for weight, setting in self._table.blocks()]
 
+    @cached_property
+    def blocks_for_moments(self) -> list[Block]:
+        return [Block(weight, self._named(setting)) for weight, setting in self._table.few_blocks()] or self.blocks
+
     def at_smoothness(self, level: float, by: str) -> Nodes:
         """The length takes the posterior medians of signal and noise, and the edf the most probable hyperparameters."""
         if by == "edf":

@@ -21,9 +21,10 @@ _LONGEST_MEMORY = 120  # in bumps
 
 class LanewiseBandedSolver:
     def __init__(self, problem: Lanewise) -> None:
-        self.problem = problem
+        loadings = np.zeros_like(problem.weights) if problem.loadings is None else problem.loadings
+        self.problem = problem = problem._replace(loadings=loadings)
         self._lanes = [
-            Lanewise(problem.x, *(np.ascontiguousarray(field[..., k]) for field in problem[1:]))
+            Lanewise(problem.x, *(np.ascontiguousarray(np.asarray(field)[..., k]) for field in problem[1:]))
             for k in range(len(problem.ratios))
         ]
 
@@ -80,7 +81,7 @@ def _system(lane: Lanewise, at: Floats) -> tuple[System, bumps.Lattice, Floats, 
     """Also returns where `at` lies on the lattice, and the noise's share of the log-determinant."""
     lattice, x = bumps.Lattice.of(1.0, _DEPTH), lane.x
     own_reach, memory = lattice.reach, 0
-    if lane.loadings.any():
+    if np.any(np.asarray(lane.loadings)):
         speed = np.max(np.interp(x + _MEMORY_DEPTH / lane.forgetting[0], x, lane.positions) - lane.positions)
         memory = min(math.ceil(speed / lattice.step), _LONGEST_MEMORY)
     reach = own_reach + (memory + 1) // 2
@@ -88,7 +89,7 @@ def _system(lane: Lanewise, at: Floats) -> tuple[System, bumps.Lattice, Floats, 
     placed, at_placed, size = bumps.place(lane.positions, at, lattice.step, 2 * reach, 2 * reach)
     matrix, sides, plain, log_determinant = _whiten(
         placed, size, own_reach, 2 * reach, lattice.sharpness, lattice.height,
-        lane.weights, lane.columns, lane.loadings, np.exp(-lane.forgetting * np.diff(x, prepend=-np.inf)),
+        lane.weights, lane.columns, np.asarray(lane.loadings), np.exp(-lane.forgetting * np.diff(x, prepend=-np.inf)),
     )  # fmt: skip
     rows = np.arange(size)
     band = np.maximum(rows - 2 * reach, 0), (rows + 1) * 2 * reach

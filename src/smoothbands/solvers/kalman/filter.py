@@ -18,7 +18,7 @@ from smoothbands.compiled.lanes import PRODUCT_LIMIT, any_above, clip, exp, larg
 from smoothbands.compiled.memory import allocate, load, registers, store, zeros
 
 _FORGOTTEN = 60.0  # after so long a step, exp(-t) t^2 is below 1e-22 and the state is a fresh stationary draw
-_SHORT = 0.01  # below this step, 7 terms of each series reach double precision; below 1, 24 terms do
+_SHORT, _MIDDLING = 0.01, 0.15  # below these steps, 7 and 12 terms of a series reach double precision; below 1, 24
 TINY = 1e-140  # keeps a decaying covariance out of the subnormal numbers, which some processors handle very slowly
 
 
@@ -44,7 +44,10 @@ def _transition(t: Any, decay: float, order: int, jump: Any, noise: Any) -> None
     for k in range(top + 1):
         edge[k + 1], integrals[k] = edge[k] * t, t
     if any_above(2.0 - z, 0.99):
-        tail = _series(2 * z, top + 2, 7) if short else _series(2 * smaller(z, 1.01), top + 2, 24)
+        if any_above(z, _MIDDLING):
+            tail = _series(2 * smaller(z, 1.01), top + 2, 24)
+        else:
+            tail = _series(2 * z, top + 2, 7) if short else _series(2 * z, top + 2, 12)
         integrals[top] = edge[top + 1] * tail * (1 / (top + 1))
         for j in range(top):
             k = top - j
@@ -77,13 +80,14 @@ def _advance(matrix: Any, jump: Any, order: int, size: int, across: int, along: 
 def run_filter(
     x: Floats, positions: Floats, weights: Floats, columns: Floats, intensities: Floats, rate: float, decay: float,
     states: tuple[int, ...], initial: Floats, at: Floats | None, at_positions: Floats | None,
-    loadings: Floats | None, forgetting: Floats | None,
+    loadings: Floats | None, forgetting: Floats | None, block: int, blocks: int,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     """Return the k * k entries of the Gram matrix followed by the log-determinant, and a record for each of `at`.
 
     The process runs over the `positions`, and the correlated noise over x, at the rate `forgetting`.
     The length of `states` is the order: as a tuple's length it is known when compiling, so the small loops unroll.
     `initial` is each column's state one unit before the first point.
+    Each row of the arrays holds `blocks` of lanes, of which one `block` is filtered.
 
     The state at the latest output point, the anchor, is carried along with its covariance with the current state.
     So the memory depends on the number of output points alone. Record j describes output j and the one after it, given
@@ -93,7 +97,7 @@ def run_filter(
     if loadings is not None:
         size += 1
     n, square, last = len(x), size * size, size - 1
-    count = len(columns) // n
+    count = len(columns) // (n * blocks)
     vector = count * size
     outputs = 0
     if at is not None:
@@ -104,11 +108,11 @@ def run_filter(
     for k in range(len(initial)):
         store(means, vector + k, load(initial, k))
 
-    intensity = load(intensities, 0)
+    intensity = load(intensities, block)
     loading = zero = intensity * 0.0
     covariance, anchor, cross = registers(zero), registers(zero), registers(zero)
     seen, anchor_seen = registers(zero), registers(zero)  # each state's covariance with what a row observes
-    previous, previous_position = -1e9, load(positions, 0)
+    previous, previous_position = -1e9, load(positions, block)
     jump, noise = registers(previous_position), registers(previous_position)
     for k in range(square):
         covariance[k] = anchor[k] = cross[k] = zero
@@ -117,7 +121,7 @@ def run_filter(
     for event in range(n + outputs + 1):
         observed, point, position = i < n, previous, previous_position
         if observed:
-            point, position = load(x, i), load(positions, i)
+            point, position = load(x, i), load(positions, i * blocks + block)
         if at is not None:  # noqa: SIM102 (Numba removes this branch only while the test stands alone)
             if j < outputs and (not observed or load(at, j) < point):
                 observed, point, position = False, load(at, j), load(at_positions, j)
@@ -125,7 +129,7 @@ def run_filter(
         step = (position - previous_position) * rate if event else position * 0.0 + (1 + decay * _FORGOTTEN)
         _transition(step, decay, order, jump, noise)
         if loadings is not None:
-            jump[3] = exp(larger(load(forgetting, 0) * (previous - point), -_FORGOTTEN))
+            jump[3] = exp(larger(load(forgetting, block) * (previous - point), -_FORGOTTEN))
         previous, previous_position = point, position
 
         _advance(covariance, jump, order, size, 1, size)
@@ -153,12 +157,12 @@ def run_filter(
                 seen[r], anchor_seen[r] = covariance[r], cross[r * size]
             variance = seen[0]
             if loadings is not None:
-                loading = load(loadings, i)
+                loading = load(loadings, i * blocks + block)
                 for r in range(size):
                     seen[r] += loading * covariance[last * size + r]
                     anchor_seen[r] += loading * cross[r * size + last]
                 variance = seen[0] + loading * seen[last]
-            weight = load(weights, i)
+            weight = load(weights, i * blocks + block)
             pivot = 1.0 + weight * variance
             reciprocal = 1.0 / pivot
             gain = weight * reciprocal
@@ -167,7 +171,7 @@ def run_filter(
                 log_determinant += log(product)
                 product = zero + 1.0
             for a in range(count):
-                innovation = load(columns, a * n + i) - load(means, vector + a * size)
+                innovation = load(columns, (a * n + i) * blocks + block) - load(means, vector + a * size)
                 if loadings is not None:
                     innovation -= loading * load(means, vector + a * size + last)
                 store(means, 2 * vector + a, innovation)

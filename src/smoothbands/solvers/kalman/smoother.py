@@ -1,7 +1,7 @@
 """The backward pass over the filter's records: means, variances and draws at the output points."""
 
 from smoothbands.base import Floats
-from smoothbands.compiled.jit import compiled
+from smoothbands.compiled.jit import compiled, inlined
 from smoothbands.compiled.lanes import larger, sqrt
 from smoothbands.compiled.memory import allocate, load, store, zeros
 from smoothbands.solvers.kalman.filter import TINY
@@ -9,7 +9,7 @@ from smoothbands.solvers.kalman.filter import TINY
 _ROUNDING = 1e-14
 
 
-@compiled
+@inlined
 def _cholesky(matrices: Floats, start: int, order: int) -> None:
     """Overwrite one matrix with its lower Cholesky factor. A direction that rounding has emptied is left out."""
     for c in range(order):
@@ -27,11 +27,13 @@ def _cholesky(matrices: Floats, start: int, order: int) -> None:
 
 
 @compiled
-def link(records: Floats, outputs: int, order: int) -> None:
+def link(records: Floats, outputs: int, states: tuple[int, ...]) -> None:
     """Rewrite each record as the rule z_j = offset + G z_(j + 1) + R e, where e is standard normal.
 
     R takes the place of the anchor covariance, G of the cross covariance, and the offsets of the anchor means.
+    The length of `states` is their number, which is then known when compiling.
     """
+    order = len(states)
     size, square = len(records) // outputs, order * order
     vector = (size - 3 * square) // 2
     for start in range(0, len(records), size):
@@ -91,7 +93,7 @@ def walk_back(records: Floats, outputs: int, readout: Floats, count: int, shocks
 
 
 @compiled
-def walk_back_variance(records: Floats, outputs: int, readout: Floats) -> Floats:
+def walk_back_variance(records: Floats, outputs: int, readout: tuple[float, ...]) -> Floats:
     """The variance of readout' z at each output, from V_j = R R' + G V_(j + 1) G'."""
     order = len(readout)
     size, square = len(records) // outputs, order * order

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.compiled.lanes import packed
+from smoothbands.compiled.lanes import WIDTH, packed
 from smoothbands.solvers.interface import Evidence, KnownMoments, Lanewise, Moments, Points
 from smoothbands.solvers.kalman import smoother
 from smoothbands.solvers.kalman.filter import run_filter
@@ -53,7 +53,7 @@ class StateSpaceSolver:
 
     def condition(self, length: float, ratios: Floats, at: Floats) -> "MarkovConditional":
         evidence, records = self._filter(length, ratios, at)
-        smoother.link(records, len(at), self._process.order)
+        smoother.link(records, len(at), (0,) * self._process.order)
         return MarkovConditional(self._process, length, records, at - self._points.x[0], self._lines, evidence)
 
     def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, "MarkovConditional"]:
@@ -73,7 +73,7 @@ class StateSpaceSolver:
         x = self._points.x
         totals, records = run_filter(
             x, x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
-            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), at, at, None, None,
+            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), at, at, None, None, 0, 1,
         )  # fmt: skip
         return Evidence.unpacked(totals), records
 
@@ -83,21 +83,24 @@ class LanewiseStateSpaceSolver:
         self._process, self._problem = process, problem
 
     def evidence(self) -> Evidence:
-        return self._filter(None, None)[0]
+        return Evidence.unpacked(np.column_stack([totals for totals, _ in self._filter(None, None)]))
 
     def condition(self, at: Floats, positions: Floats) -> "MarkovConditional":
-        evidence, records = self._filter(at, packed(positions))
-        smoother.link(records, len(at), self._process.order + 1)
-        return MarkovConditional(self._process, 1.0, records, at, np.zeros((2, len(evidence.gram))), evidence, 1)
+        [(totals, records)], noise_states = self._filter(at, packed(positions)), int(self._problem.loadings is not None)
+        smoother.link(records, len(at), (0,) * (self._process.order + noise_states))
+        evidence = Evidence.unpacked(totals)
+        lines = np.zeros((2, len(evidence.gram)))
+        return MarkovConditional(self._process, 1.0, records, at, lines, evidence, noise_states)
 
-    def _filter(self, at: Floats | None, at_positions: Floats | None) -> tuple[Evidence, Floats]:
+    def _filter(self, at: Floats | None, at_positions: Floats | None) -> list[tuple[Floats, Floats]]:
         process, (x, positions, weights, columns, ratios, loadings, forgetting) = self._process, self._problem
-        totals, records = run_filter(
+        noise = (None, None) if loadings is None else (packed(loadings), packed(forgetting))
+        arguments = (
             x, packed(positions), packed(weights), packed(columns), packed(ratios * process.intensity(1.0)),
-            process.rate(1.0), process.decay, (0,) * process.order, x[:0], at, at_positions,
-            packed(loadings), packed(forgetting),
+            process.rate(1.0), process.decay, (0,) * process.order, x[:0], at, at_positions, *noise,
         )  # fmt: skip
-        return Evidence.unpacked(totals), records
+        blocks = max(len(ratios) // WIDTH, 1)
+        return [run_filter(*arguments, block, blocks) for block in range(blocks)]
 
 
 @dataclass(frozen=True)
@@ -146,7 +149,7 @@ class MarkovConditional:
         return self._walk(readout, self.lines.shape[1], self.records[:0])
 
     def _variance(self, readout: Floats) -> Floats:
-        return smoother.walk_back_variance(self.records, self.outputs, readout).reshape(self.outputs, -1)
+        return smoother.walk_back_variance(self.records, self.outputs, tuple(readout)).reshape(self.outputs, -1)
 
     def _walk(self, readout: Floats, count: int, shocks: Floats) -> Floats:
         return smoother.walk_back(self.records, self.outputs, readout, count, shocks).reshape(self.outputs, count, -1)
