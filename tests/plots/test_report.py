@@ -110,7 +110,7 @@ def test_hover_gives_the_files_value_in_any_zone(show, wave, command, tmp_path):
 
 
 def test_the_page_has_all_that_the_terminal_says(browser, show, command, wave, tmp_path):
-    y = [f"<{2.3}" if value < 2.3 else value + 9 * (k == 9) for k, value in enumerate(wave[1].round(2))]
+    y = [f"<{2.3}" if value < 2.3 else value for value in wave[1].round(2) + 9 * (np.arange(80) == 9)]
     pd.DataFrame({"t": wave[0], "level": y, "flag": 0}).to_csv(tmp_path / "pond.csv", index=False)
     asked = "--dip 3 7 --peak 0.5 3 --prominence 0.5 --monotone --optima-count --slopes --bayes-factor linear --highest"
     options = "--bands-by edf --where flag=0 --at 4 --report"

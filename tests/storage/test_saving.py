@@ -28,7 +28,7 @@ FITS = {
     "priors": lambda: sb.fit(X * u.h, Y, priors=sb.Priors(length_scale=1 * u.day, signal_sd=scipy.stats.lognorm(0.5))),
     "covariates": lambda: sb.fit(X // 2, Y + X % 3, covariates={"site": (X % 3).astype(str)}, kernel="spline"),
     "limits": lambda: sb.fit(X, np.maximum(Y, -0.5), limit=-1 * (Y < -0.5)),
-    "student": lambda: sb.fit(X, Y, family="student_t", df=3),
+    "student": lambda: sb.fit(X[::5], Y[::5], family="student_t", df=3),
     "yes or no": lambda: sb.fit(X, Y > 0.5),
     "expanded": lambda: sb.fit(MANY, COUNTS, family="poisson"),
     "binned": lambda: sb.fit(MANY, RARE),
