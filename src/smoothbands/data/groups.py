@@ -8,7 +8,9 @@ import numpy as np
 from smoothbands.base import Floats, Integers
 from smoothbands.data.series import Series
 
-UNPOOLED = 1024  # distinct x in the middle of the record stay apart, to show how far the noise is correlated
+WIDE_BINS = 320  # enough for a smooth curve under independent noise
+NARROW_BINS = 2048  # the fewest that serve for every part
+UNPOOLED = 1024  # beside those, distinct x in the middle of the record stay apart, to show the noise's correlation
 _RANK_KNOTS = 129
 
 
@@ -66,13 +68,14 @@ class Ruler:
 def bin_edges(series: Series, most: int) -> Floats | None:
     """The least x in each of about `most` bins, half by x and half by rank. None if the rows need no bins."""
     x = series.distinct_x
-    if len(x) <= most + UNPOOLED:
+    if len(x) <= most + min(most, UNPOOLED):
         return None
     marks, outer = np.linspace(0, 1, len(x)) + x, (len(x) - UNPOOLED) // 2
+    apart = np.arange(outer, len(x) - outer + 1 if most >= NARROW_BINS else outer)
     # The edges lean towards the middle, so that rounding cannot move a row of an even grid across one.
     levels = np.linspace(0, 2, most // 2 * 2 + 2)[:-1]
     firsts = marks.searchsorted(np.where(levels > 0, 1 + (levels - 1) * (1 - 3e-8 * np.pi), 0))
-    return x[np.union1d(firsts[firsts < len(x)], np.arange(outer, len(x) - outer + 1))]
+    return x[np.union1d(firsts[firsts < len(x)], apart)]
 
 
 def group_starts(series: Series, edges: Floats | None, pool_ties: bool) -> Integers:

@@ -64,13 +64,14 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
     """For a stretch of rows: the mean and variance of the curve plus any correlated noise, and the rest's variance."""
     model, groups, rows = composite.model, composite.groups, composite.model.all_rows
     at = firsts = groups.x if groups.binned else rows.distinct_x
-    latent, terms, curve = composite.condition(nodes, at, WITH_NOISE), composite.terms(nodes, at), np.zeros(len(at))
+    latent, terms = composite.condition(nodes, at, WITH_NOISE), composite.terms(nodes, at)
+    knots, curve = np.concatenate([[0], at, [1]]), np.zeros(len(at) + 2)
     fixed, correlated = model.noise_variances(terms, np.zeros(1))
     per_error = model.noise_variances(terms, np.ones(1))[0] - fixed
     if groups.binned:  # The curve changes within a bin, and so does some of the correlated noise.
-        curve, firsts = composite.condition(nodes, at, None).mean(0)[:, 0], model.series.x[groups.starts]
+        curve, firsts = composite.condition(nodes, knots, None).mean(0)[:, 0], model.series.x[groups.starts]
         fixed = fixed + correlated * share_within_bins(groups, terms.memory)
-    fields = latent.mean(0) - curve[:, None], latent.variance(0), fixed, per_error
+    fields = latent.mean(0) - curve[1:-1, None], latent.variance(0), fixed, per_error
     table = np.hstack([np.broadcast_to(field, (len(at), 1)) for field in fields])
 
     def predict(part: slice) -> tuple[Floats, Floats, Floats]:
@@ -78,6 +79,6 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
         if model.errors is not None and rows.extra is not None:
             noise = noise + slope * (rows.extra[part] / model.unit) ** 2
         level = level + covariate_effects(latent, rows.terms[:, part])
-        return level + np.interp(rows.x[part], at, curve), doubt, noise
+        return level + np.interp(rows.x[part], knots, curve), doubt, noise
 
     return predict

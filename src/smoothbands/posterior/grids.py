@@ -43,7 +43,7 @@ def _grid(
     step, extra = length / per_length, x[:0]
     if posterior.model.kernel.order is not None:
         # These curves bend within their length, wherever the data are dense.
-        edf = value_at(posterior.marginal("edf"), 1 - _ROUGH_TAIL)
+        edf = posterior.high_edf
         step = min(step, 1 / (per_length * edf))
         extra = x[:: max(1, int(len(posterior.model.series.distinct_x) // min(max(per_length * edf, least), most)))]
     details = [part.detail(posterior.peak, window, 1 / step, most) for part in posterior.model.parts]

@@ -45,6 +45,11 @@ class Posterior(ABC):
         return value_at(self.marginal("edf"), 0.5)
 
     @property
+    def high_edf(self) -> float:
+        """About the 98th percentile, for the spacing of grids."""
+        return value_at(self.marginal("edf"), 0.98)
+
+    @property
     def interpolates(self) -> bool:
         """Whether the curve passes through the rows, so that their residuals are only the smoother's own error."""
         return self.typical_edf > 0.95 * self.model.series.n

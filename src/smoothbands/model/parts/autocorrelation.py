@@ -33,16 +33,14 @@ class Autocorrelation(Part):
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
-        sums, counts = clues.sums, clues.groups.counts
-        pooled = sums / np.sqrt(counts)
-        neighbours = np.dot(pooled[1:], pooled[:-1]) / max(np.dot(pooled, pooled), 1e-300) * math.sqrt(len(sums))
-        shared = np.sum(sums**2 - clues.squares) / math.sqrt(2 * np.dot(counts, counts - 1) + 1e-9)
+        count = len(clues.sums)
         # In counts that are mostly 0 or 1, no row says enough for its own noise to be followed.
         information = float(np.median(clues.groups.weights))
         if not demanded and clues.model.family.linked and information < math.exp(2 * clues.model.noise_prior.low):
             return
-        if demanded or max(neighbours, shared) > 0.5 or clues.edf * _ROWS_PER_EDF > len(sums):
-            yield cls(clues.model.series.median_gap, len(sums), clues.edf)
+        absorbed = clues.edf > max(count / _ROWS_PER_EDF, min(_MANY_EDF, count) / 2)
+        if demanded or absorbed or correlation_score(clues) > 0.5:
+            yield cls(clues.model.series.median_gap, count, clues.edf)
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """A curve that turns every few rows is hard to tell from correlated noise, and claims far more.
@@ -78,6 +76,14 @@ class Autocorrelation(Part):
         if series.starts is not None and np.mean(found.terms.memory) < self.gap:
             return f"Rows at the same x share an offset, which is {share} of the noise's variance."
         return f"The noise is correlated: {share} of its variance persists over {found.lengths['correlation_length']}."
+
+
+def correlation_score(clues: Clues) -> float:
+    """In sds, how alike the residuals are: those of neighbouring groups, or those within a group."""
+    sums, counts = clues.sums, clues.groups.counts
+    pooled = sums / np.sqrt(counts)
+    neighbours = np.dot(pooled[1:], pooled[:-1]) / max(np.dot(pooled, pooled), 1e-300) * math.sqrt(len(sums))
+    return float(max(neighbours, np.sum(sums**2 - clues.squares) / math.sqrt(2 * np.dot(counts, counts - 1) + 1e-9)))
 
 
 def may_be_correlated(series: Series, sds: float) -> bool:

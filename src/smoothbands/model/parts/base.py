@@ -58,7 +58,7 @@ class Clues(NamedTuple):
 
     model: "Model"
     groups: Groups
-    curve: Floats
+    curve: Floats  # less any season
     sums: Floats  # of the rows' standardised leave-one-out residuals
     squares: Floats  # likewise of their squares
     skew: float  # of those residuals, each over the size of its neighbours'

@@ -18,6 +18,7 @@ _CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope
 _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
+_EVEN = 0.91  # a wave has 1, and a long stationary process 0.89
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,11 @@ class ChangingSmoothness(Part):
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
-        groups, ruler = clues.groups, clues.groups.ruler
+        groups, events = clues.groups, find_events(clues.groups.y)
+        uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < _EVEN
+        if not (demanded or uneven or len(events)):
+            return
+        ruler = groups.ruler
         count = min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
         knots = np.interp(np.linspace(0, 1, count), ruler.marks, ruler.x)
         crowding, backwards = -_CROWDING * np.log(np.gradient(knots)), slice(None, None, -1 if ruler.mirrored else 1)
@@ -53,10 +58,10 @@ class ChangingSmoothness(Part):
                 mixing -= np.outer(knots, mixing[-1] - mixing[0])
             return mixing - np.average(_hats(knots, groups.x, 1), 0, groups.counts) @ mixing
 
-        if demanded or (clues.edf >= _LEAST_EDF and len(groups.x) >= 6):
+        if demanded or uneven:
             yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
             yield cls(knots, centred(knots, walk, crowding), walk.shape[1])
-        if len(events := find_events(groups)):
+        if len(events):
             # Each event has a plateau twice as wide as itself, and a ramp on both sides.
             widths, index = np.diff(events) + 1, np.arange(len(groups.x))
             corners = events[:, [0, 0, 1, 1]] + widths * np.array([-1.0, -0.5, 0.5, 1.0])
@@ -101,6 +106,18 @@ class ChangingSmoothness(Part):
     def _slopes(self, scores: Floats) -> Floats:
         steps = np.concatenate([heavy_tailed(scores[: self.steps], _TAIL_WEIGHT), scores[self.steps :]])
         return np.exp(np.clip(self.mixing @ steps, -_STEEPEST, _STEEPEST))
+
+
+def _evenness(x: Floats, curve: Floats) -> float:
+    """The mean of the curve's activity along x, over its root mean square. Activity joins slope and curvature."""
+    x, firsts = np.unique(x.round(7), return_index=True)  # Over shorter steps, rounding would pass for curvature.
+    if len(x) < 4:
+        return 0.0
+    slopes = np.diff(curve[firsts]) / np.diff(x)
+    widths = (x[2:] - x[:-2]) / 2
+    bends, slopes, shares = np.diff(slopes) / widths, (slopes[1:] + slopes[:-1]) / 2, widths / widths.sum()
+    activity = sum(values**2 / (shares @ values**2 + 1e-100) for values in (slopes - shares @ slopes, bends))
+    return float(shares @ np.sqrt(activity / 2))
 
 
 def _hats(knots: Floats, x: Floats, derivative: int) -> Floats:

@@ -13,6 +13,7 @@ from smoothbands.model.parts.base import Clues, Found, Part, Terms
 
 _WAVES = np.arange(1, 7)
 _SIZE = 0.7
+_LEAST_PROMISE = 0.5
 _PER_SKEW, _MOST_SKEW = 2.0, 1.75  # a gamma distribution of shape 2 then leaves a fifth of that
 
 
@@ -44,7 +45,7 @@ class ChangingSpread(Part):
         score = waves.T @ clues.squares * (groups.counts.sum() / max(clues.squares.sum(), 1e-300))
         precision = np.eye(cls.size) + 2 * (waves.T * groups.counts) @ waves
         promise = (score @ np.linalg.solve(precision, score) - np.linalg.slogdet(precision)[1]) / 2
-        if demanded or (promise > -1 and clues.model.noise != "known"):
+        if demanded or (promise > _LEAST_PROMISE and clues.model.noise != "known"):
             yield replace(part, centres=centres)
 
     def design(self, x: Floats, derivative: int) -> Floats:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.data.groups import Groups
 from smoothbands.data.ordering import median
 
 _WIDTHS = (3, 5, 9, 16, 30)  # in groups of rows
@@ -12,10 +11,9 @@ _MOST_EVENTS = 30
 _MEDIAN_TO_SD = 1.4826
 
 
-def find_events(groups: Groups) -> Floats:
-    """Rows of the first and the last group of each event, in order."""
-    y, n = groups.y, len(groups.y)
-    if n < 10 * _WIDTHS[0]:
+def find_events(y: Floats) -> Floats:
+    """Rows of the first and the last index of each event, in order."""
+    if (n := len(y)) < 10 * _WIDTHS[0]:
         return np.empty((0, 2))
     # Opening and closing each remove wild rows and pairs of one sign, and keep a run of three.
     cleaned = (_opened(-_opened(-y)) - _opened(-_opened(y))) / 2
@@ -42,6 +40,6 @@ def _contrasts(y: Floats, width: int) -> Floats:
 
 def _opened(y: Floats) -> Floats:
     """With every peak cut down to where it is three values wide."""
-    padded = np.pad(y, 2, "edge")
+    padded = np.concatenate([y[[0, 0]], y, y[[-1, -1]]])
     lows = np.minimum(np.minimum(padded[:-2], padded[1:-1]), padded[2:])
     return np.maximum(np.maximum(lows[:-2], lows[1:-1]), lows[2:])

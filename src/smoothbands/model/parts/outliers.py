@@ -62,6 +62,8 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     del usual
     sizes = np.abs(scores - middle)
     rows = np.flatnonzero(sizes > _least_gross(n, _MOST_SHARE * n) * scale)
+    if not len(rows):
+        return None
     signed = (scores[rows] - middle) / (scale * _local_scale(series, np.divide(sizes, scale, out=sizes), rows))
     sizes = np.where(signed * skew > 1e-9, np.log1p(np.abs(skew * signed)) / max(abs(skew), 1e-100), np.abs(signed))
     # A wild row pushes its neighbours' scores the other way.

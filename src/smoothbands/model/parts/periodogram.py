@@ -6,7 +6,9 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
+from smoothbands.data.ordering import median
 from smoothbands.model.means import Mean
+from smoothbands.model.parts.base import Clues
 
 _FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
 _MOST_CYCLES = 20_000  # unless there are more than twice as many groups
@@ -14,6 +16,8 @@ _CYCLES_PER_GROUP = 16
 _OVERSAMPLING = 4
 _MOST_PEAKS = 3
 _STANDS_OUT = 4.0  # at one known frequency, noise is this far above the continuum 2% of the time
+_TOWERING, _LEFT = 6.0, 3.5  # log odds against chance: of a peak in the data, and of one in the residuals
+_CYCLES_PER_EDF = 0.75
 _SEGMENTS = 8
 _MOST_WANDER = 0.12  # the variance of the phase between segments, in square radians
 _MOST_BUNCHING = 0.7  # of the rows' phases; near 1 the frequency is that of the sampling
@@ -38,12 +42,13 @@ class Periodogram:
         self.log_range = math.log(self._highest / _FEWEST_CYCLES)
 
         # Each group is shared between two cells. That at 5 cells to the shortest wave loses a quarter of the power.
-        cells = 1 << math.ceil(math.log2(5 * self._highest))
+        unit = 1 << int(math.log2(self._highest))
+        cells = unit * math.ceil(5 * self._highest / unit)  # A small multiple of a power of two is quick.
         home = np.minimum((x * cells).astype(np.int64), cells - 1)
         onward = self._pulls * (x * cells - home)
         gridded = np.bincount(home, self._pulls - onward, cells + 1) + np.bincount(home + 1, onward, cells + 1)
         spectrum = np.fft.rfft(gridded, _OVERSAMPLING * cells)[: int(_OVERSAMPLING * self._highest) + 2]
-        self._cycles, self._power = np.arange(len(spectrum)) / _OVERSAMPLING, np.abs(spectrum) ** 2
+        self._cycles, self._power = np.arange(len(spectrum)) / _OVERSAMPLING, spectrum.real**2 + spectrum.imag**2
         self._continuum = self._running_level()
         self._heights = self._power / self._continuum
 
@@ -52,7 +57,7 @@ class Periodogram:
         within = _FEWEST_IF_KNOWN <= cycles <= self._highest and not self._bunched(cycles)
         return within and np.interp([cycles, 2 * cycles], self._cycles, self._heights, right=0).max() > _STANDS_OUT
 
-    def peaks(self, demanded: bool) -> list[float]:
+    def peaks(self, clues: Clues, demanded: bool) -> list[float]:
         """The few frequencies that are worth fitting."""
         power, heights, cycles = self._power, self._heights, self._cycles
         tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
@@ -61,12 +66,16 @@ class Periodogram:
         merits = heights[tops] + np.minimum(np.maximum(overtones - 2, 0).sum(axis=0), 2 * heights[tops])
         clear = tops[merits > math.log(self._highest) + 1]
         # Among clear peaks the strongest comes first, since a faint overtone may stand higher above its continuum.
-        found = [
-            float(cycles[top]) for top in clear[np.argsort(-power[clear], kind="stable")[:8]]
-            if power[top] > 0.6 * power[clear].max() or top == tops[np.argmax(merits)]
+        strong = [
+            top for top in clear[np.argsort(-power[clear], kind="stable")[:8]]
+            if (power[top] > 0.6 * power[clear].max() or top == tops[np.argmax(merits)])
+            and not self._bunched(cycles[top])
         ]  # fmt: skip
-        found = [self._refined(top) for top in found if not self._bunched(top)][:_MOST_PEAKS]
-        found = [top for top in found if demanded or not self._wanders(top)]
+        towering, found = tops[merits > math.log(self._highest) + _TOWERING], []
+        for top in strong[:_MOST_PEAKS]:
+            exact = self._refined(float(cycles[top]))
+            if demanded or ((top in towering or self._might_help(exact, clues)) and not self._wanders(exact)):
+                found.append(exact)
         if found:
             below = found[0] / np.array([2.0, 3.0])
             lower = below[(below >= _FEWEST_CYCLES) & (np.interp(below, cycles, heights) > _STANDS_OUT)]
@@ -86,7 +95,7 @@ class Periodogram:
         centres = np.geomspace(_FEWEST_CYCLES, self._highest, 2 + int(2 * self.log_range))
         reaches = np.maximum(0.4 * centres, 6)
         bounds = cycles.searchsorted(np.maximum([centres - reaches, centres + reaches], 1.5)).T
-        medians = np.array([np.median(power[low : high : 1 + (high - low) // 2000]) for low, high in bounds])
+        medians = np.array([median(power[low : high : 1 + (high - low) // 1000]) for low, high in bounds.tolist()])
         logs = np.log(np.maximum(medians / math.log(2), 1e-20 * power.max() + 1e-100))
         return np.exp(np.interp(np.log(np.maximum(cycles, 1)), np.log(centres), logs))
 
@@ -95,6 +104,14 @@ class Periodogram:
         steps = np.array([-1, 0, 1]) / _OVERSAMPLING
         left, middle, right = np.interp(cycles + steps, self._cycles, self._power)
         return cycles + steps[2] * (right - left) / (2 * (2 * middle - left - right))
+
+    def _might_help(self, cycles: float, clues: Clues) -> bool:
+        """Whether the process may have absorbed this wave, or else the residuals show it beyond chance."""
+        if cycles < _CYCLES_PER_EDF * clues.edf:
+            return True
+        wave = np.exp(2j * np.pi * cycles * self._x)
+        first, *overtones = (abs(clues.sums @ wave**k) ** 2 / (clues.sums @ clues.sums + 1e-100) for k in (1, 2, 3))
+        return bool(first + sum(max(power - 2, 0) for power in overtones) > math.log(cycles * self.log_range) + _LEFT)
 
     def _bunched(self, cycles: float) -> bool:
         return bool(abs(np.average(np.exp(2j * np.pi * cycles * self._x), weights=self._weights)) > _MOST_BUNCHING)

@@ -54,7 +54,7 @@ class Season(Part):
             for days in CALENDAR.values() if axis.clock else ():
                 if periodogram.shows(axis.span / days):
                     yield at(axis.span / days, False, 0.0)
-            for cycles in periodogram.peaks(demanded):
+            for cycles in periodogram.peaks(clues, demanded):
                 # The frequency's prior is uniform in its logarithm, of which the score's stands for one small piece.
                 yield at(cycles, True, math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range)))
 

@@ -12,7 +12,9 @@ from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 
 _SIZES = np.array([1.0, math.sqrt(12), 0.5 * math.sqrt(180)])  # each term's sd over x is then 1, 1 and 0.5 of y's
-_LEAST_EXPLAINED = 0.3  # of the curve's variance, by the three terms
+# The share of the curve's variance that the three terms must explain. A process of few degrees of freedom is as good
+# as a trend unless they explain nearly all.
+_OF_ROUGH, _OF_SMOOTH, _ROUGH_EDF = 0.6, 0.98, 10
 
 # Half the prior's mass is on the line alone: on a signal so faint that it, and the bend with it, are absent.
 ALONE = -14.0
@@ -32,7 +34,8 @@ class Trend(Part):
         columns = cls().design(groups.x, 0)[..., 0].T * roots[:, None]
         fitted = columns @ np.linalg.lstsq(columns, curve)[0]
         wanted = model.mean.name == "median" and model.kernel.stationary and not model.series.axis.cyclic
-        if demanded or (wanted and np.dot(fitted, fitted) > _LEAST_EXPLAINED * np.dot(curve, curve)):
+        least = _OF_ROUGH if clues.edf > _ROUGH_EDF or model.has("season") else _OF_SMOOTH
+        if demanded or (wanted and np.dot(fitted, fitted) > least * np.dot(curve, curve)):
             yield cls(model.has("season"))
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:

@@ -5,20 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from smoothbands.data.groups import WIDE_BINS
 from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.parts import Cycle, Outliers
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import (
-    FEWEST_GROUPS,
     FOR_PARTS,
-    baseline,
     stand_in_near,
 )
-from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, finely_enough
+from smoothbands.posterior.choice.clues import leaves_no_clue
+from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched
 from smoothbands.posterior.choice.moves import merit, with_demanded
-from smoothbands.posterior.choice.search import search
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
@@ -42,8 +41,10 @@ def posterior_of(model: Model) -> Posterior:
         plain = infer(model if on_lattice else replace(model, family=FAMILIES["gaussian"]))
         if plain.floored and on_lattice and not stated.parts:
             return plain
-        edf = plain.typical_edf if len(model.series.distinct_x) > FEWEST_GROUPS else 0.0
-    best = finely_enough(search(baseline(model, plain, edf)))
+        if on_lattice and leaves_no_clue(plain):
+            return _without_spikes(plain)
+        edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
+    best = searched(model, plain, edf)
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
         return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))
@@ -61,8 +62,12 @@ def _better_of(plain: Posterior, best: Located) -> Posterior:
             return CubaturePosterior(best)
         if margin > _CLEARLY and not best.model.parts:
             plain = infer(replace(plain.model, kernel=FOR_PARTS))
+    return _without_spikes(plain)
+
+
+def _without_spikes(plain: Posterior) -> Posterior:
+    """Between a few doses, each with many rows, a length shorter than their gaps would only draw spikes."""
     series = plain.model.series
-    # Between a few doses, each with many rows, a length shorter than their gaps would only draw spikes.
     replicated = 2 * len(series.distinct_x) <= series.n and not plain.model.family.linked
     if replicated and value_at(plain.marginal("length_scale"), 0.025) < series.median_gap / 2:
         return infer(plain.model.no_finer_than_the_data())

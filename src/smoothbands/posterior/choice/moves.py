@@ -7,8 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from smoothbands.base import Floats
-from smoothbands.data.groups import Groups
 from smoothbands.evidence.left_out import LeftOut
 from smoothbands.model.parts import (
     PARTS,
@@ -21,6 +19,7 @@ from smoothbands.model.parts import (
 )
 from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.outliers import find_outliers
+from smoothbands.posterior.choice.clues import clues_from, optional_kinds
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
@@ -40,14 +39,14 @@ def with_demanded(located: Located, name: str) -> Located:
 
 def with_best(located: Located, kind: type[Part], *, demanded: bool) -> Located | None:
     """The model with the best candidate of this kind."""
-    candidates = kind.candidates(_clues(located, located.left_out()), demanded)
+    candidates = kind.candidates(clues_from(located, located.left_out()), demanded)
     return max(filter(None, (_with_part(located, part, -math.inf) for part in candidates)), key=merit, default=None)
 
 
 def moves_from(best: Located) -> dict[str, Move]:
     """Each gives the models that differ from this one in one part."""
     model, stated, left_out = best.model, best.model.stated, best.left_out()
-    clues, moves = _clues(best, left_out), dict[str, Move]()
+    clues, moves = clues_from(best, left_out), dict[str, Move]()
 
     def add(kind: type[Part]) -> Iterator[Located | None]:
         for part in kind.candidates(clues, False):
@@ -63,9 +62,7 @@ def moves_from(best: Located) -> dict[str, Move]:
     if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
         moves[Outliers.name] = lambda: iter([_with_outliers(best, left_out)])
     if stated.automatic and not (model.family.linked and np.quantile(left_out.fitted[1], 0.9) > _MOST_DOUBT):
-        moves |= {
-            name: partial(add, kind) for name, kind in PARTS.items() if not model.has(name) and name not in stated.never
-        }
+        moves |= {kind.name: partial(add, kind) for kind in optional_kinds(model)}
         optional = [part for part in model.parts if part.name not in stated.parts and len(model.part_names) > 1]
         moves |= {DROP + part.name: partial(drop, part) for part in optional}
     return moves
@@ -131,22 +128,3 @@ def gain(best: Located, trial: Located) -> float:
         if isinstance(part, Autocorrelation) and not trial.model.has(part.name):
             gained += replace(part, edf_without=trial.edf).asked(*judged) - part.asked(*judged)
     return gained
-
-
-def _clues(located: Located, left_out: LeftOut) -> Clues:
-    model, composite, peak = located.model, located.composite, located.peaks[0]
-    scores, groups = model.family.normal_scores(left_out.scores), composite.groups
-    scores = scores if model.outliers is None else scores[model.outliers.kept]
-    curve = composite.condition(peak, groups.x, None).mean(0)[:, 0]
-    sums, squares = groups.total(scores), groups.total(scores**2)
-    return Clues(model, groups, curve, sums, squares, _skew(groups, scores), located.edf)
-
-
-def _skew(groups: Groups, scores: Floats) -> float:
-    sizes, counts = (np.append(0, np.cumsum(values)) for values in (groups.total(np.abs(scores)), groups.counts))
-    reach, index = max(len(groups.x) // 10, 2), np.arange(len(groups.x))
-    first, last = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(index))
-    local = (sizes[last] - sizes[first]) / (counts[last] - counts[first]) + 1e-100
-    even = np.clip(scores / groups.to_rows(local), -6, 6)
-    even -= even.mean()
-    return float(np.mean(even * even * even) / (np.mean(even * even) + 1e-100) ** 1.5)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -95,7 +96,7 @@ class LanewiseStateSpaceSolver:
     def _filter(self, at: Floats | None, at_positions: Floats | None) -> list[tuple[Floats, Floats]]:
         process, (x, positions, weights, columns, ratios, loadings, forgetting) = self._process, self._problem
         noise = (None, None) if loadings is None else (packed(loadings), packed(forgetting))
-        arguments = (
+        arguments: tuple[Any, ...] = (
             x, packed(positions), packed(weights), packed(columns), packed(ratios * process.intensity(1.0)),
             process.rate(1.0), process.decay, (0,) * process.order, x[:0], at, at_positions, *noise,
         )  # fmt: skip

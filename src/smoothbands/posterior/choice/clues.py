@@ -1,0 +1,57 @@
+"""What a fit leaves unexplained, from which each part says cheaply whether it is worth fitting."""
+
+import math
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.groups import NARROW_BINS, Groups
+from smoothbands.evidence.left_out import LeftOut
+from smoothbands.evidence.pooling import Pooled
+from smoothbands.model.parts import PARTS, Part
+from smoothbands.model.parts.base import Clues
+from smoothbands.model.parts.outliers import find_outliers
+from smoothbands.model.specification import Model
+from smoothbands.posterior.cubature.modes import Located
+from smoothbands.posterior.interface import Posterior
+
+_MOST_EDF = 20  # with more, the data may be able to ask for another kernel
+
+
+def optional_kinds(model: Model) -> list[type[Part]]:
+    return [kind for name, kind in PARTS.items() if not model.has(name) and name not in model.stated.never]
+
+
+def leaves_no_clue(plain: Posterior) -> bool:
+    """Whether the plain fit of Gaussian rows suggests no part at all, so that no search is needed."""
+    model = plain.model
+    if model.family.linked or math.isfinite(model.family.df) or model.stated.parts or plain.typical_edf > _MOST_EDF:
+        return False
+    scores = plain.left_out_residuals()
+    if find_outliers(model.series, scores, np.full(len(scores), model.unit * plain.peak["noise_sd"][0]), None):
+        return False
+    groups = Pooled.of(model, NARROW_BINS).groups
+    clues = _gathered(model, groups, plain.condition(plain.peak, groups.x).mean(0)[:, 0], scores, plain.typical_edf)
+    return not any(part for kind in optional_kinds(model) for part in kind.candidates(clues, False))
+
+
+def clues_from(located: Located, left_out: LeftOut, groups: Groups | None = None) -> Clues:
+    model, composite = located.model, located.composite
+    scores, groups = model.family.normal_scores(left_out.scores), groups or composite.groups
+    scores = scores if model.outliers is None else scores[model.outliers.kept]
+    curve = composite.condition(located.peaks[0], groups.x, "trend").mean(0)[:, 0]
+    return _gathered(model, groups, curve, scores, located.edf)
+
+
+def _gathered(model: Model, groups: Groups, curve: Floats, scores: Floats, edf: float) -> Clues:
+    return Clues(model, groups, curve, groups.total(scores), groups.total(scores**2), _skew(groups, scores), edf)
+
+
+def _skew(groups: Groups, scores: Floats) -> float:
+    sizes, counts = (np.append(0, np.cumsum(values)) for values in (groups.total(np.abs(scores)), groups.counts))
+    reach, index = max(len(groups.x) // 10, 2), np.arange(len(groups.x))
+    first, last = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(index))
+    local = (sizes[last] - sizes[first]) / (counts[last] - counts[first]) + 1e-100
+    even = np.clip(scores / groups.to_rows(local), -6, 6)
+    even -= even.mean()
+    return float(np.mean(even * even * even) / (np.mean(even * even) + 1e-100) ** 1.5)
