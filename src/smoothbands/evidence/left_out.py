@@ -72,10 +72,13 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
         curve, firsts = composite.condition(nodes, knots, None).mean(0)[:, 0], model.series.x[groups.starts]
         fixed = fixed + correlated * share_within_bins(groups, terms.memory)
     fields = latent.mean(0) - curve[1:-1, None], latent.variance(0), fixed, per_error
-    table = np.hstack([np.broadcast_to(field, (len(at), 1)) for field in fields])
+    table = np.array([np.broadcast_to(field, (len(at), 1))[:, 0] for field in fields])
+    bounds = np.concatenate([[0], rows.x.searchsorted(firsts[1:]), [rows.n]])
 
     def predict(part: slice) -> tuple[Floats, Floats, Floats]:
-        level, doubt, noise, slope = table[np.maximum(firsts.searchsorted(rows.x[part], side="right") - 1, 0)].T
+        own = slice(bounds.searchsorted(part.start, side="right") - 1, bounds.searchsorted(part.stop))
+        counts = np.diff(bounds[own.start : own.stop + 1].clip(part.start, part.stop))
+        level, doubt, noise, slope = table[:, own].repeat(counts, axis=1)
         if model.errors is not None and rows.extra is not None:
             noise = noise + slope * (rows.extra[part] / model.unit) ** 2
         level = level + covariate_effects(latent, rows.terms[:, part])

@@ -14,7 +14,7 @@ from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
 
 _MOST_SHARE = 0.15  # more than this are the noise's shape, and no accident
-_MEDIAN_TO_SD, _DECILE = 1.4826, 1.2816
+_MEDIAN_TO_SD, _DECILE, _MEAN_SIZE = 1.4826, 1.2816, 0.7979
 _GROSS = 6.0  # the scale of a gross error's Cauchy distribution, in sds of the noise
 _FEWEST_ROWS = 10
 _AROUND = np.arange(-10, 11)
@@ -62,10 +62,13 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     del usual
     sizes = np.abs(scores - middle)
     rows = np.flatnonzero(sizes > _least_gross(n, _MOST_SHARE * n) * scale)
+    rows = np.sort(rows[_gross(n, sizes[rows] / scale)])  # Every step below only makes a row less gross.
     if not len(rows):
         return None
     signed = (scores[rows] - middle) / (scale * _local_scale(series, np.divide(sizes, scale, out=sizes), rows))
     sizes = np.where(signed * skew > 1e-9, np.log1p(np.abs(skew * signed)) / max(abs(skew), 1e-100), np.abs(signed))
+    left = np.sort(_gross(n, sizes))
+    rows, signed, sizes = rows[left], signed[left], sizes[left]
     # A wild row pushes its neighbours' scores the other way.
     beside = np.clip(rows[:, None] + np.arange(-3, 4), 0, n - 1)
     around = scores[beside] * (1 if before is None else before.kept[beside]) * np.sign(scores[rows, None])
@@ -74,12 +77,10 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     doubtful &= True if series.sides is None else series.sides[rows] == 0
     rows, signed, sizes = rows[doubtful], signed[doubtful], sizes[doubtful]
 
-    worst = np.argsort(-sizes, kind="stable")
-    gross = np.flatnonzero(sizes[worst] > _least_gross(n, np.arange(1, len(worst) + 1)))
-    count = gross[-1] + 1 if len(gross) else 0
-    if not 0 < count <= _MOST_SHARE * n:
+    worst = _gross(n, sizes)
+    if not 0 < (count := len(worst)) <= _MOST_SHARE * n:
         return None
-    worst = worst[np.argsort(-np.abs(signed[worst[:count]]), kind="stable")]
+    worst = worst[np.argsort(-np.abs(signed[worst]), kind="stable")]
     aside, signed = rows[worst], signed[worst]
     widths = _GROSS * sds[aside] * np.abs((scores[aside] - middle) / signed)
     densities = -np.log(np.pi * widths * (1 + (signed / _GROSS) ** 2)).sum()
@@ -92,6 +93,12 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     return found if np.ptp(series.y[found.kept]) > 0 and places >= min(len(series.distinct_x), 5) else None
 
 
+def _gross(n: int, sizes: Floats) -> Integers:
+    """The indices of the sizes, worst first, down to the last that is gross for its rank among n rows."""
+    worst = np.argsort(-sizes, kind="stable")
+    return worst[: np.flatnonzero(sizes[worst] > _least_gross(n, np.arange(1, len(worst) + 1))).max(initial=-1) + 1]
+
+
 def _least_gross(n: int, rank: Any) -> Any:
     """The row of this rank is gross if a normal error of its size is far rarer than that many rows in n."""
     return np.sqrt(2 * np.log(10 * n / rank))
@@ -102,7 +109,8 @@ def _local_scale(series: Series, sizes: Floats, rows: Integers) -> Floats:
     totals, reach = np.cumsum(np.minimum(sizes, 4.0, out=sizes), out=sizes), max(series.n // 16, 15)
     first = series.x.searchsorted(series.x[np.maximum(rows - reach, 0)])
     last = series.x.searchsorted(series.x[np.minimum(rows + reach, series.n - 1)], side="right")
-    return np.maximum((totals[last - 1] - np.where(first > 0, totals[first - 1], 0)) / (last - first) / 1.1, 1.0)
+    usual = np.maximum(_MEAN_SIZE + 1.8 / np.sqrt(last - first), 0.9)  # at most, by chance or from the wild rows
+    return np.maximum((totals[last - 1] - np.where(first > 0, totals[first - 1], 0)) / (last - first) / usual, 1.0)
 
 
 def _in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> NDArray[np.bool_]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.groups import NARROW_BINS, Groups
-from smoothbands.evidence.left_out import LeftOut
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.parts import PARTS, Part
 from smoothbands.model.parts.base import Clues
@@ -35,9 +34,9 @@ def leaves_no_clue(plain: Posterior) -> bool:
     return not any(part for kind in optional_kinds(model) for part in kind.candidates(clues, False))
 
 
-def clues_from(located: Located, left_out: LeftOut, groups: Groups | None = None) -> Clues:
+def clues_from(located: Located, groups: Groups | None = None) -> Clues:
     model, composite = located.model, located.composite
-    scores, groups = model.family.normal_scores(left_out.scores), groups or composite.groups
+    scores, groups = model.family.normal_scores(located.left_out.scores), groups or composite.groups
     scores = scores if model.outliers is None else scores[model.outliers.kept]
     curve = composite.condition(located.peaks[0], groups.x, "trend").mean(0)[:, 0]
     return _gathered(model, groups, curve, scores, located.edf)

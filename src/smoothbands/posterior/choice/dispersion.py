@@ -22,7 +22,7 @@ def with_dispersion_if_needed(located: Located) -> Located:
         return located
     if not Overdispersion.is_possible(family, model.series):
         return located
-    left_out = located.left_out()
+    left_out = located.left_out
     if not demanded and np.mean(left_out.scores**2) < 1 and located.edf * _ROWS_PER_EDF < model.series.n:
         return located
     flat = left_out.fitted * np.array([[0], [0], [1]])
@@ -44,5 +44,5 @@ def without_needless_dispersion(best: Located) -> Located:
         or Overdispersion.name in model.stated.parts
     ):
         return best
-    trial = best.standing_in(replace(model, family=family.with_dispersion(0.0)), best.left_out().fitted)
+    trial = best.standing_in(replace(model, family=family.with_dispersion(0.0)), best.left_out.fitted)
     return trial if trial is not None and merit(trial := trial.reweighed()) > merit(best) else best

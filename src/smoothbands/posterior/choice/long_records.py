@@ -6,6 +6,7 @@ import numpy as np
 
 from smoothbands.base import InputError
 from smoothbands.data.groups import NARROW_BINS, UNPOOLED, WIDE_BINS
+from smoothbands.data.ordering import median
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Season
 from smoothbands.model.parts.autocorrelation import correlation_score, may_be_correlated
@@ -74,11 +75,12 @@ def _hides_nothing(located: Located) -> bool:
     groups = composite.groups
     latent, widths = composite.condition(peak, groups.x, None), groups.gaps * groups.distinct
     bends = 2 * np.diff(np.diff(latent.mean(0)[:, 0]) / np.diff(groups.x)) / (groups.x[2:] - groups.x[:-2])
-    if np.any((bends * widths[1:-1] ** 2 / 8) ** 2 > _MOST_BULGE**2 * latent.variance(0)[1:-1, 0]):
+    variances = latent.variance(0)[1:-1, 0]  # They peak at a step that the bins have blurred.
+    if np.any(np.abs(bends) * widths[1:-1] ** 2 / 8 > _MOST_BULGE * np.minimum(variances, median(variances)) ** 0.5):
         return False
     if not model.stated.automatic:
         return True
-    clues = clues_from(located, located.left_out(), Pooled.of(model, NARROW_BINS, composite.pooled.stand_in).groups)
+    clues = clues_from(located, Pooled.of(model, NARROW_BINS, composite.pooled.stand_in).groups)
     events = find_events(clues.sums / np.sqrt(clues.groups.counts))
     return not (correlation_score(clues) > 2 or len(events) or any(Season.candidates(clues, False)))
 

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from smoothbands.evidence.left_out import LeftOut
 from smoothbands.model.parts import (
     PARTS,
     Autocorrelation,
@@ -28,7 +27,7 @@ DROP = "drop "
 _OUTLIER_ROUNDS = 5
 _MOST_DOUBT = 0.7  # in the link of a rate, as a variance; with more, stand-in rows cannot choose among parts
 
-Move = Callable[[], Iterator[Located | None]]
+Move = Callable[[float], Iterator[Located | None]]  # It may give up on a model that cannot gain so much.
 
 
 def with_demanded(located: Located, name: str) -> Located:
@@ -39,29 +38,28 @@ def with_demanded(located: Located, name: str) -> Located:
 
 def with_best(located: Located, kind: type[Part], *, demanded: bool) -> Located | None:
     """The model with the best candidate of this kind."""
-    candidates = kind.candidates(clues_from(located, located.left_out()), demanded)
+    candidates = kind.candidates(clues_from(located), demanded)
     return max(filter(None, (_with_part(located, part, -math.inf) for part in candidates)), key=merit, default=None)
 
 
 def moves_from(best: Located) -> dict[str, Move]:
     """Each gives the models that differ from this one in one part."""
-    model, stated, left_out = best.model, best.model.stated, best.left_out()
-    clues, moves = clues_from(best, left_out), dict[str, Move]()
+    model, stated, clues, moves = best.model, best.model.stated, clues_from(best), dict[str, Move]()
 
-    def add(kind: type[Part]) -> Iterator[Located | None]:
+    def add(kind: type[Part], to_beat: float) -> Iterator[Located | None]:
         for part in kind.candidates(clues, False):
-            yield _with_part(best, part, best.log_evidence + part.asked(0.0, None, model.kernel))
+            yield _with_part(best, part, best.log_evidence + to_beat + part.asked(0.0, None, model.kernel))
             if kind in (Season, Autocorrelation):
-                yield _in_place_of_rough_process(best, part, clues)
+                yield _in_place_of_rough_process(best, part, clues, to_beat)
 
-    def drop(part: Part) -> Iterator[Located | None]:
+    def drop(part: Part, to_beat: float) -> Iterator[Located | None]:
         fewer = model.with_parts(other for other in model.parts if other is not part)
         asked = max(part.asked(best.edf, best.peaks[0], model.kernel), part.threshold)
-        yield best.moved_to(fewer, afresh=True, needed=best.log_evidence - asked)
+        yield best.moved_to(fewer, afresh=True, needed=best.log_evidence + to_beat - asked)
 
     if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
-        moves[Outliers.name] = lambda: iter([_with_outliers(best, left_out)])
-    if stated.automatic and not (model.family.linked and np.quantile(left_out.fitted[1], 0.9) > _MOST_DOUBT):
+        moves[Outliers.name] = lambda _: iter([_with_outliers(best)])
+    if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
         moves |= {kind.name: partial(add, kind) for kind in optional_kinds(model)}
         optional = [part for part in model.parts if part.name not in stated.parts and len(model.part_names) > 1]
         moves |= {DROP + part.name: partial(drop, part) for part in optional}
@@ -73,7 +71,7 @@ def _with_part(located: Located, part: Part, needed: float) -> Located | None:
     return located.moved_to(model, [part], part.rivals_process, needed)
 
 
-def _in_place_of_rough_process(located: Located, part: Part, clues: Clues) -> Located | None:
+def _in_place_of_rough_process(located: Located, part: Part, clues: Clues, to_beat: float) -> Located | None:
     """A rough process, helped by a warp, can stand in for a season and correlated noise, and yields only to both."""
     model, new = located.model, [part]
     kept = [other for other in model.parts if other.name != ChangingSmoothness.name or other.name in model.stated.parts]
@@ -85,14 +83,14 @@ def _in_place_of_rough_process(located: Located, part: Part, clues: Clues) -> Lo
         new += Autocorrelation.candidates(clues, False)
     if len(kept) == len(model.parts) and len(new) == 1:
         return None
-    return located.moved_to(model.with_parts(kept + new), new, True, located.log_evidence - DECISIVE)
+    return located.moved_to(model.with_parts(kept + new), new, True, located.log_evidence + to_beat - DECISIVE)
 
 
-def _with_outliers(located: Located, left_out: LeftOut) -> Located | None:
+def _with_outliers(located: Located) -> Located | None:
     """Alternate between the rows that are set aside and the fit to the rest. None if those rows stay as they are."""
     start = located
     for _ in range(_OUTLIER_ROUNDS):
-        before = located.model.outliers
+        before, left_out = located.model.outliers, located.left_out
         found = find_outliers(located.model.all_rows, left_out.scores, left_out.sds, before)
         if _same_rows(found, before):
             break
@@ -100,7 +98,6 @@ def _with_outliers(located: Located, left_out: LeftOut) -> Located | None:
         if moved is None:
             break
         located = moved.reweighed()
-        left_out = located.left_out()
     return None if _same_rows(located.model.outliers, start.model.outliers) else located
 
 

@@ -46,7 +46,7 @@ def _best_move(best: Located, gains: dict[str, float]) -> Located | None:
     for name in sorted(moves, key=lambda name: (name.startswith(DROP), -gains.get(name, math.inf))):
         if better is not None and name.startswith(DROP):
             break
-        trial, tried_before = max(filter(None, moves[name]()), key=merit, default=None), name in gains
+        trial, tried_before = max(filter(None, moves[name](most)), key=merit, default=None), name in gains
         gained = -math.inf if trial is None else gain(best, trial)
         if not name.startswith(DROP):
             gains[name] = gained

@@ -53,6 +53,7 @@ class Located:
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(self.composite.edf(self.peaks[0])[0]))
 
+    @cached_property
     def left_out(self) -> LeftOut:
         return leave_out(self.composite, self.peaks[0])
 
@@ -82,7 +83,7 @@ class Located:
         """If the family is not Gaussian, alternate between its stand-in rows and the modes until they agree."""
         located, fitted = self, np.zeros(0)
         for count in range(0 if self.composite.pooled.stand_in is None else _REWEIGHINGS):
-            model, latest = located.model, located.left_out().fitted
+            model, latest = located.model, located.left_out.fitted
             fitted = latest if count < _UNDAMPED else (fitted + latest) / 2
             if isinstance(model.family, Counts) and model.family.dispersion:
                 model = replace(

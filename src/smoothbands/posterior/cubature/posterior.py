@@ -89,12 +89,12 @@ class CubaturePosterior(Posterior):
         return self._composite.terms(nodes, at, derivative)
 
     def precisions(self, curve: Floats) -> Floats:
-        precisions, weights = (self.model.unit / self.located.left_out().sds) ** 2, self.row_weights()
+        precisions, weights = (self.model.unit / self.located.left_out.sds) ** 2, self.row_weights()
         precisions *= 1.0 if weights is None else weights
         return precisions if self.model.outliers is None else precisions[self.model.outliers.kept]
 
     def left_out_residuals(self) -> Floats:
-        return self.model.family.normal_scores(self.located.left_out().scores)
+        return self.model.family.normal_scores(self.located.left_out.scores)
 
     def row_weights(self) -> Floats | None:
         stand_in = self._composite.pooled.stand_in
