@@ -57,13 +57,16 @@ class Periodogram:
         within = _FEWEST_IF_KNOWN <= cycles <= self._highest and not self._bunched(cycles)
         return within and np.interp([cycles, 2 * cycles], self._cycles, self._heights, right=0).max() > _STANDS_OUT
 
+    def towers(self, cycles: float) -> bool:
+        """Whether no peak anywhere would be so high by chance."""
+        return bool(self._merits(np.array([cycles]))[0] > math.log(self._highest) + _TOWERING)
+
     def peaks(self, clues: Clues, demanded: bool) -> list[float]:
         """The few frequencies that are worth fitting."""
         power, heights, cycles = self._power, self._heights, self._cycles
         tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
         tops = tops[cycles[tops] >= (_FEWEST_IF_KNOWN if demanded else _FEWEST_CYCLES)]
-        overtones = np.interp(np.outer([2, 3], cycles[tops]), cycles, heights, right=0)
-        merits = heights[tops] + np.minimum(np.maximum(overtones - 2, 0).sum(axis=0), 2 * heights[tops])
+        merits = self._merits(cycles[tops])
         clear = tops[merits > math.log(self._highest) + 1]
         # Among clear peaks the strongest comes first, since a faint overtone may stand higher above its continuum.
         strong = [
@@ -71,11 +74,11 @@ class Periodogram:
             if (power[top] > 0.6 * power[clear].max() or top == tops[np.argmax(merits)])
             and not self._bunched(cycles[top])
         ]  # fmt: skip
-        towering, found = tops[merits > math.log(self._highest) + _TOWERING], []
-        for top in strong[:_MOST_PEAKS]:
-            exact = self._refined(float(cycles[top]))
-            if demanded or ((top in towering or self._might_help(exact, clues)) and not self._wanders(exact)):
-                found.append(exact)
+        found = [self._refined(float(cycles[top])) for top in strong[:_MOST_PEAKS]]
+        if not demanded:
+            found = [
+                top for top in found if (self.towers(top) or self._might_help(top, clues)) and not self._wanders(top)
+            ]
         if found:
             below = found[0] / np.array([2.0, 3.0])
             lower = below[(below >= _FEWEST_CYCLES) & (np.interp(below, cycles, heights) > _STANDS_OUT)]
@@ -88,6 +91,11 @@ class Periodogram:
         """The strongest frequency, if it stands out at all, whether or not it keeps its phase."""
         top = int(np.argmax(self._power * (self._cycles >= 2 * _FEWEST_CYCLES) * np.sqrt(self._cycles)))
         return [float(self._cycles[top])] if self._heights[top] > _STANDS_OUT else []
+
+    def _merits(self, cycles: Floats) -> Floats:
+        """Heights over the continuum, helped by those of two overtones."""
+        own, *overtones = np.interp(np.outer([1, 2, 3], cycles), self._cycles, self._heights, right=0)
+        return own + np.minimum(np.maximum(np.subtract(overtones, 2), 0).sum(axis=0), 2 * own)
 
     def _running_level(self) -> Floats:
         """The mean that the power would have without its peaks, from medians over about an octave."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,7 @@ class Season(Part):
     free: bool
     mirrored: bool
     log_odds: float = 0.0
+    faint: bool = field(default=False, compare=False)
     name, threshold, of_curve, rivals_process = "season", 2.0, True, True
 
     @property
@@ -56,7 +57,8 @@ class Season(Part):
                     yield at(axis.span / days, False, 0.0)
             for cycles in periodogram.peaks(clues, demanded):
                 # The frequency's prior is uniform in its logarithm, of which the score's stands for one small piece.
-                yield at(cycles, True, math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range)))
+                log_odds = math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range))
+                yield replace(at(cycles, True, log_odds), faint=not periodogram.towers(cycles))
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """If the process still draws a good part of each cycle, the cycle stays in the curve."""

@@ -48,6 +48,8 @@ def moves_from(best: Located) -> dict[str, Move]:
 
     def add(kind: type[Part], to_beat: float) -> Iterator[Located | None]:
         for part in kind.candidates(clues, False):
+            if part.faint and to_beat > 0:
+                continue
             yield _with_part(best, part, best.log_evidence + to_beat + part.asked(0.0, None, model.kernel))
             if kind in (Season, Autocorrelation):
                 yield _in_place_of_rough_process(best, part, clues, to_beat)
