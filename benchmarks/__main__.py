@@ -5,7 +5,16 @@ import os
 from importlib import import_module
 
 SPEED = ("headline", "default_speed", "surface", "scaling", "kernels", "families", "sizer", "interfaces", "survey")
-ACCURACY = ("parts", "against_stan", "false_alarms", "densities", "calibration", "accuracy")
+ACCURACY = (
+    "yardstick",
+    "parts",
+    "measurements",
+    "against_stan",
+    "false_alarms",
+    "densities",
+    "calibration",
+    "accuracy",
+)
 GROUPS = {"speed": SPEED, "evidence": ACCURACY}
 
 

@@ -1,54 +1,68 @@
-"""The default fit with its amplitude band, on data that need each part."""
+"""`sb.fit(x, y).amplitude_band()`, against point fits with their bands."""
 
 import tracemalloc
 
 import numpy as np
-from scipy.signal import lfilter
 
 import smoothbands as sb
-from benchmarks.common import duration, fit_plain, in_r, seconds, table
+from benchmarks.common import Unavailable, duration, in_r, seconds, table
+from benchmarks.scenarios import EXPERTS, scenario
 
-FAULTS = ("none", "autocorrelation", "changing_spread", "outliers", "changing_smoothness", "season", "four at once")
-SIZES = (300, 3000, 100_000, 1_000_000)
-
-
-def faulty(fault, n):
-    rng, x = np.random.default_rng(0), np.linspace(0, 1, n)
-    curve, noise = np.sin(9 * x), rng.normal(0, 0.4, n)
-    if fault in ("autocorrelation", FAULTS[-1]):
-        noise = lfilter([0.6], [1, -0.8], noise)
-    if fault in ("changing_spread", FAULTS[-1]):
-        noise *= 0.3 * 8**x
-    if fault in ("outliers", FAULTS[-1]):
-        noise += (rng.random(n) < 0.02) * rng.normal(0, 8, n)
-    if fault in ("season", FAULTS[-1]):
-        curve += np.sin(2 * np.pi * 20.3 * x)
-    if fault == "changing_smoothness":
-        curve = 6 * np.exp(-np.abs(x - 0.4) / 0.03)
-    return x, curve + noise
+SEEDS = range(6)
+# A random effect for each of 500 visits, or a correlation matrix of 3,000 rows, takes mgcv many seconds.
+SLOW_SEEDS = range(2)
 
 
-def bytes_per_row(x, y):
-    tracemalloc.start()
-    sb.fit(x, y).amplitude_band()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak // len(x)
+def ours(x, y):
+    return seconds(lambda: sb.fit(x, y).amplitude_band(), 0.2)
 
 
-def rows():
-    data = [faulty("none", n) for n in SIZES]
-    yield "`bam`, on none", *(duration(in_r("bam", x=x, y=y)[0]) for x, y in data), ""
-    yield (
-        '`model="plain"`, on none',
-        *(duration(seconds(lambda: fit_plain(*pair).amplitude_band())) for pair in data),
-        "",
-    )
-    for fault in FAULTS:
-        data = [faulty(fault, n) for n in SIZES]
-        times = (duration(seconds(lambda: sb.fit(*pair).amplitude_band(), warm=len(pair[0]) < 1000)) for pair in data)
-        yield fault, *times, bytes_per_row(*faulty(fault, 4_000_000))
+def by_gamfit(x, y):
+    try:
+        import gamfit
+    except ImportError:
+        raise Unavailable("gamfit is not installed") from None
+    at = {"x": np.linspace(x.min(), x.max(), 400)}
+    return seconds(lambda: gamfit.fit({"x": x, "y": y}, "y ~ s(x, k=40)").predict(at, interval=0.95), 0.2)
+
+
+def compared(name, n, seeds, *peers):
+    """Our median time, and the median of each peer's time over ours. Each peer is timed beside us."""
+    times = np.array([[time(*scenario(name, seed, n)[:2]) for time in (ours, *peers)] for seed in seeds])
+    return duration(np.median(times[:, 0])), *(f"{r:.2g}" for r in np.median(times[:, 1:] / times[:, :1], axis=0))
+
+
+def by_bam(x, y):
+    return in_r("bam", x=x, y=y)[0]
+
+
+def without_parts():
+    for n in (100, 300, 1000, 10_000, 100_000):
+        yield f"{n:,}", *compared("plain", n, SEEDS, by_bam, by_gamfit)
+    yield "1,000,000", *compared("plain", 10**6, SEEDS[:3], by_bam), ""
+
+
+def with_parts():
+    for name, model in list(EXPERTS.items())[1:]:
+
+        def by_expert(x, y):
+            return in_r("expert", model, x=x, y=y)[0]
+
+        cases = (300, SEEDS[:3], by_expert), (3000, SLOW_SEEDS, by_expert), (100_000, SLOW_SEEDS, by_bam)
+        yield name, *(cell for case in cases for cell in compared(name, *case))
+
+
+def memory():
+    for name in ("plain", "correlated", "wild", "season"):
+        x, y, _ = scenario(name, 0, 4_000_000)
+        tracemalloc.start()
+        sb.fit(x, y).amplitude_band()
+        yield name, tracemalloc.get_traced_memory()[1] // len(x)
+        tracemalloc.stop()
 
 
 def run():
-    table("The default", ("fault", *(f"n = {n:,}" for n in SIZES), "bytes a row, at 4 million"), rows())
+    table("Where no part is needed", ("n", "time", "times faster than `bam`", "than gamfit"), without_parts())
+    header = ("data", "n = 300", "times faster", "3,000", "times faster", "100,000", "times faster than `bam`")
+    table("Where a part is needed, against the expert's call", header, with_parts())
+    table("Memory, at 4 million rows", ("data", "bytes a row"), memory())

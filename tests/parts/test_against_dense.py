@@ -200,7 +200,7 @@ def test_bins_give_nearly_what_every_row_does(fault, monkeypatch):
     x, y, _ = faulty(fault, n=8000)
     monkeypatch.setattr("smoothbands.posterior.choice.long_records._NARROW_BINS", 0)
     binned = sb.fit(x, y, model=[fault])
-    monkeypatch.setattr("smoothbands.posterior.choice.baseline.FEWEST_GROUPS", 8000)
+    monkeypatch.setattr("smoothbands.posterior.choice.baseline.NARROW_BINS", 8000)
     whole = sb.fit(x, y, model=[fault])
     assert binned._posterior.located.composite.groups.binned and not whole._posterior.located.composite.groups.binned
     ours, theirs = (fit.amplitude_band(at=x[::50]) for fit in (binned, whole))
