@@ -50,9 +50,12 @@ def moves_from(best: Located) -> dict[str, Move]:
         for part in kind.candidates(clues, False):
             if part.faint and to_beat > 0:
                 continue
-            yield _with_part(best, part, best.log_evidence + to_beat + part.asked(0.0, None, model.kernel))
+            trials = [_with_part(best, part, best.log_evidence + to_beat + part.asked(0.0, None, model.kernel))]
             if kind in (Season, Autocorrelation):
-                yield _in_place_of_rough_process(best, part, clues, to_beat)
+                trials.append(_in_place_of_rough_process(best, part, clues, to_beat))
+            yield from trials
+            if kind is Season and to_beat > DECISIVE and not any(trials):
+                return  # The weaker periods can wait too.
 
     def drop(part: Part, to_beat: float) -> Iterator[Located | None]:
         fewer = model.with_parts(other for other in model.parts if other is not part)

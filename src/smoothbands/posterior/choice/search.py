@@ -13,6 +13,7 @@ from smoothbands.posterior.choice.moves import DECISIVE, DROP, gain, merit, move
 from smoothbands.posterior.cubature.modes import Located
 
 _MOST_MOVES = 14
+_SLIGHT = 2.0
 
 
 def search(best: Located) -> Located:
@@ -24,7 +25,10 @@ def search(best: Located) -> Located:
     for _ in range(_MOST_MOVES):
         if (better := _best_move(best, gains)) is None:
             break
+        last = False
         if better.model.outliers is not best.model.outliers:
+            # A few more rows set aside will not revive a move that has just failed.
+            last = gains[Outliers.name] < _SLIGHT and sum(value > 0 for value in gains.values()) == 1
             gains[Outliers.name] = 0.0
         # A gain that was found with the rows standing in for another curve may not hold for its own. Under heavy
         # tails the stand-in is a lower bound, so it always does.
@@ -32,20 +36,24 @@ def search(best: Located) -> Located:
         if math.isinf(best.model.family.df) and gain(best, better) <= 0:
             break
         best = better
+        if last:
+            break
     return without_needless_dispersion(best)
 
 
 def _best_move(best: Located, gains: dict[str, float]) -> Located | None:
     """`gains` has what each addition gained when it was last tried, and is kept up to date.
 
-    New moves come first, then the most promising. One of those that still gains decisively is taken at once. Parts
-    are dropped only when none can be added.
+    New moves come first, then the most promising. One of those that still gains decisively is taken at once. Those
+    that failed wait until nothing else gains so much. Parts are dropped only when none can be added.
     """
     gains.pop(Autocorrelation.name, None)  # Other parts can mimic it, so it is weighed against each of them.
     moves, better, most = moves_from(best), None, 0.0
     for name in sorted(moves, key=lambda name: (name.startswith(DROP), -gains.get(name, math.inf))):
         if better is not None and name.startswith(DROP):
             break
+        if most > DECISIVE and gains.get(name) == -math.inf:
+            continue
         trial, tried_before = max(filter(None, moves[name](most)), key=merit, default=None), name in gains
         gained = -math.inf if trial is None else gain(best, trial)
         if not name.startswith(DROP):
