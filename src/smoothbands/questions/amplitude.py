@@ -16,7 +16,7 @@ from smoothbands.tables.columns import numeric_column
 
 _DRAWING_POINTS = 401
 MOST_VALUES = 500_000_000  # 4 GB
-_INTERPOLATE_FROM = 20_000
+_INTERPOLATE_FROM = 5000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +75,7 @@ def amplitude_band(curves: RandomCurve, level: float, at: Any, simultaneous: boo
 
     def compute(where: Floats) -> Spread:
         if simultaneous:
-            return simultaneous_spread(curves, where, derivative, level, rng, 4 * DRAWS)
+            return simultaneous_spread(curves, where, derivative, level, rng, DRAWS)
         return curves.spread(where, derivative, tails(level))
 
     kind = "simultaneous" if simultaneous else "pointwise"
@@ -149,7 +149,7 @@ def points_for(curves: RandomCurve, at: Any) -> tuple[Floats, Any]:
 def _at_many_points(curves: RandomCurve, points: Floats, compute: Any) -> Spread:
     """Where far more points are asked for than the curve has detail, interpolate from a grid that holds it all."""
     if len(points) >= _INTERPOLATE_FROM and curves.kernel.derivatives:
-        grid = curves.grid((points[0], points[-1]), least=4001)
+        grid = curves.grid((points[0], points[-1]), least=1201)
         if grid.resolved and 4 * len(grid.points) < len(points):
             from scipy.interpolate import CubicSpline
 

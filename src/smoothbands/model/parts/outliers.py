@@ -109,7 +109,7 @@ def _local_scale(series: Series, sizes: Floats, rows: Integers) -> Floats:
     totals, reach = np.cumsum(np.minimum(sizes, 4.0, out=sizes), out=sizes), max(series.n // 16, 15)
     first = series.x.searchsorted(series.x[np.maximum(rows - reach, 0)])
     last = series.x.searchsorted(series.x[np.minimum(rows + reach, series.n - 1)], side="right")
-    usual = np.maximum(_MEAN_SIZE + 1.8 / np.sqrt(last - first), 0.9)  # at most, by chance or from the wild rows
+    usual = np.clip(_MEAN_SIZE + 1.8 / np.sqrt(last - first), 0.9, 1.1)  # at most, by chance or from the wild rows
     return np.maximum((totals[last - 1] - np.where(first > 0, totals[first - 1], 0)) / (last - first) / usual, 1.0)
 
 
