@@ -1,6 +1,7 @@
 """The non-Gaussian families against MCMC on the same models."""
 
 import numpy as np
+from scipy import special
 
 import smoothbands as sb
 from benchmarks.common import columns, fit_plain, stan_model, table
@@ -42,6 +43,18 @@ def counts(name, family, **sampling):
     return fit_plain(x, y, family=family), at, *_latent(at, np.ptp(x), np.median(np.diff(at)), data, **sampling)
 
 
+def rare_events(rows=50_000, bins=100):
+    """We are given every row, and Stan their sums in bins."""
+    rng, at = np.random.default_rng(0), np.linspace(0, 1, bins)
+    x = rng.random(rows)
+    y, group = (
+        rng.random(rows) < 0.02 * np.exp(-(((x - 0.5) / 0.03) ** 2) / 2) + 1e-5,
+        np.rint(x * (bins - 1)).astype(int),
+    )
+    data = {"family": 2, "y": np.bincount(group, y), "sizes": np.bincount(group), "level": special.logit(y.mean())}
+    return fit_plain(x, y), at, *_latent(at, 1.0, at[1], data, iter_sampling=1000)
+
+
 def density(name):
     (values,) = columns(name, "velocity")
     fit = sb.density(values)
@@ -65,6 +78,7 @@ def rows():
         "Student-t, fossil with 5% wild points": lambda: student_t("fossil", wild=3),
         "Poisson, coal_disasters": lambda: counts("coal_disasters", "poisson", iter_sampling=9500),  # a long upper tail
         "binomial, bpd": lambda: counts("bpd", "binomial"),
+        "binomial, rare events in 50,000 rows": rare_events,
         "density, galaxies": lambda: density("galaxies"),
     }.items():
         fit, at, run, curves = case()

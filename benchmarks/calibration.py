@@ -62,13 +62,51 @@ def rank(rng, kernel, family, n):
     )
 
 
+def with_part(rng, name, n=100):
+    """The length's rank, and the share of the curve that is in its band, for data drawn with this part."""
+    x, priors = np.append(rng.random(n - 2), [0, 1]), sb.Priors(length_scale=LENGTH, signal_sd=SIGNAL, noise_sd=NOISE)
+    options = {"model": [name], "kernel": "matern52", "mean": 0.0, "priors": priors}
+    x.sort()
+    posterior = sb.fit(x, rng.normal(size=n), **options)._posterior  # It lays the part out over these x.
+    (part,) = posterior.model.parts
+    while True:
+        nodes = {
+            key: getattr(priors, key).rvs(1, random_state=rng) for key in ("length_scale", "signal_sd", "noise_sd")
+        }
+        nodes[name] = rng.normal(size=(part.size, 1))
+        if np.log(rng.random()) < part.log_prior(nodes) - part.log_odds:
+            break
+    terms = posterior.terms(nodes, x)
+    independent, correlated = (np.ravel(v) * np.ones(n) for v in posterior.model.noise_variances(terms, None))
+    apart = np.abs(terms.positions[0] - terms.positions[0].T) / nodes["length_scale"]
+    f, shared = (
+        rng.multivariate_normal(np.zeros(n), correlation, method="eigh", check_valid="ignore")
+        for correlation in (CORRELATIONS["matern52"](apart), np.exp(-np.abs(x - x[:, None]) / terms.memory))
+    )
+    f *= nodes["signal_sd"]
+    fit = sb.fit(x, rng.normal(f + shared * correlated**0.5, independent**0.5), **options)
+    band, levels = fit.amplitude_band(at=x), np.linspace(0, 1, 2001)
+    inside = (band.lower <= f) & (f <= band.upper)
+    return np.interp(nodes["length_scale"][0], fit.length_scale.quantile(levels), levels), inside.mean()
+
+
+def verdicts(ranks):
+    covered = (f"{np.mean(np.abs(ranks - 0.5) < level / 2):.1%}" for level in (0.5, 0.95))
+    return *covered, f"{stats.kstest(ranks, 'uniform').pvalue:.2f}"
+
+
+def rows_with_parts():
+    for name in ("autocorrelation", "changing_spread", "changing_smoothness"):
+        ranks, inside = simulate(with_part, SETS, name).T
+        yield name, *verdicts(ranks), f"{inside.mean():.1%}"
+
+
 def rows():
     for kernel, family, n in CASES:
-        ranks = simulate(rank, SETS, kernel, family, n)
-        covered = (f"{np.mean(np.abs(ranks - 0.5) < level / 2):.1%}" for level in (0.5, 0.95))
-        yield kernel, family, f"{n:,}", *covered, f"{stats.kstest(ranks, 'uniform').pvalue:.2f}"
+        yield kernel, family, f"{n:,}", *verdicts(simulate(rank, SETS, kernel, family, n))
 
 
 def run():
     header = ("kernel", "noise", "n", "50% interval covers", "95% interval covers", "p for uniform ranks")
+    table("With a part", ("part", *header[3:], "95% band covers"), rows_with_parts())
     table(f"Calibration of the length-scale, over {SETS:,} sets", header, rows())

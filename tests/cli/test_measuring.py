@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import smoothbands as sb
+from smoothbands.questions import amplitude
 
 
 @pytest.fixture
@@ -77,3 +78,10 @@ def test_a_survey_names_parts_periods_checks_and_extremes(command, tmp_path, out
         assert abs(pd.Timestamp(found["highest_location"][0]) - pd.Timestamp("2020-03-21")) < pd.Timedelta(days=1)
         assert 7 < found["highest_height"][0] < 8.5
     assert_allclose(written["period"], [np.nan, 13], rtol=0.01)
+
+
+def test_a_band_is_computed_once_for_all_outputs(command, wave_file, tmp_path, monkeypatch):
+    calls, compute = [], amplitude.amplitude_band
+    monkeypatch.setattr(amplitude, "amplitude_band", lambda *arguments: calls.append(1) or compute(*arguments))
+    outputs = ("--curves", tmp_path / "a.csv", "--plot", tmp_path / "a.png", "--report", tmp_path / "a.html")
+    assert command("fit", wave_file, "--band", "pointwise", "--json", *outputs).facts["band"] and len(calls) == 1

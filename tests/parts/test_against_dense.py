@@ -115,7 +115,7 @@ def test_left_out_residuals_are_those_of_leaving_each_row_out():
 def test_the_two_integrators_agree_where_both_apply(kernel, mean):
     x, y, _ = faulty("none", n=150)
     plain = sb.fit(x, y, kernel=kernel, mean=mean, model="plain")
-    other = sb.Fit(Curves(CubaturePosterior(baseline(plain._model, plain._posterior, 0))))
+    other = sb.Fit(Curves(CubaturePosterior(baseline(plain._model, plain._posterior, 150))))
     assert_allclose(other.log_evidence, plain.log_evidence, atol=0.05)
     for name in ("length_scale", "noise_sd", "edf"):
         assert_allclose(getattr(other, name).interval(0.9), getattr(plain, name).interval(0.9), rtol=0.06)
@@ -198,9 +198,10 @@ def test_harmonics():
 @pytest.mark.parametrize("fault", ["autocorrelation", "changing_spread", "changing_smoothness", "season"])
 def test_bins_give_nearly_what_every_row_does(fault, monkeypatch):
     x, y, _ = faulty(fault, n=8000)
-    monkeypatch.setattr("smoothbands.posterior.choice.long_records._NARROW_BINS", 0)
+    monkeypatch.setattr("smoothbands.posterior.choice.long_records._SHORT_BINS", 0)
     binned = sb.fit(x, y, model=[fault])
     monkeypatch.setattr("smoothbands.posterior.choice.baseline.NARROW_BINS", 8000)
+    monkeypatch.setattr("smoothbands.posterior.choice.long_records.WIDE_BINS", 8000)
     whole = sb.fit(x, y, model=[fault])
     assert binned._posterior.located.composite.groups.binned and not whole._posterior.located.composite.groups.binned
     ours, theirs = (fit.amplitude_band(at=x[::50]) for fit in (binned, whole))

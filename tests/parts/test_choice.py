@@ -10,6 +10,7 @@ from shorthand import fit_plain
 from simulated import WILD, autoregressive, coverage, faulty
 
 import smoothbands as sb
+from smoothbands.posterior.choice.clues import leaves_no_clue
 
 FAULTS = ("autocorrelation", "changing_spread", "outliers", "changing_smoothness", "trend", "season")
 
@@ -218,3 +219,39 @@ def test_no_check_advises_what_is_in_use():
         fit_plain(x, y, kernel="matern32", priors=sb.Priors(length_scale=3.0)).diagnostics()["autocorrelation"].message
     )
     assert 'model="auto"' in message and "matern12" in message and "matern32" not in message
+
+
+@pytest.mark.parametrize("fault", ["spread", "wild", "step"])
+def test_wide_bins_give_the_answer_of_narrow_ones(fault, monkeypatch):
+    rng = np.random.default_rng(1)
+    x, noise = np.sort(rng.random(2500)), rng.normal(0, 0.4, 2500)
+    noise *= {"spread": 0.3 * 8**x, "wild": np.where(rng.random(2500) < 0.03, 12, 1), "step": 1}[fault]
+    y = np.sin(7 * x) + 3 * (x > 0.55) * (fault == "step") + noise
+    quick = sb.fit(x, y)
+    monkeypatch.setattr("smoothbands.posterior.choice.long_records.WIDE_BINS", 10_000)
+    slow = sb.fit(x, y)
+    band, exact = quick.amplitude_band(at=x), slow.amplitude_band(at=x)
+    assert quick.model == slow.model != ()
+    assert np.abs(band.upper - exact.upper).max() < 0.2 * exact.sd.max()
+    if fault == "spread":
+        assert len(quick._posterior.located.composite.groups.x) < 400
+
+
+def test_a_fit_that_leaves_no_clue_is_what_the_search_would_keep(monkeypatch):
+    skipped = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = rng.random(200)
+        y = np.sin((4 + seed) * x) + rng.normal(0, 0.4, 200)
+        if leaves_no_clue(sb.fit(x, y, model="plain")._posterior):
+            skipped += 1
+            with monkeypatch.context() as patch:
+                patch.setattr("smoothbands.posterior.choice.best.leaves_no_clue", lambda plain: False)
+                assert sb.fit(x, y).model == ()
+    assert skipped >= 4
+
+
+def test_a_steep_line_in_bins_has_no_outliers_at_its_ends():
+    rng = np.random.default_rng(0)
+    x = rng.random(20_000)
+    assert set(sb.fit(x, 5000 * x + rng.normal(size=len(x))).model) <= {"trend"}

@@ -10,6 +10,7 @@ from smoothbands.plots.scene import Scene
 from smoothbands.posterior.random_curve import RandomCurve
 from smoothbands.questions import amplitude, measurements, shape
 from smoothbands.questions.distribution import Distribution
+from smoothbands.results.once import once_in_a_command
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +26,7 @@ class CurveAnswers(ABC):
 
     _curves: RandomCurve
 
+    @once_in_a_command
     def amplitude_band(
         self,
         *,
@@ -77,6 +79,7 @@ class CurveAnswers(ABC):
         """The posterior of the number of interior maxima and minima that have at least this `prominence`."""
         return shape.optima_count(self._curves.of(part), prominence, between, rng)
 
+    @once_in_a_command
     def slope_intervals(self, *, level: float = 0.95, part: str | None = None, rng: Any = None) -> shape.SlopeIntervals:
         """The stretches where the simultaneous band for the slope excludes zero."""
         return shape.slope_intervals(self._curves.of(part), level, rng)

@@ -18,6 +18,7 @@ from smoothbands.posterior.curves import Curves
 from smoothbands.questions import amplitude, shape, smoothness, sweep
 from smoothbands.questions.distribution import Distribution, LengthDistribution, length_profile
 from smoothbands.results.curve import CurveAnswers, drawn
+from smoothbands.results.once import once_in_a_command
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,6 +49,7 @@ class CurvePosterior(CurveAnswers):
         """The posterior of the effective degrees of freedom: the trace of the smoother matrix."""
         return Distribution(self._posterior.marginal("edf"))
 
+    @once_in_a_command
     def smoothness_bands(
         self,
         *,

@@ -50,11 +50,19 @@ class CubaturePosterior(Posterior):
 
     @cached_property
     def blocks(self) -> list[Block]:  # type: ignore[override]
-        return self._blocks(_CURVE_NODES)
-
-    @cached_property
-    def blocks_for_moments(self) -> list[Block]:
-        return self._blocks(_CURVE_NODES // 2)
+        picks = self._evenly(_CURVE_NODES)
+        points, shapes = self._points[:, picks], self._density.shapes
+        if shapes.any():
+            # The shapes are not quite normal, so of a few normal trials one is chosen by its importance.
+            uniforms = even_uniforms(int(shapes.sum()), 0, _TRIALS * _CURVE_NODES)
+            shocks = normal_quantiles(uniforms)
+            trials = self._shaken(np.tile(picks, _TRIALS), shocks)
+            logs = (self._density(trials) + np.sum(shocks**2, axis=0) / 2).reshape(_TRIALS, -1)
+            shares = np.exp(logs - np.logaddexp.reduce(logs)).cumsum(axis=0)
+            chosen = np.minimum(np.sum(shares < even_uniforms(1, 0, _CURVE_NODES), axis=0), _TRIALS - 1)
+            points = trials[:, chosen * _CURVE_NODES + np.arange(_CURVE_NODES)]
+        nodes = self._density.nodes(points)
+        return [Block(WIDTH / _CURVE_NODES, picked(nodes, slice(k, k + WIDTH))) for k in range(0, _CURVE_NODES, WIDTH)]
 
     @cached_property
     def high_edf(self) -> float:
@@ -122,21 +130,6 @@ class CubaturePosterior(Posterior):
         """Points of equal weight. Unlike a choice by cumulative weight, this is not upset by rounding."""
         priorities = self._weights[:, None] / (self._tickets[:, None] + np.arange(count))
         return np.sort(np.argpartition(-priorities.ravel(), count)[:count] // count)
-
-    def _blocks(self, count: int) -> list[Block]:
-        picks = self._evenly(count)
-        points, shapes = self._points[:, picks], self._density.shapes
-        if shapes.any():
-            # The shapes are not quite normal, so of a few normal trials one is chosen by its importance.
-            uniforms = even_uniforms(int(shapes.sum()), 0, _TRIALS * count)
-            shocks = normal_quantiles(uniforms)
-            trials = self._shaken(np.tile(picks, _TRIALS), shocks)
-            logs = (self._density(trials) + np.sum(shocks**2, axis=0) / 2).reshape(_TRIALS, -1)
-            shares = np.exp(logs - np.logaddexp.reduce(logs)).cumsum(axis=0)
-            chosen = np.minimum(np.sum(shares < even_uniforms(1, 0, count), axis=0), _TRIALS - 1)
-            points = trials[:, chosen * count + np.arange(count)]
-        nodes = self._density.nodes(points)
-        return [Block(WIDTH / count, picked(nodes, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)]
 
     def _values(self, name: str) -> Floats:
         if name not in self._logs:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -96,9 +95,9 @@ class LanewiseStateSpaceSolver:
     def _filter(self, at: Floats | None, at_positions: Floats | None) -> list[tuple[Floats, Floats]]:
         process, (x, positions, weights, columns, ratios, loadings, forgetting) = self._process, self._problem
         noise = (None, None) if loadings is None else (packed(loadings), packed(forgetting))
-        arguments: tuple[Any, ...] = (
+        arguments = (
             x, packed(positions), packed(weights), packed(columns), packed(ratios * process.intensity(1.0)),
-            process.rate(1.0), process.decay, (0,) * process.order, x[:0], at, at_positions, *noise,
+            process.rate(1.0), process.decay, (0,) * process.order, x[:0], at, at_positions, noise[0], noise[1],
         )  # fmt: skip
         blocks = max(len(ratios) // WIDTH, 1)
         return [run_filter(*arguments, block, blocks) for block in range(blocks)]
