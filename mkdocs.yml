@@ -25,13 +25,16 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - gallery.md
   - How to:
       - questions.md
+      - measuring.md
       - parts.md
       - models.md
       - counts.md
       - sizer.md
       - files.md
+      - pictures.md
       - libraries.md
       - surveys.md
   - method.md

@@ -47,10 +47,8 @@ def rare_events(rows=50_000, bins=100):
     """We are given every row, and Stan their sums in bins."""
     rng, at = np.random.default_rng(0), np.linspace(0, 1, bins)
     x = rng.random(rows)
-    y, group = (
-        rng.random(rows) < 0.02 * np.exp(-(((x - 0.5) / 0.03) ** 2) / 2) + 1e-5,
-        np.rint(x * (bins - 1)).astype(int),
-    )
+    y = rng.random(rows) < 0.02 * np.exp(-(((x - 0.5) / 0.03) ** 2) / 2) + 1e-5
+    group = np.rint(x * (bins - 1)).astype(int)
     data = {"family": 2, "y": np.bincount(group, y), "sizes": np.bincount(group), "level": special.logit(y.mean())}
     return fit_plain(x, y), at, *_latent(at, 1.0, at[1], data, iter_sampling=1000)
 

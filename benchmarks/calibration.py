@@ -18,6 +18,7 @@ CORRELATIONS = {
     "matern32": lambda t: (1 + 3**0.5 * t) * np.exp(-(3**0.5) * t),
     "matern52": lambda t: (1 + 5**0.5 * t + 5 * t**2 / 3) * np.exp(-(5**0.5) * t),
 }
+PARTS = ("autocorrelation", "changing_spread", "changing_smoothness")
 CASES = [
     *((kernel, noise, ROWS) for noise in ("gaussian", "student_t") for kernel in (*CORRELATIONS, "spline")),
     # With counts the spline's line matters, and its flat prior cannot be drawn from.
@@ -64,15 +65,14 @@ def rank(rng, kernel, family, n):
 
 def with_part(rng, name, n=100):
     """The length's rank, and the share of the curve that is in its band, for data drawn with this part."""
-    x, priors = np.append(rng.random(n - 2), [0, 1]), sb.Priors(length_scale=LENGTH, signal_sd=SIGNAL, noise_sd=NOISE)
-    options = {"model": [name], "kernel": "matern52", "mean": 0.0, "priors": priors}
+    rng = rng.spawn(len(PARTS))[PARTS.index(name)]  # Otherwise every part would get the same true lengths.
+    x, given = np.append(rng.random(n - 2), [0, 1]), {"length_scale": LENGTH, "signal_sd": SIGNAL, "noise_sd": NOISE}
+    options = {"model": [name], "kernel": "matern52", "mean": 0.0, "priors": sb.Priors(**given)}
     x.sort()
     posterior = sb.fit(x, rng.normal(size=n), **options)._posterior  # It lays the part out over these x.
     (part,) = posterior.model.parts
     while True:
-        nodes = {
-            key: getattr(priors, key).rvs(1, random_state=rng) for key in ("length_scale", "signal_sd", "noise_sd")
-        }
+        nodes = {key: prior.rvs(1, random_state=rng) for key, prior in given.items()}
         nodes[name] = rng.normal(size=(part.size, 1))
         if np.log(rng.random()) < part.log_prior(nodes) - part.log_odds:
             break
@@ -96,7 +96,7 @@ def verdicts(ranks):
 
 
 def rows_with_parts():
-    for name in ("autocorrelation", "changing_spread", "changing_smoothness"):
+    for name in PARTS:
         ranks, inside = simulate(with_part, SETS, name).T
         yield name, *verdicts(ranks), f"{inside.mean():.1%}"
 

@@ -9,7 +9,7 @@ import smoothbands as sb
 
 fit = sb.fit("year", "volume", data=nile.load_pandas().data)
 print(fit)
-ax = fit.plot(amplitude=True)
+ax = fit.plot()
 ax.set_ylabel("flow (10⁸ m³)")
 ax.figure.savefig("nile.png", dpi=130)
 print("Wrote nile.png.")

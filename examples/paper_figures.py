@@ -68,7 +68,7 @@ def figure_3(day, mag):
     squared = sb.HalfCauchy(squared=True)
     fit = sb.fit(day, mag, priors=sb.Priors(length_scale=squared, signal_sd=squared, noise_sd=squared))
     print(f"Light curve: length-scale {fit.length_scale}. {str(fit.smoothness_bands()).splitlines()[0]}")
-    ax = fit.plot()
+    ax = fit.plot(amplitude=False)
     ax.set(xlabel="day", ylabel="magnitude")
     ax.invert_yaxis()
     return ax.figure
@@ -77,7 +77,7 @@ def figure_3(day, mag):
 def figure_4(fossil):
     fit = sb.fit("age", "strontium_ratio", data=fossil, model="plain")
     print(f"Fossils: length-scale {fit.length_scale}. {str(fit.smoothness_bands()).splitlines()[0]}")
-    ax = fit.plot()
+    ax = fit.plot(amplitude=False)
     ax.set(xlabel="age (million years)", ylabel="strontium ratio")
     return ax.figure
 

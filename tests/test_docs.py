@@ -18,7 +18,7 @@ from smoothbands.model import priors
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
-READS = re.compile(r'(?:read_table\("|smoothbands (?:fit|density|sizer) )([\w.]+)')
+READS = re.compile(r'(?:read_table\("|smoothbands (?:fit|density|sizer) )(\w+\.csv)')
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(page.read_text("utf-8"))
 ]
