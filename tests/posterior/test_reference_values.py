@@ -1,12 +1,14 @@
 """Against values computed apart from this package, on real data."""
 
 import json
+from pathlib import Path
 
 import dense
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from shorthand import fit_plain
+from statsmodels import datasets
 
 import smoothbands as sb
 
@@ -23,13 +25,22 @@ def test_dense_quadrature(number, shared):
     options = {name: case[name] for name in ("kernel", "yerr") if name in case}
     priors = "paper" if case.get("squared") == ["signal_sd", "noise_sd"] else squared(case.get("squared", ()))
     fit = fit_plain(case["x"], case["y"], data=table, priors=priors, **options)
+    assert_matches(fit, case, reference["levels"], np.std(table[case["y"]]))
+
+
+@pytest.mark.parametrize("name", ["nile", "sunspots"])
+def test_dense_quadrature_on_data_that_come_with_statsmodels(name):
+    reference = json.loads(Path(__file__).with_name("quadrature.json").read_text())
+    x, y = getattr(datasets, name).load_pandas().data.to_numpy().T
+    assert_matches(fit_plain(x, y), reference[name], reference["levels"], y.std())
+
+
+def assert_matches(fit, case, levels, sd):
     for name in {"length_scale", "signal_sd", "noise_sd", "noise_factor"} & set(case):
-        assert_allclose(getattr(fit, name).quantile(reference["levels"]), case[name], rtol=0.002)
+        assert_allclose(getattr(fit, name).quantile(levels), case[name], rtol=0.002)
     if "at" in case:
         bands = fit.smoothness_bands(at=case["at"])
-        assert_allclose(
-            [bands.rough, bands.smooth], [case["rough"], case["smooth"]], atol=0.002 * np.std(table[case["y"]]), rtol=0
-        )
+        assert_allclose([bands.rough, bands.smooth], [case["rough"], case["smooth"]], atol=0.002 * sd, rtol=0)
 
 
 @pytest.mark.parametrize("number", range(4))

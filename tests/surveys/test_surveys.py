@@ -240,3 +240,11 @@ def test_a_full_disk_keeps_the_finished_rows(tmp_path):
         journal.add([(("b",), {"n": "1" * 100_000})])
     journal._database.close()
     assert Journal(tmp_path / "out.csv", [], {}, restart=False).done == 1
+
+
+def test_each_group_has_its_own_covariates():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": [1, 2] * 80, "t": rng.random(160), "dose": rng.normal(size=160)})
+    rows["y"] = np.sin(6 * rows["t"]) + rows["id"] * rows["dose"] + rng.normal(0, 0.1, 160)
+    found = sb.fit_groups("t", "y", data=rows, by="id", covariates=["dose"])
+    assert np.all(np.abs(found["noise_sd_median"] - 0.1) < 0.03)
