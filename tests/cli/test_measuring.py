@@ -85,3 +85,11 @@ def test_a_band_is_computed_once_for_all_outputs(command, wave_file, tmp_path, m
     monkeypatch.setattr(amplitude, "amplitude_band", lambda *arguments: calls.append(1) or compute(*arguments))
     outputs = ("--curves", tmp_path / "a.csv", "--plot", tmp_path / "a.png", "--report", tmp_path / "a.html")
     assert command("fit", wave_file, "--band", "pointwise", "--json", *outputs).facts["band"] and len(calls) == 1
+
+
+def test_a_season_on_the_log_scale_is_not_taken_from_counts(command, tmp_path):
+    x = np.arange(60)
+    np.savetxt(tmp_path / "a.csv", np.transpose([x, 20 + 9 * (x % 6 < 3) + x % 5]), "%d", ",")
+    options = "--family poisson --period 6 --part season --residuals"
+    result = command("fit", tmp_path / "a.csv", *options.split(), tmp_path / "b.csv", status=2)
+    assert "--part trend" in result.stderr and not (tmp_path / "b.csv").exists()

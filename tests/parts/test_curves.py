@@ -173,3 +173,28 @@ def test_the_command_takes_every_option(seasonal, command, tmp_path):
     )
     assert "found no season" in command("fit", path, "--model", "plain", "--part", "season", status=2).stderr
     assert "positive length" in command("fit", path, "--ahead", -1, status=2).stderr
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_the_alias_of_a_slow_wave_is_no_season(jitter):
+    rng = np.random.default_rng(0)
+    x = np.repeat(np.arange(0, 100, 10.0), 30) + rng.normal(0, jitter, 300)
+    fit = sb.fit(x, np.sin(x / 8) + rng.normal(0, 0.3, 300))
+    assert fit.period is None
+    assert np.abs(fit.predict(at=[15, 35]) - np.sin([15 / 8, 35 / 8])).max() < 0.3
+
+
+@pytest.mark.parametrize(("n", "size"), [(1000, 0.12), (15_000, 0.04)])
+def test_a_small_season_is_found_on_a_large_curve(n, size):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 100, n)
+    fit = sb.fit(x, np.sin(x / 8) + size * np.sin(2 * np.pi * x / 3) + rng.normal(0, 0.3, n))
+    assert abs(fit.period.median - 3) < 0.02
+
+
+@pytest.mark.parametrize("seed", [0, 4, 5])
+def test_a_season_that_the_curve_could_absorb_is_found_on_a_hump(seed):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.uniform(0, 10, 150))
+    y = rng.poisson(10 * np.exp(2 * np.exp(-((x - 5) ** 2) / 3) + 0.5 * np.sin(2 * np.pi * x)))
+    assert abs(sb.fit(x, y, family="poisson").period.median - 1) < 0.02

@@ -248,3 +248,12 @@ def test_each_group_has_its_own_covariates():
     rows["y"] = np.sin(6 * rows["t"]) + rows["id"] * rows["dose"] + rng.normal(0, 0.1, 160)
     found = sb.fit_groups("t", "y", data=rows, by="id", covariates=["dose"])
     assert np.all(np.abs(found["noise_sd_median"] - 0.1) < 0.03)
+
+
+def test_two_words_are_a_yes_or_no_in_every_group():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": [1, 2] * 60, "t": rng.random(120), "said": rng.choice(["yes", "no"], 120)})
+    words, numbers = (
+        sb.fit_groups("t", "said", data=data, by="id") for data in (rows, rows.assign(said=rows["said"] == "yes"))
+    )
+    assert words["error"].isna().all() and words.equals(numbers)

@@ -55,7 +55,7 @@ def summarise(
     if posterior.floored:
         lines.append(
             f"The data have almost no noise, so a noise floor of {number_text(posterior.floor * curves.model.unit)} "
-            f"({posterior.floor:.1%} of y's spread) was assumed. That floor sets the interval."
+            f"({100 * posterior.floor:.2g}% of y's spread) was assumed. That floor sets the interval."
         )
     if posterior.capped:
         lines.append(

@@ -28,6 +28,11 @@ class Description(NamedTuple):
 def describe(fit: sb.Fit, arguments: dict[str, Any], given: Given) -> Description:
     """`arguments` are those that made the fit."""
     fit._curves.of(given["part"])  # A part that the fit lacks is refused even if nothing else asks for it.
+    if given["residuals"] and given["part"] == "season" and fit._model.family.linked:
+        raise sb.InputError(
+            "The season of counts is on the log or logit scale, so it cannot be subtracted from them. "
+            "With --residuals, give --part trend, or no --part."
+        )
     answers = asking.shape_answers(fit, given)
     if given["bayes_factor"]:
         answers["bayes_factor"] = fit.bayes_factor(given["bayes_factor"], part=given["part"])

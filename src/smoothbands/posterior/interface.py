@@ -38,7 +38,8 @@ class Posterior(ABC):
     @property
     def floored(self) -> bool:
         """Whether the floor matters: with it, the data may prefer a mode that has real noise."""
-        return bool(self.peak["noise_sd"][0] < 5 * self.floor)  # At more, it is under 4% of the variance.
+        low = self.peak["noise_sd"][0] < 5 * self.floor  # At more, it is under 4% of the variance.
+        return bool(low and not self.model.noise_prior.is_fixed)
 
     @property
     def typical_edf(self) -> float:

@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from smoothbands.base import InputError, Integers
+from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.model.families import ROW_OPTIONS
 from smoothbands.surveys.features import Recipe, Row
 from smoothbands.surveys.workers import run_locally, with_progress
@@ -89,6 +90,8 @@ def _fit_frame(
     members = _group_rows(labels)
     x = read_column(named["x"], "x", data)
     y, sides = with_limits(named["y"], data)
+    if recipe.options.get("family") in (None, "binomial"):
+        y = as_yes_or_no(y, data) or y
     sources = {} if sides is None else {"limit": sides}
     sources |= named | {"y": y}
     columns = {role: numeric_column(source, role, data).values for role, source in sources.items() if role != "x"}

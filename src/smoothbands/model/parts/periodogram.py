@@ -1,13 +1,12 @@
 """The search for a period: peaks that stand above the spectrum around them, and that keep their phase."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.data.groups import Groups
 from smoothbands.data.ordering import median
-from smoothbands.model.means import Mean
 from smoothbands.model.parts.base import Clues
 
 _FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
@@ -18,54 +17,73 @@ _MOST_PEAKS = 3
 _STANDS_OUT = 4.0  # at one known frequency, noise is this far above the continuum 2% of the time
 _TOWERING, _LEFT = 6.0, 3.5  # log odds against chance: of a peak in the data, and of one in the residuals
 _CYCLES_PER_EDF = 0.75
+_SMOOTH_EDF, _SLOW_DEGREE = 20, 9  # Such a polynomial follows waves of up to 3 cycles.
 _SEGMENTS = 8
 _MOST_WANDER = 0.12  # the variance of the phase between segments, in square radians
-_MOST_BUNCHING = 0.7  # of the rows' phases; near 1 the frequency is that of the sampling
+_MOST_BUNCHING, _ALIASED = 0.7, 0.95  # of the rows' phases; near 1 the frequency is that of the sampling
+
+
+def periodograms(clues: Clues) -> Iterator["Periodogram"]:
+    """Of the data, and then with more and more of the curve taken out, since a large curve masks a small season."""
+    y, absorbed = clues.groups.y, _CYCLES_PER_EDF * clues.edf
+    yield Periodogram(clues, y, band=(0, absorbed if clues.edf < _SMOOTH_EDF else math.inf))
+    if clues.edf > _SLOW_DEGREE and len(y) > 3 * _SLOW_DEGREE:
+        yield Periodogram(clues, y, _SLOW_DEGREE, (0, absorbed))
+    if clues.edf < max(len(y) / 3, _SMOOTH_EDF):
+        yield Periodogram(clues, y - clues.curve, band=(absorbed, math.inf))
 
 
 class Periodogram:
-    """Frequencies are in cycles over the range of x."""
+    """Of `y`, less a polynomial of this `degree`. Frequencies are in cycles over the range of x.
 
-    def __init__(self, groups: Groups, mean: Mean, step: float | None) -> None:
+    Peaks are sought within the `band`.
+    """
+
+    def __init__(self, clues: Clues, y: Floats, degree: int = 3, band: tuple[float, float] = (0, math.inf)) -> None:
+        groups, mean, step = clues.groups, clues.model.mean, clues.model.series.regular_step
+        self._clues = clues
         self._x = x = groups.x
         # An x with many rows may still have an offset of its own, so none counts for much more than the usual.
         self._weights = weights = np.minimum(
             groups.weights, 2 * np.median(groups.weights / groups.distinct) * groups.distinct
         )
-        slow = np.vstack([np.polynomial.chebyshev.chebvander(2 * x - 1, 3).T, mean.basis(x)]).T
-        left = groups.y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * groups.y), 1e-12)[0]
+        slow = np.vstack([np.polynomial.chebyshev.chebvander(2 * x - 1, degree).T, mean.basis(x)]).T
+        left = y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * y), 1e-12)[0]
         self._pulls = weights * left
         # Uneven x can show waves that are shorter than its gaps. Bins cannot.
         step = float(np.average(groups.gaps * groups.distinct, weights=groups.counts)) if groups.binned else step
         highest = 0.5 / step if step else _CYCLES_PER_GROUP * len(x)
         self._highest = max(min(highest, max(_MOST_CYCLES, len(x) / 2)), 2 * _FEWEST_CYCLES)
         self.log_range = math.log(self._highest / _FEWEST_CYCLES)
+        self._band = band[0], min(band[1], 1.01 * highest)
+        top = min(self._highest, max(3 * band[1], 8 * _FEWEST_CYCLES))  # with room for overtones
 
         # Each group is shared between two cells. That at 5 cells to the shortest wave loses a quarter of the power.
-        unit = 1 << int(math.log2(self._highest))
-        cells = unit * math.ceil(5 * self._highest / unit)  # A small multiple of a power of two is quick.
+        unit = 1 << int(math.log2(top))
+        cells = unit * math.ceil(5 * top / unit)  # A small multiple of a power of two is quick.
         home = np.minimum((x * cells).astype(np.int64), cells - 1)
         onward = self._pulls * (x * cells - home)
         gridded = np.bincount(home, self._pulls - onward, cells + 1) + np.bincount(home + 1, onward, cells + 1)
-        spectrum = np.fft.rfft(gridded, _OVERSAMPLING * cells)[: int(_OVERSAMPLING * self._highest) + 2]
+        spectrum = np.fft.rfft(gridded, _OVERSAMPLING * cells)[: int(_OVERSAMPLING * top) + 2]
         self._cycles, self._power = np.arange(len(spectrum)) / _OVERSAMPLING, spectrum.real**2 + spectrum.imag**2
         self._continuum = self._running_level()
         self._heights = self._power / self._continuum
 
     def shows(self, cycles: float) -> bool:
         """Whether there is any sign of this frequency, or of its double."""
-        within = _FEWEST_IF_KNOWN <= cycles <= self._highest and not self._bunched(cycles)
+        within = max(_FEWEST_IF_KNOWN, self._band[0]) <= cycles <= self._highest and not self._bunched(cycles)
         return within and np.interp([cycles, 2 * cycles], self._cycles, self._heights, right=0).max() > _STANDS_OUT
 
     def towers(self, cycles: float) -> bool:
         """Whether no peak anywhere would be so high by chance."""
         return bool(self._merits(np.array([cycles]))[0] > math.log(self._highest) + _TOWERING)
 
-    def peaks(self, clues: Clues, demanded: bool) -> list[float]:
+    def peaks(self, demanded: bool) -> list[float]:
         """The few frequencies that are worth fitting."""
         power, heights, cycles = self._power, self._heights, self._cycles
         tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-        tops = tops[cycles[tops] >= (_FEWEST_IF_KNOWN if demanded else _FEWEST_CYCLES)]
+        lowest = max(self._band[0], _FEWEST_IF_KNOWN if demanded else _FEWEST_CYCLES)
+        tops = tops[(cycles[tops] >= lowest) & (cycles[tops] <= self._band[1])]
         merits = self._merits(cycles[tops])
         clear = tops[merits > math.log(self._highest) + 1]
         # Among clear peaks the strongest comes first, since a faint overtone may stand higher above its continuum.
@@ -76,9 +94,8 @@ class Periodogram:
         ]  # fmt: skip
         found = [self._refined(float(cycles[top])) for top in strong[:_MOST_PEAKS]]
         if not demanded:
-            found = [
-                top for top in found if (self.towers(top) or self._might_help(top, clues)) and not self._wanders(top)
-            ]
+            found = [top for top in found if self.towers(top) or self._might_help(top)]
+            found = [top for top in found if not self._wanders(top) and not self._mimics_a_slow_wave(top)]
         if found:
             below = found[0] / np.array([2.0, 3.0])
             lower = below[(below >= _FEWEST_CYCLES) & (np.interp(below, cycles, heights) > _STANDS_OUT)]
@@ -100,7 +117,7 @@ class Periodogram:
     def _running_level(self) -> Floats:
         """The mean that the power would have without its peaks, from medians over about an octave."""
         cycles, power = self._cycles, self._power
-        centres = np.geomspace(_FEWEST_CYCLES, self._highest, 2 + int(2 * self.log_range))
+        centres = np.geomspace(_FEWEST_CYCLES, cycles[-1], 2 + int(2 * math.log(cycles[-1] / _FEWEST_CYCLES)))
         reaches = np.maximum(0.4 * centres, 6)
         bounds = cycles.searchsorted(np.maximum([centres - reaches, centres + reaches], 1.5)).T
         medians = np.array([median(power[low : high : 1 + (high - low) // 1000]) for low, high in bounds.tolist()])
@@ -113,8 +130,9 @@ class Periodogram:
         left, middle, right = np.interp(cycles + steps, self._cycles, self._power)
         return cycles + steps[2] * (right - left) / (2 * (2 * middle - left - right))
 
-    def _might_help(self, cycles: float, clues: Clues) -> bool:
+    def _might_help(self, cycles: float) -> bool:
         """Whether the process may have absorbed this wave, or else the residuals show it beyond chance."""
+        clues = self._clues
         if cycles < _CYCLES_PER_EDF * clues.edf:
             return True
         wave = np.exp(2j * np.pi * cycles * self._x)
@@ -122,7 +140,15 @@ class Periodogram:
         return bool(first + sum(max(power - 2, 0) for power in overtones) > math.log(cycles * self.log_range) + _LEFT)
 
     def _bunched(self, cycles: float) -> bool:
-        return bool(abs(np.average(np.exp(2j * np.pi * cycles * self._x), weights=self._weights)) > _MOST_BUNCHING)
+        return bool(self._bunching(np.array([cycles]))[0] > _MOST_BUNCHING)
+
+    def _bunching(self, cycles: Floats) -> Floats:
+        return np.abs(np.exp(2j * np.pi * np.outer(cycles, self._x)) @ self._weights) / self._weights.sum()
+
+    def _mimics_a_slow_wave(self, cycles: float) -> bool:
+        """Whether at these x the wave cannot be told from one that is too slow to be a season."""
+        beats = cycles + np.arange(-_FEWEST_CYCLES, _FEWEST_CYCLES, 0.25)
+        return bool(self._bunching(beats[beats > _FEWEST_CYCLES]).max(initial=0) > _ALIASED)
 
     def _wanders(self, cycles: float) -> bool:
         """Whether the phase differs between stretches of the record by more than the noise explains."""

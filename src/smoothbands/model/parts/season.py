@@ -11,7 +11,7 @@ from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
-from smoothbands.model.parts.periodogram import Periodogram
+from smoothbands.model.parts.periodogram import Periodogram, periodograms
 from smoothbands.model.parts.waves import differentiated, harmonics
 
 CALENDAR = {"year": 365.2425, "week": 7.0, "day": 1.0}
@@ -51,14 +51,20 @@ class Season(Part):
         if model.stated.period is not None:
             yield at(1 / model.stated.period, False, 0.0)
         elif demanded or not axis.cyclic:
-            periodogram = Periodogram(clues.groups, model.mean, model.series.regular_step)
-            for days in CALENDAR.values() if axis.clock else ():
-                if periodogram.shows(axis.span / days):
-                    yield at(axis.span / days, False, 0.0)
-            for cycles in periodogram.peaks(clues, demanded):
-                # The frequency's prior is uniform in its logarithm, of which the score's stands for one small piece.
-                log_odds = math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range))
-                yield replace(at(cycles, True, log_odds), faint=not periodogram.towers(cycles))
+            offered: list[Any] = []
+            for periodogram in [Periodogram(clues, clues.groups.y)] if demanded else periodograms(clues):
+                known = [axis.span / days for days in CALENDAR.values()] if axis.clock else []
+                found = [at(cycles, False, 0.0) for cycles in known if periodogram.shows(cycles)]
+                for cycles in periodogram.peaks(demanded):
+                    # The frequency's prior is uniform in its logarithm, of which the score's stands for one piece.
+                    log_odds = math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range))
+                    found.append(replace(at(cycles, True, log_odds), faint=not periodogram.towers(cycles)))
+                for new in found:
+                    if not any(old.free == new.free and abs(old.cycles - new.cycles) < 0.5 for old in offered):
+                        offered.append(new)
+                        yield new
+                if any(season.free and not season.faint for season in offered):
+                    return
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """If the process still draws a good part of each cycle, the cycle stays in the curve."""

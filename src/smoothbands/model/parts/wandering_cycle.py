@@ -27,7 +27,7 @@ class WanderingCycle(Part):
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
-        periodogram = Periodogram(clues.groups, clues.model.mean, clues.model.series.regular_step)
+        periodogram = Periodogram(clues, clues.groups.y)
         yield from (cls(cycles) for cycles in periodogram.strongest() if cycles < min(_MOST_CYCLES, clues.edf / 2))
 
     def design(self, x: Floats, derivative: int) -> Floats:
