@@ -3,7 +3,7 @@
 import numpy as np
 
 import smoothbands as sb
-from benchmarks.common import duration, fit_plain, in_r, seconds, signal, table
+from benchmarks.common import duration, in_r, seconds, signal, table
 
 
 def counts():
@@ -17,7 +17,7 @@ def counts():
                 times.append(
                     (
                         in_r("gam", family, x=x, y=y)[0],
-                        seconds(lambda: fit_plain(x, y, family=family).smoothness_bands(), 0.2),
+                        seconds(lambda: sb.fit(x, y, family=family).amplitude_band(), 0.2),
                     )
                 )
             peer, ours = np.median(times, axis=0)
@@ -33,7 +33,9 @@ def densities():
 
 
 def run():
-    table("Counts against mgcv", ("family", "n", "`gam`, REML", "fit and smoothness bands", "times faster"), counts())
+    table(
+        "Counts against mgcv", ("family", "n", "`gam` and its band", "fit and amplitude band", "times faster"), counts()
+    )
     table(
         "Densities",
         ("1,000 values", "sorting a million", "a million values", "less the sort, in small ones"),

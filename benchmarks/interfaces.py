@@ -12,7 +12,8 @@ import duckdb
 import pandas as pd
 from seaborn._core.groupby import GroupBy
 
-from benchmarks.common import data_file, duration, fit_plain, in_turn, seconds, synthetic, table
+import smoothbands as sb
+from benchmarks.common import data_file, duration, in_turn, seconds, synthetic, table
 from smoothbands.adapters import arviz, plotnine, seaborn, sklearn
 from smoothbands.cli import app
 
@@ -57,20 +58,20 @@ def commands(folder):
 def large_file(folder):
     path, x, y = _saved(folder, 10**6)
     reader = seconds(lambda: duckdb.connect().read_csv(str(path)).fetchnumpy(), 2)
-    fit, whole = seconds(lambda: str(fit_plain(x, y)), 1), seconds(lambda: _command("fit", path), 3)
+    fit, whole = seconds(lambda: str(sb.fit(x, y)), 1), seconds(lambda: _command("fit", path), 3)
     yield duration(reader), duration(fit), duration(whole), f"{whole / (reader + fit):.2f}"
 
 
 def adapters():
     for n in (1000, 100_000):
         x, y = synthetic(n)
-        frame, groups, fit = pd.DataFrame({"x": x, "y": y}), GroupBy(["group"]), fit_plain(x, y)
+        frame, groups, fit = pd.DataFrame({"x": x, "y": y}), GroupBy(["group"]), sb.fit(x, y)
         grouped = frame.assign(group=1)
         parameters, stat = (
             {"method_args": {}, "level": 0.95, "se": True, "fullrange": False},
             plotnine.stat_smoothness(),
         )
-        curves, band = (lambda: fit_plain(x, y).smoothness_bands()), (lambda: fit_plain(x, y).amplitude_band())
+        curves, band = (lambda: sb.fit(x, y).smoothness_bands()), (lambda: sb.fit(x, y).amplitude_band())
         for name, wrapped, adapted in (
             ("seaborn, curves", curves, lambda: seaborn.SmoothnessBands()(frame, groups, "x", {})),
             ("seaborn, band", band, lambda: seaborn.AmplitudeBand()(frame, groups, "x", {})),
@@ -78,7 +79,7 @@ def adapters():
             ("plotnine, band", band, lambda: plotnine.amplitude_band(frame, None, parameters)),
             (
                 "scikit-learn",
-                lambda: fit_plain(x, y).amplitude_band(at=x[:400]),
+                lambda: sb.fit(x, y).amplitude_band(at=x[:400]),
                 lambda: sklearn.SmoothbandsRegressor().fit(x[:, None], y).predict(x[:400, None]),
             ),
             ("ArviZ", lambda: fit.joint_sample(2000), lambda: arviz.posterior(fit)),

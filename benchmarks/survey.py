@@ -22,33 +22,20 @@ def rates():
     peer = count / in_r("survey", x=frame["mjd"], y=frame["mag"], group=frame["id"].factorize()[0])[0]
     yield "a loop of `bam`", f"{peer:.0f}", "1.00", f"{1e6 / peer / 3600:.1f}"
     sb.fit_groups("mjd", "mag", data=frame[:15_000], by="id", n_jobs=2)  # starts the workers
-    for jobs in (2, 1):
-        rate = count / seconds(
-            lambda: sb.fit_groups("mjd", "mag", data=frame, by="id", n_jobs=jobs, model="plain"), 0, warm=jobs == 1
-        )
-        yield (
-            f"`fit_groups`, {jobs} core{'s' * (jobs > 1)}",
-            f"{rate:.0f}",
-            f"{rate / peer:.2f}",
-            f"{1e6 / rate / 3600:.1f}",
-        )
+    sb.fit_groups("mjd", "mag", data=frame[:15_000], by="id")
+    for model, jobs in (("plain", 1), ("plain", 2), ("auto", 1), ("auto", 2)):
+        options = {"data": frame, "by": "id", "n_jobs": jobs, "model": model}
+        rate = count / seconds(lambda: sb.fit_groups("mjd", "mag", **options), 0, warm=False)
+        label = f"`model={model!r}`, {jobs} core{'s' * (jobs > 1)}"
+        yield label, f"{rate:.1f}", f"{rate / peer:.2f}", f"{1e6 / rate / 3600:.1f}"
 
 
 def memory():
     with tempfile.TemporaryDirectory() as folder:
-        for count in (12_500, 50_000):
+        for count in (12_500, 50_000, 200_000):
             duckdb.execute(SIMULATE.format(count=count, path=(path := Path(folder, "curves.parquet"))))
-            command = [
-                sys.executable,
-                "-m",
-                "smoothbands",
-                "survey",
-                path,
-                "--by",
-                "id",
-                "--out",
-                Path(folder, "out.csv"),
-            ]
+            options = "--by", "id", "--model", "plain", "--out", Path(folder, "out.csv")
+            command = [sys.executable, "-m", "smoothbands", "survey", path, *options]
             yield f"{count:,}", f"{200 * count:,}", f"{measured(command)[1] / 1e6:.0f} MB"
 
 

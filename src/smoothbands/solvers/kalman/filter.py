@@ -79,7 +79,7 @@ def _advance(matrix: Any, jump: Any, order: int, size: int, across: int, along: 
 @compiled
 def run_filter(
     x: Floats, positions: Floats, weights: Floats, columns: Floats, intensities: Floats, rate: float, decay: float,
-    states: tuple[int, ...], initial: Floats, at: Floats | None, at_positions: Floats | None,
+    states: tuple[int, ...], initial: Floats, at: Floats, at_positions: Floats,
     loadings: Floats | None, forgetting: Floats | None, block: int, blocks: int,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     """Return the k * k entries of the Gram matrix followed by the log-determinant, and a record for each of `at`.
@@ -99,9 +99,7 @@ def run_filter(
     n, square, last = len(x), size * size, size - 1
     count = len(columns) // (n * blocks)
     vector = count * size
-    outputs = 0
-    if at is not None:
-        outputs = len(at)
+    outputs = len(at)
     records = allocate(outputs * (3 * square + 2 * vector), intensities)
     totals = zeros(count * count + 1, intensities)
     means = zeros(2 * vector + count, intensities)  # the anchor's, the current ones, then the innovations
@@ -122,9 +120,8 @@ def run_filter(
         observed, point, position = i < n, previous, previous_position
         if observed:
             point, position = load(x, i), load(positions, i * blocks + block)
-        if at is not None:  # noqa: SIM102 (Numba removes this branch only while the test stands alone)
-            if j < outputs and (not observed or load(at, j) < point):
-                observed, point, position = False, load(at, j), load(at_positions, j)
+        if j < outputs and (not observed or load(at, j) < point):
+            observed, point, position = False, load(at, j), load(at_positions, j)
         # The spline's line has a flat prior, so any proper start will do for it.
         step = (position - previous_position) * rate if event else position * 0.0 + (1 + decay * _FORGOTTEN)
         _transition(step, decay, order, jump, noise)
@@ -149,7 +146,7 @@ def run_filter(
                     if k > r:
                         total += load(means, vector + a * size + k) * jump[k - r]
                 store(means, vector + a * size + r, total)
-        if at is not None:
+        if outputs:
             _advance(cross, jump, order, size, size, 1)
 
         if observed:
@@ -180,15 +177,15 @@ def run_filter(
                     store(totals, a * count + b, load(totals, a * count + b) + pull * load(means, 2 * vector + b))
                 for r in range(size):
                     store(means, vector + a * size + r, load(means, vector + a * size + r) + pull * seen[r])
-                    if at is not None:
+                    if outputs:
                         store(means, a * size + r, load(means, a * size + r) + pull * anchor_seen[r])
             for r in range(size):
                 for c in range(1, size):
                     if r:
                         covariance[r * size + c] -= seen[r] * gain * seen[c]
-                    if at is not None:
+                    if outputs:
                         cross[r * size + c] += TINY - anchor_seen[r] * gain * seen[c]
-                if at is not None:
+                if outputs:
                     for c in range(size):
                         anchor[r * size + c] -= anchor_seen[r] * gain * anchor_seen[c]
             # f is what was observed less the correlated noise. Written so, its variance stays positive at low noise.
@@ -199,7 +196,7 @@ def run_filter(
                     cross[r * size] -= loading * cross[r * size + last]
                 covariance[r * size] = covariance[r]
             i += 1
-        elif at is not None:
+        elif outputs:
             if j:
                 start = (j - 1) * (3 * square + 2 * vector)
                 for k in range(square):

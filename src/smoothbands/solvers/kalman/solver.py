@@ -71,9 +71,10 @@ class StateSpaceSolver:
             (values, slopes), before = self._lines, 0.0 if at is None else min(at[0] - self._points.x[0], 0.0)
             initial[:, 0], initial[:, 1] = slopes * (length - before) - values, -slopes * length
         x = self._points.x
+        outputs = x[:0] if at is None else at
         totals, records = run_filter(
             x, x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
-            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), at, at, None, None, 0, 1,
+            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), outputs, outputs, None, None, 0, 1,
         )  # fmt: skip
         return Evidence.unpacked(totals), records
 
@@ -83,7 +84,8 @@ class LanewiseStateSpaceSolver:
         self._process, self._problem = process, problem
 
     def evidence(self) -> Evidence:
-        return Evidence.unpacked(np.column_stack([totals for totals, _ in self._filter(None, None)]))
+        nowhere = self._problem.x[:0], packed(self._problem.positions)[:0]
+        return Evidence.unpacked(np.column_stack([totals for totals, _ in self._filter(*nowhere)]))
 
     def condition(self, at: Floats, positions: Floats) -> "MarkovConditional":
         [(totals, records)], noise_states = self._filter(at, packed(positions)), int(self._problem.loadings is not None)
@@ -92,7 +94,7 @@ class LanewiseStateSpaceSolver:
         lines = np.zeros((2, len(evidence.gram)))
         return MarkovConditional(self._process, 1.0, records, at, lines, evidence, noise_states)
 
-    def _filter(self, at: Floats | None, at_positions: Floats | None) -> list[tuple[Floats, Floats]]:
+    def _filter(self, at: Floats, at_positions: Floats) -> list[tuple[Floats, Floats]]:
         process, (x, positions, weights, columns, ratios, loadings, forgetting) = self._process, self._problem
         noise = (None, None) if loadings is None else (packed(loadings), packed(forgetting))
         arguments = (
