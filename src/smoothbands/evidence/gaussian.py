@@ -7,15 +7,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.compiled.threads import filled
-from smoothbands.evidence.interface import (
-    FIXED_EDF,
-    LOG_DETERMINANT,
-    LOG_RESIDUAL,
-    OFFSET,
-    Latent,
-    NoiseShape,
-    Setting,
-)
+from smoothbands.evidence.interface import FIXED_EDF, LOG_DETERMINANT, LOG_RESIDUAL, OFFSET, Latent, NoiseShape, Setting
 from smoothbands.evidence.regression import Basis, Regression
 from smoothbands.model.specification import Model
 

@@ -57,7 +57,7 @@ class Recipe:
         schema |= {f"{band}_{size}": float for band in ("rough", "smooth") for size in sizes}
         schema["variation_log_bayes_factor"] = float
         if not self.brief:
-            schema |= {"parts": str, "period": float, "checks": str}
+            schema |= {"parts": str, "period": float, "correlation_length": float, "set_aside": int, "checks": str}
             for end in ("highest", "lowest"):
                 schema |= {f"{end}_location": datetime if self.dated else float, f"{end}_height": float}
         return schema | {"error": str}
@@ -133,11 +133,14 @@ class Recipe:
 
 
 def _findings(result: Fit) -> Row:
-    period = result.period and float(result._curves.axis.plain_length(result.period.median, "period"))
+    lengths = {
+        name: (found := getattr(result, name)) and float(result._curves.axis.plain_length(found.median, name))
+        for name in ("period", "correlation_length")
+    }
     checks = checks_that_matter(result.diagnostics(), result.evidence)
-    return {
+    return lengths | {
         "parts": " ".join(result.model) or "none",
-        "period": period,
+        "set_aside": len(result.downweighted),
         "checks": " ".join(c.name for c in checks) or "none",
     }
 

@@ -11,10 +11,7 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.parts import Cycle, Outliers
 from smoothbands.model.specification import Model
-from smoothbands.posterior.choice.baseline import (
-    FOR_PARTS,
-    stand_in_near,
-)
+from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
 from smoothbands.posterior.choice.clues import leaves_no_clue
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched
 from smoothbands.posterior.choice.moves import merit, with_demanded

@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from smoothbands.model.families.counts import Counts
-from smoothbands.model.parts import (
-    Overdispersion,
-)
+from smoothbands.model.parts import Overdispersion
 from smoothbands.posterior.choice.moves import merit
 from smoothbands.posterior.cubature.modes import Located
 

@@ -14,12 +14,7 @@ from smoothbands.model.parts.events import find_events
 from smoothbands.model.priors import Priors
 from smoothbands.model.specification import Model, specify
 from smoothbands.model.stated import Stated
-from smoothbands.posterior.choice.baseline import (
-    GROUPS_PER_EDF,
-    GROUPS_PER_PERIOD,
-    baseline,
-    groups_for,
-)
+from smoothbands.posterior.choice.baseline import GROUPS_PER_EDF, GROUPS_PER_PERIOD, baseline, groups_for
 from smoothbands.posterior.choice.clues import clues_from
 from smoothbands.posterior.choice.search import search
 from smoothbands.posterior.cubature.modes import Located
@@ -29,6 +24,7 @@ from smoothbands.posterior.marginals import value_at
 
 _WINDOW = 2000  # distinct x, on which a long record's finest structure is judged
 _WINDOW_EDF = 5.0  # with fewer, the curve is all but a line there
+_NEED_DETAIL = {Autocorrelation.name, Season.name}
 _WIDE_PER_EDF = 14
 _MOST_BULGE = 0.3  # of the curve within a bin, in its own sds; the bin's mean is then off by a tenth of one
 _SHORT_BINS = 16  # rows; in narrower bins the correlation length would be up to 30% off, and in wider ones 15%
@@ -59,6 +55,7 @@ def edf_beside_correlated_noise(model: Model, fit: Callable[[Model], Posterior])
 def searched(model: Model, plain: Posterior | None, edf: float) -> Located:
     """The best model, found in the widest bins that hide nothing. `edf` is a guess at the curve's."""
     allowed = plain is not None and model.noise != "jitter" and model.stated.period is None
+    allowed &= not _NEED_DETAIL.intersection(model.stated.parts)
     bins = max(WIDE_BINS, int(_WIDE_PER_EDF * edf))
     if allowed and 2 * bins < min(len(model.series.distinct_x), NARROW_BINS):
         start = baseline(model, plain, bins)
@@ -70,7 +67,7 @@ def searched(model: Model, plain: Posterior | None, edf: float) -> Located:
 def _hides_nothing(located: Located) -> bool:
     """Whether the curve is straight within each bin, and narrow bins show no correlation, season or event."""
     model, composite, peak = located.model, located.composite, located.peaks[0]
-    if model.has(Autocorrelation.name) or model.has(Season.name):
+    if _NEED_DETAIL.intersection(model.part_names):
         return False
     groups = composite.groups
     latent, widths = composite.condition(peak, groups.x, None), groups.gaps * groups.distinct

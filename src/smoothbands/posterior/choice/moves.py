@@ -7,15 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from smoothbands.model.parts import (
-    PARTS,
-    Autocorrelation,
-    ChangingSmoothness,
-    Outliers,
-    Overdispersion,
-    Part,
-    Season,
-)
+from smoothbands.model.parts import PARTS, Autocorrelation, ChangingSmoothness, Outliers, Overdispersion, Part, Season
 from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds

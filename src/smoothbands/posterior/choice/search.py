@@ -2,12 +2,7 @@
 
 import math
 
-from smoothbands.model.parts import (
-    PARTS,
-    Autocorrelation,
-    Cycle,
-    Outliers,
-)
+from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers
 from smoothbands.posterior.choice.dispersion import with_dispersion_if_needed, without_needless_dispersion
 from smoothbands.posterior.choice.moves import DECISIVE, DROP, gain, merit, moves_from, with_demanded
 from smoothbands.posterior.cubature.modes import Located

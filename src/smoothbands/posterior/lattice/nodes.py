@@ -9,14 +9,7 @@ import numpy as np
 from smoothbands.base import Floats, Integers
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Setting
-from smoothbands.posterior.lattice.ratio_and_noise import (
-    EDF,
-    LOG_DENSITY,
-    LOG_NOISE,
-    LOG_RATIO,
-    SHARE,
-    SIZE,
-)
+from smoothbands.posterior.lattice.ratio_and_noise import EDF, LOG_DENSITY, LOG_NOISE, LOG_RATIO, SHARE, SIZE
 from smoothbands.posterior.lattice.slices import Slice, Slicer
 from smoothbands.posterior.marginals import Atom, Interpolated, Marginal, Smoothed
 from smoothbands.posterior.mixtures import normal_quantiles

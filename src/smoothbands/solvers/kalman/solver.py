@@ -74,7 +74,8 @@ class StateSpaceSolver:
         outputs = x[:0] if at is None else at
         totals, records = run_filter(
             x, x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
-            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), outputs, outputs, None, None, 0, 1,
+            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), outputs, outputs,
+            None, None, 0, 1,
         )  # fmt: skip
         return Evidence.unpacked(totals), records
 
