@@ -82,7 +82,7 @@ def test_compare_kernels():
     rng = np.random.default_rng(0)
     x = np.arange(400.0)
     assert sb.compare_kernels(x, np.cumsum(rng.normal(size=400))).best == "matern12"
-    smooth = sb.compare_kernels(x, np.sin(x / 20) + rng.normal(0, 0.02, 400), mean="linear")
+    smooth = sb.compare_kernels(x, np.sin(x / 20) + np.sin(x / 31) + rng.normal(0, 0.02, 400), mean="linear")
     assert smooth.best == "squared_exponential" and "spline" in smooth.fits and np.isclose(smooth.probability.sum(), 1)
     with pytest.raises(sb.InputError, match='mean="linear"'):
         sb.compare_kernels(x, x, kernels=["spline", "matern32"])

@@ -53,7 +53,7 @@ class ChangingSmoothness(Part):
         walk = np.tri(count, count - 1, -1)[backwards] * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
 
         def centred(knots: Floats, *columns: Floats) -> Floats:
-            mixing = np.column_stack(columns)
+            mixing = np.ascontiguousarray(np.column_stack(columns))  # as a saved fit holds it, so both round alike
             if clues.model.series.axis.cyclic:
                 mixing -= np.outer(knots, mixing[-1] - mixing[0])
             return mixing - np.average(_hats(knots, groups.x, 1), 0, groups.counts) @ mixing
