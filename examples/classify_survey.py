@@ -20,6 +20,23 @@ def summary_statistics(rows):
     return plain.join(quantiles).assign(error=rows.groupby("id")["magerr"].median())
 
 
+def shape_features(rows):
+    fits = sb.fit_groups("mjd", "mag", yerr="magerr", data=rows, by="id", n_jobs=-1).set_index("id")
+    # The number of rows and the dates describe the survey, not the star.
+    shapes = fits.drop(columns=["n", "error", "parts", "checks", "highest_location", "lowest_location"])
+    shapes = shapes.dropna(axis=1, how="all").astype(float)
+    # A tree splits on one column at a time, so it must be handed the differences and ratios that matter.
+    mag = rows.groupby("id")["mag"]
+    shapes = shapes.assign(
+        highest_height=shapes["highest_height"] - mag.median(),
+        lowest_height=shapes["lowest_height"] - mag.median(),
+        share_of_range=shapes["smooth_amplitude"] / (mag.max() - mag.min()),
+        asymmetry=shapes["rough_steepest_rise"] / shapes["rough_steepest_fall"].clip(1e-9),
+        brightening_rate=shapes["rough_steepest_fall"] / shapes["rough_amplitude"].clip(1e-9),
+    )
+    return shapes.join(fits["parts"].str.get_dummies(" "))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table")
@@ -30,12 +47,7 @@ def main():
     labels = labels[labels.isin(labels.value_counts().index[:5])]
     rows = rows[rows["id"].isin(labels.index)]
 
-    shapes = sb.fit_groups("mjd", "mag", yerr="magerr", data=rows, by="id", n_jobs=-1).set_index("id")
-    # The number of rows and the dates describe the survey, not the star.
-    parts = shapes["parts"].str.get_dummies(" ")
-    shapes = shapes.drop(columns=["n", "error", "parts", "checks", "highest_location", "lowest_location"])
-    shapes = shapes.dropna(axis=1, how="all").astype(float).join(parts)
-    plain = summary_statistics(rows)
+    plain, shapes = summary_statistics(rows), shape_features(rows)
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=arguments.repeats, random_state=0)
     forest = RandomForestClassifier(200, min_samples_leaf=2, class_weight="balanced", random_state=0)
     print(f"{len(labels)} curves: {', '.join(f'{count} {name}' for name, count in labels.value_counts().items())}.")
