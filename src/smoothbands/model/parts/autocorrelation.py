@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.data.groups import NARROW_BINS
 from smoothbands.data.series import Series
 from smoothbands.data.wording import percent
 from smoothbands.model.kernels import Kernel
@@ -17,6 +18,7 @@ from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy
 _LENGTHS_PER_MEMORY = 2.0
 _LONGEST, _LONGEST_IN_GAPS = 0.3, 1.5
 _ROWS_PER_EDF = 15  # with fewer, a short length may have absorbed the correlation, and the residuals hide it
+_GROUPS_PER_FACTOR = 100
 _LAGS, _SAMPLE = (2, 4, 8), 20_000
 _MANY_EDF, _BENEFIT = 14, 5.0
 _FEW_ROWS, _SHORT, _DISFAVOUR = 14, 0.07, 6.0
@@ -38,8 +40,9 @@ class Autocorrelation(Part):
         information = float(np.median(clues.groups.weights))
         if not demanded and clues.model.family.linked and information < math.exp(2 * clues.model.noise_prior.low):
             return
-        absorbed = clues.edf > max(count / _ROWS_PER_EDF, min(_MANY_EDF, count) / 2)
-        if demanded or absorbed or correlation_score(clues) > 0.5:
+        finest = max(count, min(clues.groups.distinct.sum(), NARROW_BINS))
+        absorbed = clues.edf > max(finest / _ROWS_PER_EDF, min(_MANY_EDF, count) / 2)
+        if demanded or absorbed or correlation_score(clues) > telling_score(count):
             yield cls(clues.model.series.median_gap, count, clues.edf)
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
@@ -84,6 +87,11 @@ def correlation_score(clues: Clues) -> float:
     pooled = sums / np.sqrt(counts)
     neighbours = np.dot(pooled[1:], pooled[:-1]) / max(np.dot(pooled, pooled), 1e-300) * math.sqrt(len(sums))
     return float(max(neighbours, np.sum(sums**2 - clues.squares) / math.sqrt(2 * np.dot(counts, counts - 1) + 1e-9)))
+
+
+def telling_score(count: int) -> float:
+    """Among so many groups, a lower score cannot repay the part's Occam factor, which grows as their square root."""
+    return math.sqrt(max(math.log(count / _GROUPS_PER_FACTOR), 0.25))
 
 
 def may_be_correlated(series: Series, sds: float) -> bool:

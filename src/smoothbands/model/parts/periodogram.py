@@ -15,7 +15,8 @@ _CYCLES_PER_GROUP = 16
 _OVERSAMPLING = 4
 _MOST_PEAKS = 3
 _STANDS_OUT = 4.0  # at one known frequency, noise is this far above the continuum 2% of the time
-_TOWERING, _LEFT = 6.0, 3.5  # log odds against chance: of a peak in the data, and of one in the residuals
+_TOWERING = 6.0  # log odds against chance; a season's own parameters cost about as much
+_FEW_CYCLES, _LEAST_SHARE = 12, 0.25  # of the curve's bending, which a hump or two spread over many waves
 _CYCLES_PER_EDF = 0.75
 _SMOOTH_EDF, _SLOW_DEGREE = 20, 9  # Such a polynomial follows waves of up to 3 cycles.
 _SEGMENTS = 8
@@ -94,7 +95,7 @@ class Periodogram:
         ]  # fmt: skip
         found = [self._refined(float(cycles[top])) for top in strong[:_MOST_PEAKS]]
         if not demanded:
-            found = [top for top in found if self.towers(top) or self._might_help(top)]
+            found = [top for top in found if self._might_help(top)]
             found = [top for top in found if not self._wanders(top) and not self._mimics_a_slow_wave(top)]
         if found:
             below = found[0] / np.array([2.0, 3.0])
@@ -133,11 +134,15 @@ class Periodogram:
     def _might_help(self, cycles: float) -> bool:
         """Whether the process may have absorbed this wave, or else the residuals show it beyond chance."""
         clues = self._clues
-        if cycles < _CYCLES_PER_EDF * clues.edf:
-            return True
+        absorbed = cycles < _CYCLES_PER_EDF * clues.edf
+        if absorbed or self.towers(cycles):
+            plain_to_see = absorbed and cycles < _FEW_CYCLES and not clues.model.has("autocorrelation")
+            if not plain_to_see or _share_of_bending(clues, cycles) > _LEAST_SHARE:
+                return True
         wave = np.exp(2j * np.pi * cycles * self._x)
         first, *overtones = (abs(clues.sums @ wave**k) ** 2 / (clues.sums @ clues.sums + 1e-100) for k in (1, 2, 3))
-        return bool(first + sum(max(power - 2, 0) for power in overtones) > math.log(cycles * self.log_range) + _LEFT)
+        chance = math.log(cycles * self.log_range) + (0.0 if absorbed else _TOWERING)
+        return bool(first + sum(max(power - 2, 0) for power in overtones) > chance)
 
     def _bunched(self, cycles: float) -> bool:
         return bool(self._bunching(np.array([cycles]))[0] > _MOST_BUNCHING)
@@ -160,3 +165,12 @@ class Periodogram:
         along, across = (np.sum(np.bincount(segment, side) ** 2 / shares) for side in (terms.real, terms.imag))
         by_chance = np.interp(cycles, self._cycles, self._continuum) / 2 * (count - 1)
         return bool(across - by_chance > _MOST_WANDER * along and across > 1.5 * by_chance)
+
+
+def _share_of_bending(clues: Clues, cycles: float) -> float:
+    """How much of the curve's squared curvature lies in this wave and two overtones, where there are rows."""
+    x = np.linspace(0, 1, math.ceil(12 * cycles))
+    seen = np.diff(clues.groups.x.searchsorted([x[:-2], x[2:]]), axis=0)[0] > 0
+    bends = np.diff(np.interp(x, clues.groups.x, clues.curve), 2)[seen]
+    waves = np.exp(2j * np.pi * cycles * np.outer([1, 2, 3], x[1:-1][seen])) @ (bends - bends.mean())
+    return float(2 * np.sum(np.abs(waves) ** 2) / (len(bends) ** 2 * bends.var() + 1e-100))
