@@ -71,6 +71,8 @@ def _with_part(located: Located, part: Part, needed: float) -> Located | None:
 def _in_place_of_rough_process(located: Located, part: Part, clues: Clues, to_beat: float) -> Located | None:
     """A rough process, helped by a warp, can stand in for a season and correlated noise, and yields only to both."""
     model, new = located.model, [part]
+    if isinstance(part, Season) and part.faint and part.cycles > clues.edf:
+        return None  # The process is too smooth to be standing in for this one.
     kept = [other for other in model.parts if other.name != ChangingSmoothness.name or other.name in model.stated.parts]
     if (
         isinstance(part, Season)

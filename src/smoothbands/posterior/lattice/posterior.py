@@ -21,6 +21,7 @@ from smoothbands.posterior.lattice.slices import Slice, Slicer
 from smoothbands.posterior.marginals import Atom, Interpolated, Marginal, value_at
 
 _MASS_AT_CAP = 1e-3
+_BEYOND_A_SHIFT = 16.0  # in log density; no shift of a prior revives lengths so far below the best
 _NEGLIGIBLE_LEVERAGE = 0.002
 _FORCED_SHARE = 0.2  # of the residual sum of squares, that is there only because the ratio can go no higher
 
@@ -139,7 +140,9 @@ class LatticePosterior(Posterior):
     def with_prior(self, name: str, prior: LogPrior) -> "LatticePosterior":
         """Unless that moves a hard limit, no new likelihood is computed."""
         model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
-        return LatticePosterior(model, self.likelihood, self.floor, None if prior.is_bounded else self.slices)
+        near = np.flatnonzero(self._log_densities > self._log_densities.max() - _BEYOND_A_SHIFT)
+        slices = self.slices[max(near[0] - 1, 0) : near[-1] + 2]
+        return LatticePosterior(model, self.likelihood, self.floor, None if prior.is_bounded else slices)
 
     def refitted(self, model: Model) -> "LatticePosterior":
         from smoothbands.posterior.lattice.likelihoods import infer  # That module makes this class.
