@@ -9,6 +9,7 @@ from smoothbands.posterior.cubature.modes import Located
 
 _MOST_MOVES = 14
 _SLIGHT = 2.0
+_OVERWHELMING = 50.0  # rows that are this wild spoil the clues for every other part
 
 
 def search(best: Located) -> Located:
@@ -55,6 +56,6 @@ def _best_move(best: Located, gains: dict[str, float]) -> Located | None:
             gains[name] = gained
         if gained > most:
             better, most = trial, gained
-        if tried_before and gained > DECISIVE:
+        if (tried_before and gained > DECISIVE) or (name == Outliers.name and gained > _OVERWHELMING):
             break
     return better
