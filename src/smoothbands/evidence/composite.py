@@ -10,7 +10,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Latent, lanewise_solver
-from smoothbands.evidence.pooling import Pooled, share_between_bins, share_within_bins
+from smoothbands.evidence.pooling import Pooled, shares_in_bins
 from smoothbands.evidence.regression import Basis, WithColumns, WithoutColumns, eliminate
 from smoothbands.evidence.warped import Warped
 from smoothbands.model.kernels import KERNELS
@@ -176,10 +176,11 @@ class Composite:
         """A bin's mean keeps part of the correlated noise, and the rest adds to the deviance within the bin."""
         groups = self.groups
         per_row = (groups.weights / np.maximum(groups.counts - 1, 1))[:, None]
-        inside = independent + correlated * share_within_bins(groups, memory) * per_row
+        share_within, share_between = shares_in_bins(groups, memory)
+        inside = independent + correlated * share_within * per_row
         within = (groups.counts - 1) @ np.log(inside) + self._squares @ (1 / inside)
         within += _column_sums(np.ones(len(groups.x)), np.log(independent))
-        return correlated * share_between_bins(groups, memory), within, inside
+        return correlated * share_between, within, inside
 
 
 def _is_in(term: str, part: str | None) -> bool:

@@ -56,18 +56,14 @@ def _with_jitter(errors: Floats, starts: Integers) -> tuple[Floats, Floats]:
     return weights * np.repeat(sizes / totals, sizes), np.add.reduceat(weights * errors**2, starts) / totals
 
 
-def share_within_bins(groups: Groups, memory: Any) -> Floats:
-    """Of the correlated noise's variance, the share that is scatter about each bin's mean."""
-    distinct, step = groups.distinct[:, None], _steps(groups, memory)
-    of_mean = (distinct * np.sinh(step) + np.expm1(-distinct * step)) / (2 * (distinct * np.sinh(step / 2)) ** 2)
-    return np.where(distinct > 1, np.maximum(1 - of_mean, 0), 0.0)
+def shares_in_bins(groups: Groups, memory: Any) -> tuple[Floats, Floats]:
+    """Of the correlated noise's variance: the share that is scatter about each bin's mean, and that to give the means.
 
-
-def share_between_bins(groups: Groups, memory: Any) -> Floats:
-    """The share to give the bins' means, so that the variance of long sums of rows is unchanged."""
-    distinct, step = groups.distinct[:, None], _steps(groups, memory)
-    return np.tanh(distinct * step / 2) / (distinct * np.tanh(step / 2))
-
-
-def _steps(groups: Groups, memory: Any) -> Floats:
-    return np.clip(groups.gaps[:, None] / memory, 1e-7, 30)
+    The latter leaves the variance of long sums of rows unchanged.
+    """
+    distinct, step = groups.distinct[:, None], np.clip(groups.gaps[:, None] / -memory, -30, -1e-7)
+    over_step, over_bin = np.expm1(step), np.expm1(distinct * step)
+    scale = 1 / (distinct * over_step)
+    long_sum = (2 + over_step) * scale
+    within = 1 + long_sum - 2 * (1 + over_step) * over_bin * scale * scale
+    return np.maximum(within, 0) * (distinct > 1), long_sum * over_bin / (2 + over_bin)
