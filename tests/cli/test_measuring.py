@@ -93,3 +93,12 @@ def test_a_season_on_the_log_scale_is_not_taken_from_counts(command, tmp_path):
     options = "--family poisson --period 6 --part season --residuals"
     result = command("fit", tmp_path / "a.csv", *options.split(), tmp_path / "b.csv", status=2)
     assert "--part trend" in result.stderr and not (tmp_path / "b.csv").exists()
+
+
+def test_a_saved_fit_writes_the_x_of_rows_whose_y_is_missing(command, frame):
+    x = np.arange(50.0)
+    sb.fit(x, np.where(x == 7, np.nan, np.sin(x / 8) + 0.1 * np.sin(x**2))).save("gappy.fit")
+    command("fit", "gappy.fit", "--residuals", "r.csv")
+    found = pd.read_csv("r.csv")
+    assert_allclose(found["x"], x, atol=1e-12)
+    assert found["curve"].notna().all() and list(np.flatnonzero(found["residual"].isna())) == [7]

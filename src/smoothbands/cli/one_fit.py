@@ -78,11 +78,11 @@ def write_residuals(fit: sb.Fit, table: Table | None, given: Given) -> None:
     if table is not None:
         columns = as_written(table)
     else:
-        rows = fit._model.all_rows
+        axis, placed = fit._curves.axis, fit._model.all_rows.placed
         x = [None] * len(observed := observed_rows(fit._model))
-        for row, position in zip(rows.rows, rows.axis.positions(rows.x), strict=True):
+        for row, position in zip(placed.rows, axis.positions(placed.x), strict=True):
             x[row] = position
-        columns = {rows.axis.label: x, fit._curves.label: observed}
+        columns = {axis.label: x, fit._curves.label: observed}
     write_csv(given["residuals"], [*columns.items(), *residual_columns(fit, given["part"], columns)])
 
 

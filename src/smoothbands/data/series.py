@@ -118,6 +118,11 @@ class Series:
         ends = np.append(self.starts[1:], self.n) - 1
         return (values[(self.starts + ends) // 2] + values[(self.starts + ends + 1) // 2]) / 2
 
+    @property
+    def placed(self) -> Dropped:
+        """Every row whose x is known, fitted or not."""
+        return Dropped(self.rows, self.x, self.terms).joined(self.dropped)
+
     def in_callers_order(self, values: Floats) -> Floats:
         """A value for each row, with NaN for those that were dropped."""
         result = np.full(self.n + self.missing + self.repeats, np.nan)

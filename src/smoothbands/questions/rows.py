@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.data.series import Dropped
 from smoothbands.data.wording import table_text
 from smoothbands.model.means import POLYNOMIALS
 from smoothbands.model.specification import Model
@@ -68,7 +67,7 @@ def _in_callers_units(model: Model) -> tuple[list[str], Floats, Floats]:
 def fitted_rows(curves: Curves, found: Coefficients) -> Floats:
     """The curve's mean, with the covariates' effects, at each of the caller's rows whose x is known."""
     series = curves.model.all_rows
-    rows = Dropped(series.rows, series.x, series.terms).joined(series.dropped)
+    rows = series.placed
     fitted, result = mean_curve(curves, rows.x), np.full(series.n + series.missing + series.repeats, np.nan)
     if series.covariates is not None and curves.part != "season":
         slopes = np.array([slope.median for slope in list(found.values())[-len(rows.covariates) :]])
