@@ -43,7 +43,7 @@ def counts(name, family, **sampling):
     return fit_plain(x, y, family=family), at, *_latent(at, np.ptp(x), np.median(np.diff(at)), data, **sampling)
 
 
-def rare_events(rows=50_000, bins=100):
+def rare_events(rows=50_000, bins=51):
     """We are given every row, and Stan their sums in bins."""
     rng, at = np.random.default_rng(0), np.linspace(0, 1, bins)
     x = rng.random(rows)

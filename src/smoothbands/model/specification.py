@@ -132,7 +132,7 @@ class Model:
 
     def setting_aside(self, outliers: Outliers | None) -> "Model":
         """The priors take their scales from the rows that are left."""
-        rest = self.all_rows if outliers is None else outliers.series.only(outliers.kept)
+        rest = self.all_rows if outliers is None else outliers.rest
         return replace(specify(rest, self.family, self.stated), kernel=self.kernel, parts=self.parts, outliers=outliers)
 
     def scaled_prior(self, name: str, factor: float) -> LogPrior:

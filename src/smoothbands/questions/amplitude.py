@@ -150,7 +150,7 @@ def _at_many_points(curves: RandomCurve, points: Floats, compute: Any) -> Spread
     """Where far more points are asked for than the curve has detail, interpolate from a grid that holds it all."""
     if len(points) >= _INTERPOLATE_FROM and curves.kernel.derivatives:
         grid = curves.grid((points[0], points[-1]), least=1201)
-        if grid.resolved and 4 * len(grid.points) < len(points):
+        if grid.resolved and 2 * len(grid.points) < len(points):
             from scipy.interpolate import CubicSpline
 
             return Spread(*(CubicSpline(grid.points, values, axis=-1)(points) for values in compute(grid.points)))

@@ -37,6 +37,10 @@ class Outliers:
         kept[self.aside] = False
         return kept
 
+    @cached_property
+    def rest(self) -> Series:
+        return self.series.only(self.kept)
+
     def sentence(self) -> str:
         return f"Set aside {named_rows(self.series.rows[self.aside])}."
 
