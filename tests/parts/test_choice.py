@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -255,3 +256,27 @@ def test_a_steep_line_in_bins_has_no_outliers_at_its_ends():
     rng = np.random.default_rng(0)
     x = rng.random(20_000)
     assert set(sb.fit(x, 5000 * x + rng.normal(size=len(x))).model) <= {"trend"}
+
+
+def test_humps_are_not_tried_as_a_season(monkeypatch):
+    """Their spectrum has a peak at a few cycles, and each trial costs more than the plain fit."""
+    monkeypatch.setattr("smoothbands.model.parts.season.Season.apply", None)
+    x = (rng := np.random.default_rng(0)).random(10_000)
+    y = 2.6 * np.exp(-(((x - 0.3) / 0.13) ** 2)) + 1.6 * np.exp(-(((x - 0.72) / 0.09) ** 2))
+    assert sb.fit(x, y + rng.normal(0, 0.5, len(x))).period is None
+
+
+def test_a_few_sharp_cycles_are_a_season():
+    x = (rng := np.random.default_rng(0)).random(300)
+    fit = sb.fit(x, 2 * np.exp(3 * np.cos(2 * np.pi * 4.8 * x) - 3) + 4 * np.sin(7 * x) + rng.normal(0, 0.3, 300))
+    assert fit.period.median == pytest.approx(1 / 4.8, rel=0.02)
+
+
+def test_setting_rows_aside_keeps_memory_under_200_bytes_a_row():
+    x = np.sort((rng := np.random.default_rng(0)).random(10**6))
+    y = np.sin(8 * x) + rng.normal(0, 0.5, len(x)) * np.where(rng.random(len(x)) < 0.05, 10, 1)
+    sb.fit(x[::100], y[::100])  # Compiling takes memory too.
+    tracemalloc.start()
+    fit, peak = sb.fit(x, y), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "outliers" in fit.model and peak < 200 * len(x)
