@@ -107,7 +107,7 @@ def stan_model(name):
         import cmdstanpy
 
         cmdstanpy.cmdstan_path()
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         raise Unavailable("CmdStan was not found; set CMDSTAN") from None
     cmdstanpy.disable_logging()
     built = Path(tempfile.gettempdir(), "smoothbands-stan")

@@ -1,10 +1,12 @@
 """Every example in the manual runs, and prints what the manual says that it prints."""
 
 import doctest
+import inspect
 import re
 import shlex
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import pandas as pd
 import pytest
 import stand_ins
 
+import smoothbands as sb
 from smoothbands import fitting
 from smoothbands.densities import estimate as densities
 from smoothbands.model import priors
@@ -22,6 +25,9 @@ READS = re.compile(r'(?:read_table\("|smoothbands (?:fit|density|sizer) )(\w+\.c
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(page.read_text("utf-8"))
 ]
+
+
+needs_pygam = pytest.mark.skipif(not find_spec("pygam"), reason="pyGAM has no build for this Python")
 
 
 def files_read_by(page):
@@ -64,6 +70,13 @@ def test_docstrings(module):
     assert attempted and not failed
 
 
+def test_editors_can_read_every_public_signature():
+    public = [getattr(sb, name) for name in sb.__all__]
+    members = [member for kind in filter(inspect.isclass, public) for _, member in inspect.getmembers(kind)]
+    signatures = [str(inspect.signature(function)) for function in filter(inspect.isfunction, public + members)]
+    assert any("Axes" in signature for signature in signatures)
+
+
 def run_example(name, *arguments, folder):
     script = [sys.executable, ROOT / "examples" / f"{name}.py", *arguments]
     return subprocess.run(script, cwd=folder, check=True, capture_output=True, text=True).stdout
@@ -75,12 +88,14 @@ def test_nile(tmp_path):
     assert (tmp_path / "nile.png").exists()
 
 
+@needs_pygam
 def test_paper_figures(shared, tmp_path):
     output = run_example("paper_figures", shared("data/clean"), folder=tmp_path)
     assert "too rough" in output and "fits the data too poorly" in output and "35 optima" in output
     assert len(list(tmp_path.glob("figure?.png"))) == 4
 
 
+@needs_pygam
 def test_paper_figures_on_simulated_files(tmp_path):
     for name in ("agn_digitised.csv", "fossil.csv"):
         stand_ins.write(tmp_path / name)

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from contextvars import ContextVar
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.int64]
 
 
 class InputError(ValueError):

@@ -88,7 +88,7 @@ def test_sklearn_pipeline(wave, wave_fit):
 def test_arviz(wave, kernel):
     fit = sb.fit(*wave, kernel=kernel)
     draws = posterior(fit, draws=1000, at=[2, 12])
-    data = arviz.from_dict(draws) if arviz.__version__ < "1" else arviz.from_dict({"posterior": draws})
+    data = arviz.from_dict({"posterior": draws})
     assert data.posterior["curve"].shape == (4, 1000, 2) and float(arviz.rhat(data)["length_scale"]) < 1.01
     for name in ("length_scale", "signal_sd", "noise_sd"):
         assert_allclose(

@@ -110,7 +110,7 @@ def test_the_command_on_each_kind_of_input(command, frame, features, tmp_path, s
         out = tmp_path / f"out.{suffix}"
         result = command("survey", tmp_path / source, *by, "--out", out, "--contact-sheet", tmp_path / "sheet.png")
         assert "5 curves" in result.stdout and "1 could not be fitted" in result.stdout
-        table = pd.read_csv(out, float_precision="round_trip") if suffix == "csv" else pd.read_parquet(out)
+        table = pd.read_csv(out) if suffix == "csv" else pd.read_parquet(out)
         numbers = features.columns[1:].difference(["parts", "checks", "error"])
         assert_allclose(table[numbers].astype(float), features[numbers][:5].astype(float), rtol=0)
         assert table["parts"].dropna().tolist() == features["parts"][:5].dropna().tolist()
@@ -161,7 +161,7 @@ def test_a_progress_file_of_format_1_finishes_under_the_plain_model(command, tmp
     arguments = ["survey", path, "--by", "id", "--jobs", 1, "--out"]
     command(*arguments, tmp_path / "plain.csv", "--model", "plain")
     command(*arguments, tmp_path / "auto.csv")
-    expected = pd.read_csv(tmp_path / "plain.csv", float_precision="round_trip")
+    expected = pd.read_csv(tmp_path / "plain.csv")
     assert not expected.equals(pd.read_csv(tmp_path / "auto.csv"))
     expected = expected.drop(columns=expected.loc[:, "parts":"lowest_height"].columns)
 

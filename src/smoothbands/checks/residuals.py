@@ -84,7 +84,7 @@ def autocorrelation(posterior: Posterior, residuals: Floats, edf: float) -> Chec
         else "are more alike than smoothing should leave them"
     )
     return Check(
-        "autocorrelation", fired, correlation,
+        "autocorrelation", bool(fired), correlation,
         f"Neighbouring residuals {size}, so there is finer structure or correlated noise, and the bands are too sure "
         f"of themselves.{advice}",
         f"correlation of neighbouring residuals; fires above {most:.2f}",
@@ -123,7 +123,7 @@ def dispersion(posterior: Posterior, residuals: Floats) -> Check:
     ratio, error = squares.mean(), max(squares.std(), math.sqrt(2)) / math.sqrt(len(squares))
     most = max(_LEAST_DISPERSION, 1 + _critical(posterior) * error)
     return Check(
-        "overdispersion", ratio > most, ratio,
+        "overdispersion", bool(ratio > most), ratio,
         f"The counts vary {number_text(ratio, 2)} times as much as this family allows, so the curve is too rough and "
         f"its bands too narrow.{_advice(posterior, 'overdispersion')}",
         f"variance over the family's; fires above {most:.2f}",

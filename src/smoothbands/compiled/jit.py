@@ -6,12 +6,10 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol
 
 import numba
 from numba.core.caching import FunctionCache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @cache
@@ -44,8 +42,12 @@ class _Cache(FunctionCache):
             super().save_overload(signature, result)
 
 
-def _compiler(**options: Any) -> Callable[[Function], Function]:
-    def compile_lazily(function: Function) -> Function:
+class _Compiler(Protocol):
+    def __call__[Function: Callable[..., Any]](self, function: Function) -> Function: ...
+
+
+def _compiler(**options: Any) -> _Compiler:
+    def compile_lazily(function: Any) -> Any:
         dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError):  # Numba found no writable folder, beside the package or in the user's cache.
             dispatcher._cache = _Cache(function)

@@ -30,7 +30,7 @@ class Covariates:
     removed: Floats
     values: Floats
 
-    def only(self, rows: Any) -> "Covariates":
+    def only(self, rows: Any) -> Covariates:
         return replace(self, values=self.values[:, rows])
 
     def standardised(self, raw: Floats) -> Floats:

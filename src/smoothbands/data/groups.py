@@ -40,7 +40,7 @@ class Groups:
         return np.repeat(values, self.counts.astype(np.int64))
 
     @cached_property
-    def ruler(self) -> "Ruler":
+    def ruler(self) -> Ruler:
         ranks = np.cumsum(self.distinct) - self.distinct / 2
         even = np.linspace(0, 1, min(_RANK_KNOTS, len(self.x)))
         knots = np.interp(ranks[0] + (ranks[-1] - ranks[0]) * even, ranks, self.x)

@@ -73,5 +73,5 @@ def check_cycle(cyclic: Any) -> Any:
 def generator(rng: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(_DEFAULT_SEED if rng is None else rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"rng is {rng!r}. Give a NumPy Generator, or a seed that is a whole number from 0.") from None

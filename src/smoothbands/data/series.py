@@ -28,7 +28,7 @@ class Dropped(NamedTuple):
     x: Floats
     covariates: Floats  # standardised; it has no rows if there are none
 
-    def joined(self, other: "Dropped | None") -> "Dropped":
+    def joined(self, other: Dropped | None) -> Dropped:
         return self if other is None else Dropped._make(map(np.hstack, zip(self, other, strict=True)))
 
 
@@ -96,7 +96,7 @@ class Series:
         return spread if spread >= 1e-8 * self.sd else self.sd
 
     @cached_property
-    def informative(self) -> "Series":
+    def informative(self) -> Series:
         """Without the rows whose stated errors dwarf both the usual ones and the spread of y. They say nothing."""
         if self.extra is None or self.extra.max() <= (usual := _DWARFS * median(self.extra)):
             return self
@@ -129,7 +129,7 @@ class Series:
         result[self.rows] = values
         return result
 
-    def only(self, rows: Any) -> "Series":
+    def only(self, rows: Any) -> Series:
         """These rows alone, on the same axis."""
         x, extra = self.x[rows], None if self.extra is None else self.extra[rows]
         sides = None if self.sides is None else self.sides[rows]
@@ -139,7 +139,7 @@ class Series:
         )  # fmt: skip
 
     @cached_property
-    def for_solver(self) -> "Series":
+    def for_solver(self) -> Series:
         """Tied rows are pooled, unless their covariates keep them apart."""
         return self if self.covariates is None else replace(self, starts=None)
 
@@ -148,7 +148,7 @@ class Series:
         """The covariates' values."""
         return np.empty((0, self.n)) if self.covariates is None else self.covariates.values
 
-    def totalled(self, bins: int) -> "Series":
+    def totalled(self, bins: int) -> Series:
         """y and its sizes, added up in about so many bins: half by x and half by rank."""
         x, sizes = self.distinct_x, np.ones(self.n) if self.extra is None else self.extra
         firsts = np.unique((np.linspace(0, 1, len(x)) + x).searchsorted(np.linspace(0, 2, bins + 1)[:-1]))
@@ -156,7 +156,7 @@ class Series:
         y, totals, moments = (np.add.reduceat(values, starts) for values in (self.y, sizes, sizes * self.x))
         return replace(self, x=moments / totals, y=y, extra=totals, rows=self.rows[starts], starts=None)
 
-    def middle(self, count: int) -> "Series":
+    def middle(self, count: int) -> Series:
         """The rows at about so many distinct x in the middle of the record, on an axis of their own."""
         skipped = (len(self.distinct_x) - count) // 2
         low, high = self.distinct_x[[skipped, -1 - skipped]]
@@ -164,7 +164,7 @@ class Series:
         axis = replace(self.axis, start=self.axis.values(low), span=self.axis.span * (high - low), cyclic=False)
         return replace(rows, axis=axis, x=(rows.x - low) / (high - low))
 
-    def without_exact_repeats(self) -> "Series":
+    def without_exact_repeats(self) -> Series:
         """If every tie agrees in y, keep one row of each: they would otherwise prove that there is no noise."""
         if self.starts is None or self.sides is not None or np.any(self.y != self.repeat_ties(self.y[self.starts])):
             return self

@@ -54,7 +54,7 @@ def table_text(columns: dict[str, Any], whole: bool = False) -> str:
     )
     cells = [[name, *_column_text(values[rows])] for name, values in columns.items()]
     widths = [max(map(len, column)) for column in cells]
-    lines = ["  ".join(map(str.rjust, row, widths)) for row in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.rjust, row, widths, strict=True)) for row in zip(*cells, strict=True)]
     if len(rows) < count:
         lines.insert(1 + _ROWS_AT_EACH_END, "...".rjust(widths[0]))
     return "\n".join(lines)

@@ -90,7 +90,7 @@ class Sample:
     @cached_property
     def is_uneven(self) -> bool:
         """Whether long tails or a pile of values call for a smoothness that changes."""
-        piled = self.counts(self.edges(_PILE_BINS)).max() > _PILE * len(self.values)
+        piled = bool(self.counts(self.edges(_PILE_BINS)).max() > _PILE * len(self.values))
         return self.atom is None and (isinstance(self.domain, WarpedAxis) or (piled and self.rounding is None))
 
     @property

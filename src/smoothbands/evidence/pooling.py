@@ -26,7 +26,7 @@ class Pooled:
     stand_in: StandIn | None  # for a family that is not Gaussian
 
     @classmethod
-    def of(cls, model: Model, most: int, stand_in: StandIn | None = None) -> "Pooled":
+    def of(cls, model: Model, most: int, stand_in: StandIn | None = None) -> Pooled:
         series, jitter = model.series, model.noise == "jitter"
         # Bins do not move when rows are set aside, or evidences would differ for that reason alone.
         starts = group_starts(series, bin_edges(model.all_rows, most), not jitter or model.all_rows.n > 2 * most)

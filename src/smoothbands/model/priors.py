@@ -61,11 +61,11 @@ class LogPrior(NamedTuple):
     table: Floats
 
     @classmethod
-    def fixed(cls, log_value: float) -> "LogPrior":
+    def fixed(cls, log_value: float) -> LogPrior:
         return cls(log_value, log_value, np.zeros(2))
 
     @classmethod
-    def absent(cls) -> "LogPrior":
+    def absent(cls) -> LogPrior:
         """For a parameter that the others determine."""
         return cls(-5 * _REACH, 5 * _REACH, np.zeros(2))
 
@@ -89,19 +89,19 @@ class LogPrior(NamedTuple):
     def at_each(self, log_values: Floats) -> Floats:
         return np.interp((log_values - self.low) / self.step, np.arange(len(self.table)), self.table)
 
-    def tapered(self, size: float) -> "LogPrior":
+    def tapered(self, size: float) -> LogPrior:
         """This prior times exp(-(parameter / size)^2 / 2)."""
         squares = np.exp(2 * np.linspace(self.low, self.high, len(self.table)))
         return _normalised(self.low, self.high, self.table - np.minimum(squares / (2 * size**2), 1e7))
 
-    def above(self, least: float) -> "LogPrior":
+    def above(self, least: float) -> LogPrior:
         """This prior without its mass below `least`, unless that is all of it."""
         if not self.low < (low := math.log(least)) < self.high - 1e-6:
             return self
         first = min(math.ceil((low - self.low) / self.step), len(self.table) - 2)
         return _normalised(self.low + first * self.step, self.high, self.table[first:])
 
-    def scaled_by(self, factor: float) -> "LogPrior":
+    def scaled_by(self, factor: float) -> LogPrior:
         return LogPrior(self.low + math.log(factor), self.high + math.log(factor), self.table)
 
 

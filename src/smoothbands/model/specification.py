@@ -83,7 +83,7 @@ class Model:
             return independent + (self.typical_variance if stated is None else stated), independent * odds
         return independent, independent * odds
 
-    def without_curve(self, *, signal: bool, keep: str | None = None) -> "Model":
+    def without_curve(self, *, signal: bool, keep: str | None = None) -> Model:
         """With the process a constant or, without a `signal`, absent; and of the curve's parts, only `keep`."""
         parts = tuple(part for part in self.parts if not part.of_curve or part.name == keep)
         flat = replace(self, parts=parts, length_prior=LogPrior.fixed(_INFINITE_LENGTH))
@@ -124,13 +124,13 @@ class Model:
         binned = self.series.x[0] > 0  # Among counts, only a density's bins start inside the axis.
         return self.series.y_label if binned else self.family.curve_label(self.series)
 
-    def with_mean(self, mean: Any) -> "Model":
+    def with_mean(self, mean: Any) -> Model:
         return replace(self, mean=_read_mean(mean, self.series, self.kernel, self.family))
 
-    def with_parts(self, parts: Iterable[Part]) -> "Model":
+    def with_parts(self, parts: Iterable[Part]) -> Model:
         return replace(self, parts=tuple(sorted(parts, key=lambda part: [*PARTS, part.name].index(part.name))))
 
-    def setting_aside(self, outliers: Outliers | None) -> "Model":
+    def setting_aside(self, outliers: Outliers | None) -> Model:
         """The priors take their scales from the rows that are left."""
         rest = self.all_rows if outliers is None else outliers.rest
         return replace(specify(rest, self.family, self.stated), kernel=self.kernel, parts=self.parts, outliers=outliers)
@@ -143,7 +143,7 @@ class Model:
         shifted = tabulate("length_scale", None, scale * factor, 1.0)
         return shifted.above(math.exp(prior.low)) if prior.is_bounded else shifted
 
-    def no_finer_than_the_data(self) -> "Model":
+    def no_finer_than_the_data(self) -> Model:
         """At lengths below the spacing of x the process would be a second noise, and would spike at each x."""
         if not _is_usual(
             self.stated.priors.length_scale, self.kernel.prior_length * self.series.axis.span, self.series

@@ -35,7 +35,7 @@ class Stated:
     never: tuple[str, ...] = ()  # parts that may not be added
     family_was_chosen: bool = False
 
-    def on(self, series: Series) -> "Stated":
+    def on(self, series: Series) -> Stated:
         period, axis = self.period, series.axis
         if isinstance(period, str):
             if axis.clock is None:

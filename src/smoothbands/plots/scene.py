@@ -68,7 +68,7 @@ class Scene:
     colour: Any = None  # for every layer
     name: str | None = None
 
-    def with_layers(self, *layers: Layer) -> "Scene":
+    def with_layers(self, *layers: Layer) -> Scene:
         return replace(self, layers=(*self.layers, *layers))
 
     @property

@@ -37,7 +37,7 @@ class Curves(RandomCurve):
         self.part, self.kernel = part, self.model.kernel
         self.label, self.y_unit = self.model.curve_label, self.model.series.y_unit
 
-    def of(self, part: Any) -> "Curves":
+    def of(self, part: Any) -> Curves:
         if part is None:
             return self
         if self.model.has(Season.name):
@@ -138,7 +138,7 @@ class Curves(RandomCurve):
         return Spread(*(np.tensordot(shares, field, 1) for field in zip(*spreads, strict=True)))
 
     @cached_property
-    def rivals(self) -> list["Curves"]:
+    def rivals(self) -> list[Curves]:
         return [Curves(rival) for rival in rivals_of(self.posterior)]
 
     def _own_prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
@@ -171,7 +171,7 @@ class Curves(RandomCurve):
         return spread._replace(quantiles=spread.quantiles + np.outer(self._tail_shifts(levels), share * spread.sd))
 
     @cached_property
-    def _tail_shifts(self) -> "TailShifts | None":
+    def _tail_shifts(self) -> TailShifts | None:
         return TailShifts.of(self.posterior)
 
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:

@@ -39,7 +39,7 @@ class DifferenceCurve(RandomCurve):
             f"difference in {first.label}" if first.label == second.label else f"{first.label} - {second.label}"
         )
 
-    def of(self, part: Any) -> "DifferenceCurve":
+    def of(self, part: Any) -> DifferenceCurve:
         return self if part is None else DifferenceCurve(self.curves[0].of(part), self.curves[1].of(part))
 
     def grid(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:

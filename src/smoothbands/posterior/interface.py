@@ -101,11 +101,11 @@ class Posterior(ABC):
         """Those that a heavy-tailed family gives."""
 
     @abstractmethod
-    def with_prior(self, name: str, prior: LogPrior) -> "Posterior":
+    def with_prior(self, name: str, prior: LogPrior) -> Posterior:
         """The same model with one prior shifted."""
 
     @abstractmethod
-    def refitted(self, model: Model) -> "Posterior":
+    def refitted(self, model: Model) -> Posterior:
         """A similar model of the same rows."""
 
     @abstractmethod

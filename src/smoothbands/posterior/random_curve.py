@@ -30,7 +30,7 @@ class RandomCurve(ABC):
     y_unit: Any
 
     @abstractmethod
-    def of(self, part: Any) -> "RandomCurve":
+    def of(self, part: Any) -> RandomCurve:
         """The trend or the season, or with None the whole."""
 
     @abstractmethod

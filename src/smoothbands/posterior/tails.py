@@ -19,7 +19,7 @@ class TailShifts:
     scores: Floats  # in order
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "TailShifts | None":
+    def of(cls, posterior: Posterior) -> TailShifts | None:
         """None where the model's own shape stands: if the caller chose it, or if the plain model fits."""
         model = posterior.model
         if (

@@ -140,7 +140,7 @@ def _of_results(results: list[Any], curves: RandomCurve) -> PlainDistribution:
         return DurationDistribution(axis.plain_length(results, "The function's result") / axis.span, axis)
     try:
         values = np.array(results, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The function gave {results[0]!r}. It must give a number, a date or a duration.") from None
     if not np.isfinite(values).all():
         raise InputError("The function gave an infinite value. Return NaN for a curve that has no such measure.")

@@ -3,14 +3,12 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from smoothbands.base import on_command_line
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def once_in_a_command(method: Method) -> Method:
+def once_in_a_command[Method: Callable[..., Any]](method: Method) -> Method:
     """Keep the method's results on the default grid. A program is given new ones, as it may change their arrays."""
     signature = inspect.signature(method)
 

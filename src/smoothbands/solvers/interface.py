@@ -45,7 +45,7 @@ class Evidence(NamedTuple):
     gram: Floats  # columns C^-1 columns', shape (k, k, lanes)
 
     @classmethod
-    def unpacked(cls, totals: Floats) -> "Evidence":
+    def unpacked(cls, totals: Floats) -> Evidence:
         """From the entries of the Gram matrix followed by the log-determinant, as compiled loops return them."""
         totals, count = totals.reshape(len(totals), -1), math.isqrt(len(totals) - 1)
         return cls(totals[-1], totals[:-1].reshape(count, count, -1))

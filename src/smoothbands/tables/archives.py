@@ -18,7 +18,7 @@ def sheet_as_text(content: bytes, sheet: str | None) -> str:
     calamine = optional_import("python_calamine", "excel")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     except calamine.CalamineError as error:
         raise InputError(
             f"it is not a workbook that can be opened ({error}). If it is a zip archive, unpack it."

@@ -59,7 +59,7 @@ class Reading(NamedTuple):
     kind: str  # "number", "date" (microseconds from 1970), "duration" (microseconds) or "text"
     problem: str | None = None  # why text could not be read as anything else
     note: str | None = None
-    nearest: "tuple[Reading, str] | None" = (
+    nearest: tuple[Reading, str] | None = (
         None  # with a problem: the reading that was meant, and the cells that it fails
     )
 

@@ -24,7 +24,7 @@ class Clock:
     scale: str | None = None  # that of an astropy Time
 
     @classmethod
-    def of(cls, times: Any, zone: tzinfo | None, from_pandas: bool) -> "Clock":
+    def of(cls, times: Any, zone: tzinfo | None, from_pandas: bool) -> Clock:
         known = times[~np.isnat(times)]
         if not len(known):
             return cls(np.zeros((), f"{times.dtype.char}8[us]")[()], zone, from_pandas)

@@ -21,16 +21,16 @@ class Sites(NamedTuple):
     noises: Floats
     ratios: Floats
 
-    def near(self, ratios: Floats) -> "Sites":
+    def near(self, ratios: Floats) -> Sites:
         return self.select(np.abs(np.log(ratios[:, None] / self.ratios)).argmin(axis=1))._replace(ratios=ratios)
 
-    def select(self, lanes: Integers) -> "Sites":
+    def select(self, lanes: Integers) -> Sites:
         return Sites(*(field.take(lanes, axis=-1) for field in self))
 
-    def replaced(self, lanes: Any, other: "Sites") -> "Sites":
+    def replaced(self, lanes: Any, other: Sites) -> Sites:
         return Sites(*(np.where(lanes, *pair) for pair in zip(other, self, strict=True)))
 
-    def with_noises(self, noises: Floats) -> "Sites":
+    def with_noises(self, noises: Floats) -> Sites:
         if noises is self.noises:
             return self
         factors = (self.noises / noises) ** 2

@@ -38,7 +38,7 @@ class StandIn(NamedTuple):
     centre: Floats  # that curve, on the same scale as the values
     counts: Floats | None = None  # how much of a row each is, as far as the size of the noise goes
 
-    def of_rows(self, outliers: Any, wanted: Any = None) -> "StandIn":
+    def of_rows(self, outliers: Any, wanted: Any = None) -> StandIn:
         """From the rows that `outliers` keeps to those that `wanted` does, or to all. Only limits need standing in."""
         arrays = [
             self.values,
@@ -62,7 +62,7 @@ class Family:
     df = math.inf
     dispersion = 0.0  # for counts: see `Counts.inflation`
 
-    def with_df(self, df: Any) -> "Family":
+    def with_df(self, df: Any) -> Family:
         raise InputError(f"df sets the weight of the tails, so it needs {option('family', 'student_t')}.")
 
     def checked(self, series: Series) -> Series:

@@ -26,7 +26,7 @@ class StudentT(ApproximatedFamily):
     df: float = 4.0
     name, code, log_concave = "student_t", STUDENT_T, False
 
-    def with_df(self, df: Any) -> "StudentT":
+    def with_df(self, df: Any) -> StudentT:
         if not isinstance(df, numbers.Real) or not _DF_RANGE[0] <= float(df) <= _DF_RANGE[1]:
             raise InputError(f"df is {df!r}. It must be a number from {_DF_RANGE[0]:g} to {_DF_RANGE[1]:g}.")
         return StudentT(float(df))

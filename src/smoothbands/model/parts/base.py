@@ -7,7 +7,7 @@ A part's parameters are scores, each with a standard normal prior. Arrays have a
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from smoothbands.model.kernels import Kernel
 if TYPE_CHECKING:
     from smoothbands.model.specification import Model
 
-Nodes: TypeAlias = dict[str, Floats]
+type Nodes = dict[str, Floats]
 """Values of the hyperparameters: length_scale, signal_sd and noise_sd in working units, and each part's scores."""
 
 
@@ -42,7 +42,7 @@ class Terms:
     columns: dict[str, Callable[[], Floats]] = field(default_factory=dict)
 
     @classmethod
-    def plain(cls, nodes: Nodes, kernel: Kernel, at: Floats, derivative: int) -> "Terms":
+    def plain(cls, nodes: Nodes, kernel: Kernel, at: Floats, derivative: int) -> Terms:
         x = at[:, None]
         return cls(nodes, kernel, derivative, [x, np.ones_like(x), np.zeros_like(x)] if derivative else [x])
 
@@ -56,7 +56,7 @@ class Terms:
 class Clues(NamedTuple):
     """What the best fit so far leaves, at each group of rows."""
 
-    model: "Model"
+    model: Model
     groups: Groups
     curve: Floats  # less any season
     sums: Floats  # of the rows' standardised leave-one-out residuals
@@ -68,7 +68,7 @@ class Clues(NamedTuple):
 class Found(NamedTuple):
     """What a part's sentence can draw on."""
 
-    model: "Model"
+    model: Model
     nodes: Nodes  # the most probable
     x: Floats
     terms: Terms  # at those x and nodes

@@ -67,7 +67,8 @@ class ChangingSmoothness(Part):
             corners = events[:, [0, 0, 1, 1]] + widths * np.array([-1.0, -0.5, 0.5, 1.0])
             finer = np.union1d(knots, np.interp(corners, index, groups.x))
             finer = finer[np.diff(finer, prepend=-1) > 1e-12]
-            heights = np.max([np.interp(np.interp(finer, groups.x, index), row, [0, 1, 1, 0]) for row in corners], 0)
+            ranks = np.interp(finer, groups.x, index)
+            heights: Floats = np.max([np.interp(ranks, row, [0, 1, 1, 0]) for row in corners], 0)
             others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
             yield cls(finer, centred(finer, *others, _EVENT * heights), 0, np.log(widths / len(index)).sum(), True)
 

@@ -24,7 +24,7 @@ _MOST_WANDER = 0.12  # the variance of the phase between segments, in square rad
 _MOST_BUNCHING, _ALIASED = 0.7, 0.95  # of the rows' phases; near 1 the frequency is that of the sampling
 
 
-def periodograms(clues: Clues) -> Iterator["Periodogram"]:
+def periodograms(clues: Clues) -> Iterator[Periodogram]:
     """Of the data, and then with more and more of the curve taken out, since a large curve masks a small season."""
     y, absorbed = clues.groups.y, _CYCLES_PER_EDF * clues.edf
     yield Periodogram(clues, y, band=(0, absorbed if clues.edf < _SMOOTH_EDF else math.inf))

@@ -59,7 +59,7 @@ class Located:
 
     def moved_to(
         self, model: Model, new: Sequence[Part] = (), afresh: bool = False, needed: float = -math.inf
-    ) -> "Located | None":
+    ) -> Located | None:
         """The modes of a similar model, which may have `new` parts."""
         pooled, ratio = self.composite.pooled, self.model.unit / model.unit
         if (
@@ -75,11 +75,11 @@ class Located:
         starts = [start | {part.name: part.starts() for part in new} for start in starts]
         return locate(Composite(model, pooled, self.composite.floor), starts, afresh, needed)
 
-    def repooled(self, most: int, afresh: bool) -> "Located | None":
+    def repooled(self, most: int, afresh: bool) -> Located | None:
         pooled = Pooled.of(self.model, most, self.composite.pooled.stand_in)
         return locate(Composite(self.model, pooled, self.composite.floor), self.peaks, afresh)
 
-    def reweighed(self) -> "Located":
+    def reweighed(self) -> Located:
         """If the family is not Gaussian, alternate between its stand-in rows and the modes until they agree."""
         located, fitted = self, np.zeros(0)
         for count in range(0 if self.composite.pooled.stand_in is None else _REWEIGHINGS):
@@ -95,7 +95,7 @@ class Located:
                 break
         return located
 
-    def standing_in(self, model: Model, fitted: Floats, afresh: bool = False) -> "Located | None":
+    def standing_in(self, model: Model, fitted: Floats, afresh: bool = False) -> Located | None:
         """The modes of the model when its rows are stood in for near the `fitted` curve."""
         assert isinstance(model.family, ApproximatedFamily)
         pooled = Pooled.of(model, self.composite.pooled.most, model.family.stand_in(model, *fitted))

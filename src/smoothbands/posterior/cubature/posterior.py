@@ -119,7 +119,7 @@ class CubaturePosterior(Posterior):
         other.model, other._weights = model, self._weights * ratios / (self._weights @ ratios)
         return other
 
-    def refitted(self, model: Model) -> "CubaturePosterior":
+    def refitted(self, model: Model) -> CubaturePosterior:
         return CubaturePosterior(required(self.located.moved_to(model, afresh=True)).reweighed())
 
     def null_evidence(self, model: Model) -> float:

@@ -137,14 +137,14 @@ class LatticePosterior(Posterior):
         squares = (model.response - curve_at_rows(model, self.likelihood, self.best)) ** 2 / self.best.noises[0] ** 2
         return model.family.weights(squares if model.weights is None else squares * model.weights)
 
-    def with_prior(self, name: str, prior: LogPrior) -> "LatticePosterior":
+    def with_prior(self, name: str, prior: LogPrior) -> LatticePosterior:
         """Unless that moves a hard limit, no new likelihood is computed."""
         model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
         near = np.flatnonzero(self._log_densities > self._log_densities.max() - _BEYOND_A_SHIFT)
         slices = self.slices[max(near[0] - 1, 0) : near[-1] + 2]
         return LatticePosterior(model, self.likelihood, self.floor, None if prior.is_bounded else slices)
 
-    def refitted(self, model: Model) -> "LatticePosterior":
+    def refitted(self, model: Model) -> LatticePosterior:
         from smoothbands.posterior.lattice.likelihoods import infer  # That module makes this class.
 
         return infer(model)

@@ -28,7 +28,7 @@ class Lattice(NamedTuple):
     height: float  # the peak of phi_j
 
     @classmethod
-    def of(cls, length: float, depth: float) -> "Lattice":
+    def of(cls, length: float, depth: float) -> Lattice:
         sharpness = math.pi**2 / (2 * depth)
         reach = math.sqrt(depth / sharpness)
         step, height = length * math.sqrt(sharpness), (2 / math.pi * sharpness) ** 0.25

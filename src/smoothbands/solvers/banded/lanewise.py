@@ -36,7 +36,7 @@ class LanewiseBandedSolver:
             parts.append((found.log_determinant + log_determinant, found.gram))
         return Evidence(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
-    def condition(self, at: Floats, positions: Floats) -> "_SideBySide":
+    def condition(self, at: Floats, positions: Floats) -> _SideBySide:
         conditionals, grams = [], []
         for lane, where in zip(self._lanes, positions.T, strict=True):
             system, lattice, placed, _ = _system(lane, np.ascontiguousarray(where))

@@ -51,12 +51,12 @@ class StateSpaceSolver:
     def evidence(self, length: float, ratios: Floats) -> Evidence:
         return self._filter(length, ratios, None)[0]
 
-    def condition(self, length: float, ratios: Floats, at: Floats) -> "MarkovConditional":
+    def condition(self, length: float, ratios: Floats, at: Floats) -> MarkovConditional:
         evidence, records = self._filter(length, ratios, at)
         smoother.link(records, len(at), (0,) * self._process.order)
         return MarkovConditional(self._process, length, records, at - self._points.x[0], self._lines, evidence)
 
-    def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, "MarkovConditional"]:
+    def smooth(self, length: float, ratios: Floats) -> tuple[Evidence, MarkovConditional]:
         conditional = self.condition(length, ratios, self._points.x)
         return conditional.evidence, conditional
 
@@ -88,7 +88,7 @@ class LanewiseStateSpaceSolver:
         nowhere = self._problem.x[:0], packed(self._problem.positions)[:0]
         return Evidence.unpacked(np.column_stack([totals for totals, _ in self._filter(*nowhere)]))
 
-    def condition(self, at: Floats, positions: Floats) -> "MarkovConditional":
+    def condition(self, at: Floats, positions: Floats) -> MarkovConditional:
         [(totals, records)], noise_states = self._filter(at, packed(positions)), int(self._problem.loadings is not None)
         smoother.link(records, len(at), (0,) * (self._process.order + noise_states))
         evidence = Evidence.unpacked(totals)
