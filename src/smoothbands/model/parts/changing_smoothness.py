@@ -68,7 +68,7 @@ class ChangingSmoothness(Part):
             finer = np.union1d(knots, np.interp(corners, index, groups.x))
             finer = finer[np.diff(finer, prepend=-1) > 1e-12]
             ranks = np.interp(finer, groups.x, index)
-            heights: Floats = np.max([np.interp(ranks, row, [0, 1, 1, 0]) for row in corners], 0)
+            heights = np.array([np.interp(ranks, row, [0, 1, 1, 0]) for row in corners]).max(axis=0)
             others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
             yield cls(finer, centred(finer, *others, _EVENT * heights), 0, np.log(widths / len(index)).sum(), True)
 
