@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.axis import number_text
+from smoothbands.data.axis import Axis, number_text
 from smoothbands.data.options import check_prominence, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
 from smoothbands.posterior.grids import Grid
@@ -186,23 +186,21 @@ def tally(counts: Integers, subject: str, grid: Grid, caveat: str = "") -> Count
 
 def slope_intervals(curves: RandomCurve, level: float, rng: Any) -> SlopeIntervals:
     curves.check_derivative(1, "Finding stretches of rise and fall")
-    starts, ends, directions, clauses = signed_stretches(
-        curves, 1, level, rng, {"increasing": "rises", "decreasing": "falls"}
-    )
+    points, verbs = curves.grid().points, {"increasing": "rises", "decreasing": "falls"}
+    lower, upper = simultaneous_spread(curves, points, 1, level, generator(rng), DRAWS).quantiles
+    starts, ends, directions, clauses = signed_stretches(curves.axis, points, lower, upper, verbs)
     verdict = f"the curve {clauses}" if clauses else "there is no stretch where the curve surely rises or falls"
     sentence = f"With {percent(level)} credibility overall, {verdict}."
     return SlopeIntervals(starts, ends, directions, float(level), sentence=sentence)
 
 
 def signed_stretches(
-    curves: RandomCurve, derivative: int, level: float, rng: Any, verbs: dict[str, str]
+    axis: Axis, points: Floats, lower: Floats, upper: Floats, verbs: dict[str, str]
 ) -> tuple[Any, Any, Any, str]:
-    """Where the simultaneous band excludes zero: the starts, the ends, the directions, and all those in words.
+    """Where a band excludes zero: the starts, the ends, the directions, and all those in words.
 
     `verbs` has the name and the verb of the positive direction, and then of the negative.
     """
-    axis, points = curves.axis, curves.grid().points
-    lower, upper = simultaneous_spread(curves, points, derivative, level, generator(rng), DRAWS).quantiles
     stretches = sorted(
         (start, end, direction)
         for margin, direction in zip((lower, -upper), verbs, strict=True)

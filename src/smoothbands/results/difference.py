@@ -29,7 +29,10 @@ class Difference(CurveAnswers):
     def intervals(self, *, level: float = 0.95, part: str | None = None, rng: Any = None) -> Stretches:
         """The stretches where the simultaneous band excludes zero: the first curve is "above" or "below" the second."""
         verbs = {"above": "is higher", "below": "is lower"}
-        starts, ends, directions, clauses = signed_stretches(self._curves.of(part), 0, level, rng, verbs)
+        axis, band = self._curves.axis, self.amplitude_band(level=level, simultaneous=True, part=part, rng=rng)
+        starts, ends, directions, clauses = signed_stretches(
+            axis, axis.scaled(band.x, "x"), band.lower, band.upper, verbs
+        )
         first, second = self._names
         verdict = f"{first} {clauses}, compared with {second}" if clauses else "no stretch shows a sure difference"
         sentence = f"With {percent(level)} credibility overall, {verdict}."
