@@ -25,19 +25,29 @@ def correlation(kernel, a, b, length, left=0, right=0):
 
 def conditional(kernel, x, y, variances, length, signal, at, derivative=0, powers=0):
     """The mean and covariance at `at`, with a flat prior on a polynomial of `powers` terms."""
-    factor = linalg.cho_factor(signal**2 * correlation(kernel, x, x, length) + np.diag(variances * np.ones(len(x))))
-    cross = signal**2 * correlation(kernel, at, x, length, derivative)
-    smoother = linalg.cho_solve(factor, cross.T).T
-    mean = smoother @ y
-    covariance = signal**2 * correlation(kernel, at, at, length, derivative, derivative) - smoother @ cross.T
-    if powers:
-        terms = [np.polynomial.Polynomial.basis(k, domain=(x.min(), x.max())) for k in range(powers)]
-        basis = np.transpose([term(x) for term in terms])
-        left = np.transpose([term.deriv(derivative)(at) for term in terms]) - smoother @ basis
-        inverse = np.linalg.inv(basis.T @ linalg.cho_solve(factor, basis))
-        mean = mean + left @ inverse @ basis.T @ linalg.cho_solve(factor, y)
-        covariance = covariance + left @ inverse @ left.T
-    return mean, covariance
+    return conditioner(kernel, x, y, length, at, derivative, powers)(variances, signal)
+
+
+def conditioner(kernel, x, y, length, at, derivative, powers):
+    """`conditional` at one length, as a function of the noise's variances and the signal's sd."""
+    among_rows, across = correlation(kernel, x, x, length), correlation(kernel, at, x, length, derivative)
+    among_points = correlation(kernel, at, at, length, derivative, derivative)
+    terms = [np.polynomial.Polynomial.basis(k, domain=(x.min(), x.max())) for k in range(powers)]
+    basis, basis_at = np.transpose([term(x) for term in terms]), np.transpose([t.deriv(derivative)(at) for t in terms])
+
+    def given(variances, signal):
+        factor = linalg.cho_factor(signal**2 * among_rows + np.diag(variances * np.ones(len(x))))
+        cross = signal**2 * across
+        smoother = linalg.cho_solve(factor, cross.T).T
+        mean, covariance = smoother @ y, signal**2 * among_points - smoother @ cross.T
+        if powers:
+            left = basis_at - smoother @ basis
+            inverse = np.linalg.inv(basis.T @ linalg.cho_solve(factor, basis))
+            mean = mean + left @ inverse @ basis.T @ linalg.cho_solve(factor, y)
+            covariance = covariance + left @ inverse @ left.T
+        return mean, covariance
+
+    return given
 
 
 def half_cauchy(scale):
@@ -135,11 +145,13 @@ def posterior(
 
 
 def curve_draws(x, y, hyperparameters, at, each, kernel="squared_exponential", derivative=0, powers=0):
-    rng, centre, draws = np.random.default_rng(1), np.median(y), []
-    for length, signal, noise in hyperparameters:
-        mean, covariance = conditional(kernel, x, y - centre, noise**2, length, signal, at, derivative, powers)
-        values, vectors = np.linalg.eigh(covariance)
-        draws.append(mean + rng.standard_normal((each, len(at))) @ (vectors * np.sqrt(np.maximum(values, 0))).T)
+    centre, draws = np.median(y), np.random.default_rng(1).standard_normal((len(hyperparameters), each, len(at)))
+    for length in np.unique(hyperparameters[:, 0]):  # They lie on a grid, so many share their matrices.
+        given = conditioner(kernel, x, y - centre, length, at, derivative, powers)
+        for k in np.flatnonzero(hyperparameters[:, 0] == length):
+            mean, covariance = given(hyperparameters[k, 2] ** 2, hyperparameters[k, 1])
+            values, vectors = np.linalg.eigh(covariance)
+            draws[k] = mean + draws[k] @ (vectors * np.sqrt(np.maximum(values, 0))).T
     return np.concatenate(draws) + (0 if derivative else centre)
 
 

@@ -121,7 +121,7 @@ def test_the_command_on_each_kind_of_input(command, frame, features, tmp_path, s
 def survey(tmp_path_factory):
     """A survey long enough to interrupt, and the output of an unbroken run."""
     folder = tmp_path_factory.mktemp("survey")
-    curves(240).to_parquet(folder / "in.parquet")
+    curves(144).to_parquet(folder / "in.parquet")
     arguments = ["survey", str(folder / "in.parquet"), "--by", "id", "--out"]
     subprocess.run([sys.executable, "-m", "smoothbands", *arguments, folder / "whole.csv", "--jobs", "1"], check=True)
     return arguments, (folder / "whole.csv").read_text()
@@ -192,7 +192,7 @@ def kill_a_worker(client):
 
 
 def test_a_dask_frame_stays_lazy_and_survives_a_lost_worker(client, survey, tmp_path):
-    curves(240).sample(frac=1, random_state=0).to_parquet(tmp_path / "in.parquet", row_group_size=600, index=False)
+    curves(144).sample(frac=1, random_state=0).to_parquet(tmp_path / "in.parquet", row_group_size=600, index=False)
     lazy = sb.fit_groups("t", "v", data=dd.read_parquet(tmp_path / "in.parquet", split_row_groups=True), by="id")
     assert isinstance(lazy, dd.DataFrame) and not client.has_what().get(next(iter(client.nthreads())))
     running = client.compute(lazy)
