@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,13 @@ def in_r(script, *arguments, **arrays):
             np.asarray(values, float).tofile(Path(folder, name))
         subprocess.run(["Rscript", HERE / "peers.R", folder, script, *map(str, arguments)], check=True)
         return np.fromfile(Path(folder, "result"))
+
+
+def installed(name):
+    try:
+        return import_module(name)
+    except ImportError:
+        raise Unavailable(f"{name} is not installed") from None
 
 
 def stan_model(name):

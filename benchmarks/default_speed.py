@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 
 import smoothbands as sb
-from benchmarks.common import Unavailable, duration, in_r, seconds, table
+from benchmarks.common import duration, in_r, installed, seconds, table
 from benchmarks.scenarios import EXPERTS, scenario
 
 SEEDS = range(6)
@@ -18,10 +18,7 @@ def ours(x, y):
 
 
 def by_gamfit(x, y):
-    try:
-        import gamfit
-    except ImportError:
-        raise Unavailable("gamfit is not installed") from None
+    gamfit = installed("gamfit")
     at = {"x": np.linspace(x.min(), x.max(), 400)}
     return seconds(lambda: gamfit.fit({"x": x, "y": y}, "y ~ s(x, k=40)").predict(at, interval=0.95), 0.2)
 

@@ -6,16 +6,13 @@ import emcee
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.common import Unavailable, duration, fit_plain, seconds, synthetic, table
+from benchmarks.common import duration, fit_plain, installed, seconds, synthetic, table
 
 START = np.log([0.1, 1.0, 0.3])
 
 
 def celerite_posterior(x, y):
-    try:
-        import celerite2
-    except ImportError:
-        raise Unavailable("celerite2 is not installed") from None
+    celerite2 = installed("celerite2")
     order = np.argsort(x)
     x, y, scales = x[order], (y - np.median(y))[order], np.array([0.25, y.std(), np.abs(np.diff(y[order])).std()])
 

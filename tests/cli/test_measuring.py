@@ -104,8 +104,9 @@ def test_a_saved_fit_writes_the_x_of_rows_whose_y_is_missing(command, frame):
     assert found["curve"].notna().all() and list(np.flatnonzero(found["residual"].isna())) == [7]
 
 
-def test_a_difference_draws_its_simultaneous_band_once(command, frame, monkeypatch):
+@pytest.mark.parametrize("band", [[], ["--band", "simultaneous"]])
+def test_a_difference_draws_its_simultaneous_band_once(command, frame, monkeypatch, band):
     calls, original = [], amplitude.Envelope
     monkeypatch.setattr(amplitude, "Envelope", lambda *arguments: calls.append(1) or original(*arguments))
-    command(*shlex.split("fit a.csv --by band --difference --json --plot d.png --curves d.csv --report d.html"))
+    command(*shlex.split("fit a.csv --by band --difference --json --plot d.png --curves d.csv --report d.html"), *band)
     assert len(calls) == 1

@@ -98,7 +98,7 @@ def _difference(given: Given, progress: Progress, fits: list[Any]) -> tuple[str,
             "summary": summary
         }
     if given["curves"]:
-        at = None if chosen is None else band.x
+        at = asking.chosen_points(difference, given)
         whole = difference.amplitude_band(at=at, simultaneous=True, derivative=band.derivative, **shared)
         own = [(f"curve of {name}", fit.predict(band.x, part=given["part"])) for name, fit in ((first, a), (second, b))]
         edges = [("simultaneous_lower", whole.lower), ("simultaneous_upper", whole.upper)]
