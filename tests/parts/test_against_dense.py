@@ -54,7 +54,7 @@ def covariances(fit, nodes, a, b):
     left, right = columns_of(model, nodes, a), columns_of(model, nodes, b)
     trend = signal**2 * dense.correlation(fit.kernel, first.positions[0][:, 0], second.positions[0][:, 0], length)
     share = first.correlated if model.noise in ("scaled", "known") else first.correlated / (1 + first.correlated)
-    sizes = np.outer(np.ravel(first.spread) * np.ones(len(a)), np.ravel(second.spread) * np.ones(len(b)))
+    sizes = np.outer(*(np.exp(np.ravel(t.log_spread)) * np.ones(len(at)) for t, at in ((first, a), (second, b))))
     noise = share * nodes["noise_sd"] ** 2 * sizes * np.exp(-np.abs(a[:, None] - b) / first.memory)
     return trend + left["trend"].T @ right["trend"], left["season"].T @ right["season"], noise
 
@@ -62,7 +62,7 @@ def covariances(fit, nodes, a, b):
 def independent_variances(fit, nodes):
     model = fit._model
     terms = fit._posterior.terms(nodes, model.series.x)
-    variance = np.ravel(nodes["noise_sd"] * terms.spread) ** 2 * np.ones(fit.n)
+    variance = np.ravel(nodes["noise_sd"] * np.exp(terms.log_spread)) ** 2 * np.ones(fit.n)
     if model.noise in ("scaled", "known"):
         return variance * model.errors**2 * np.mean(model.errors**-2)
     return variance / (1 + terms.correlated) + (model.errors**2 if model.noise == "jitter" else 0)

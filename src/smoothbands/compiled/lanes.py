@@ -15,11 +15,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 
 from smoothbands.base import Floats
+from smoothbands.compiled.jit import inlined
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _ROUNDER = 1.5 * 2**52 + 1023
 _INDEX = ir.IntType(32)
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
 
 
 class Lanes(types.Type):
@@ -158,8 +160,18 @@ sqrt = _elementwise("sqrt")
 @intrinsic
 def _shift_into_exponent(typing: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integers = ir.VectorType(ir.IntType(64), WIDTH)
-        return builder.bitcast(builder.shl(builder.bitcast(arguments[0], integers), integers([52] * WIDTH)), _VECTOR)
+        return builder.bitcast(builder.shl(builder.bitcast(arguments[0], _BITS), _BITS([52] * WIDTH)), _VECTOR)
+
+    return LANES(LANES), emit
+
+
+@intrinsic
+def _exponent(typing: Any, value: Any) -> Any:
+    """The power of two at or below a positive number, plus `_ROUNDER`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(arguments[0], _BITS), _BITS([52] * WIDTH))
+        return builder.bitcast(builder.or_(biased, builder.bitcast(_VECTOR([_ROUNDER - 1023] * WIDTH), _BITS)), _VECTOR)
 
     return LANES(LANES), emit
 
@@ -174,16 +186,36 @@ def _compiled_exp(value: Any) -> Any:
 
 
 def _exp_of_lanes(value: Any) -> Any:
-    """Up to 700, to a relative error of 1e-11. The C library would take the lanes one at a time."""
+    return exp_plus(value, 0.0)
+
+
+@inlined
+def exp_plus(value: Any, shift: float) -> Any:
+    """exp(value) + shift, for lanes up to 700, to a relative error of 1e-11 even if the shift is -1.
+
+    The C library would take the lanes one at a time.
+    """
     value = larger(value, -700.0)
     biased = value * (1 / math.log(2)) + _ROUNDER  # The sum's low bits now hold the power of two, with its bias.
     remainder = value - (biased - _ROUNDER) * math.log(2)
     # Even and odd terms apart: two short chains of dependent operations are quicker than one long one.
     square = remainder * remainder
-    even = 1.0 + square * (1 / 2 + square * (1 / 24 + square * (1 / 720 + square * (1 / 40320))))
+    even = 1 / 2 + square * (1 / 24 + square * (1 / 720 + square * (1 / 40320)))
     odd = 1.0 + square * (1 / 6 + square * (1 / 120 + square * (1 / 5040 + square * (1 / 362880))))
-    series = even + remainder * odd
-    return series * _shift_into_exponent(biased)
+    power = _shift_into_exponent(biased)
+    return (square * even + remainder * odd) * power + (power + shift)
+
+
+@inlined
+def quick_log(value: Any) -> Any:
+    """Of lanes between 1e-300 and 1e300, to 1e-14."""
+    biased = _exponent(value * math.sqrt(2))
+    power = _shift_into_exponent(biased)
+    ratio = (value - power) / (value + power)
+    square, total = ratio * ratio, value * 0.0
+    for k in range(8):
+        total = total * square + 2 / (15 - 2 * k)
+    return total * ratio + (biased - _ROUNDER) * math.log(2)
 
 
 # Determinants are kept as products, and moved into a sum of logarithms only when they near overflow.

@@ -6,6 +6,7 @@ Numba compiles `np.empty` and `np.zeros` afresh for each way of calling them. Th
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -13,6 +14,10 @@ from numba.extending import intrinsic
 from smoothbands.compiled.lanes import LANES, WIDTH, widen
 
 _CACHE_LINE = 64
+
+# Once glibc has freed so large a block, it keeps smaller ones for reuse. Until then it returns them to the system,
+# and a small fit spends a sixth of its time on getting them back. This one is never touched.
+np.empty(30_000_000, np.uint8)
 
 
 def _allocator(cleared: bool) -> Any:

@@ -9,8 +9,9 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.compiled.lanes import WIDTH
+from smoothbands.evidence.group_noise import GroupNoise, Weighed
 from smoothbands.evidence.interface import Latent, lanewise_solver
-from smoothbands.evidence.pooling import Pooled, shares_in_bins
+from smoothbands.evidence.pooling import Pooled
 from smoothbands.evidence.regression import Basis, WithColumns, WithoutColumns, eliminate
 from smoothbands.evidence.warped import Warped
 from smoothbands.model.kernels import KERNELS
@@ -32,19 +33,16 @@ class Composite:
         self.model, self.pooled, self.groups, self.floor = model, pooled, pooled.groups, floor
         self._cyclic = model.has(Cycle.name)
         self._designs = self._design(self.groups.x, 0)
-        self._squares = self.groups.squares + self.groups.counts * np.maximum(floor, pooled.least) ** 2
-        self._binned, self._correlated = self.groups.binned, model.has(Autocorrelation.name)
-        counts = None if pooled.stand_in is None else pooled.stand_in.counts
-        self._uncounted = None if counts is None else self.groups.total(1 - counts)
+        self.noise, self._correlated = GroupNoise(model, pooled, floor), model.has(Autocorrelation.name)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
 
     def log_likelihood(self, nodes: Nodes) -> Floats:
         def of_lanes(nodes: Nodes) -> Floats:
-            solver, within, inside = self._solver(nodes)
-            least = -math.inf if self.model.mean.covariates else 0.0  # They may explain some of what is `within`.
-            log_determinant, residual = eliminate(self._completed(solver.evidence(), inside), least)
-            return self.pooled.constant - (log_determinant + residual + within) / 2
+            solver, noise = self._solver(nodes)
+            least = -math.inf if self.model.mean.covariates else 0.0  # They may explain some scatter within groups.
+            log_determinant, residual = eliminate(self._completed(solver.evidence(), noise.inside), least)
+            return self.pooled.constant - (log_determinant + residual + noise.deviance) / 2
 
         return self._in_passes(of_lanes, nodes)
 
@@ -52,8 +50,8 @@ class Composite:
         """The flat columns, plus d log(determinant) / d log(the variance of all the rest of the curve)."""
 
         def log_determinant(nodes: Nodes) -> Floats:
-            solver, _, inside = self._solver(nodes, nodes["boost"])
-            return eliminate(self._completed(solver.evidence(), inside, nodes["boost"]))[0]
+            solver, noise = self._solver(nodes, nodes["boost"])
+            return eliminate(self._completed(solver.evidence(), noise.inside, nodes["boost"]))[0]
 
         count = len(nodes["noise_sd"])
         pairs = picked(nodes, np.arange(2 * count) // 2) | {"boost": np.tile(np.exp([_BOOST, -_BOOST]), count)}
@@ -66,14 +64,14 @@ class Composite:
     def condition(self, nodes: Nodes, at: Floats, part: str | None) -> Latent:
         terms_at = cache(lambda derivative: self.terms(nodes, at, derivative))
         terms, length = terms_at(0), nodes["length_scale"]
-        solver, _, inside = self._solver(nodes)
+        solver, noise = self._solver(nodes)
         conditional = solver.condition(at, terms.positions[0] / length)
         process: Any = Warped(conditional, terms_at, length, float(_is_in("process", part)))
         if part == WITH_NOISE and self._correlated:
             process = conditional.with_noise(
                 np.sqrt(self.model.noise_variances(terms, None)[1]) * np.ones((len(at), 1))
             )
-        gram = self._completed(Evidence(length, conditional.gram()), inside).gram
+        gram = self._completed(Evidence(length, conditional.gram()), noise.inside).gram
         if len(gram) == 1:
             return WithoutColumns(process)
 
@@ -133,7 +131,7 @@ class Composite:
         gram, flat = evidence.gram, 1 + self.model.mean.size
         if count := self.model.mean.covariates:
             mixing, gram = self._basis.mixing[:, -count:], gram.copy()
-            precisions = np.broadcast_to(1 / inside, (len(self.groups.x), gram.shape[-1]))
+            precisions = 1 / inside
             sums = mixing @ np.tensordot(precisions, self.groups.products, (0, 0))
             gram[1:flat, 0] += sums[..., 0].T
             gram[0, 1:flat] = gram[1:flat, 0]
@@ -143,51 +141,23 @@ class Composite:
         precisions = np.diag(np.arange(len(gram)) >= flat)[..., None] / boost
         return Evidence(evidence.log_determinant + (len(gram) - flat) * np.log(boost), gram + precisions)
 
-    def _solver(self, nodes: Nodes, boost: Any = 1.0) -> tuple[LanewiseSolver, Floats, Floats]:
-        """Also returns the deviance within the groups, and the variance there."""
+    def _solver(self, nodes: Nodes, boost: Any = 1.0) -> tuple[LanewiseSolver, Weighed]:
         groups, length = self.groups, nodes["length_scale"]
-        terms, shape = self._terms(nodes, groups.x, 0, self._designs), (len(groups.x), len(length))
-        independent, correlated = self.model.noise_variances(
-            terms, self.pooled.stated if self.model.noise == "jitter" else None
-        )
-        independent = inside = np.atleast_2d(independent)
-        precisions = 1 / independent
-        if self._binned and self._correlated:
-            correlated, within, inside = self._averaged(independent, correlated, terms.memory)
-        else:
-            within = _column_sums(groups.counts, np.log(independent)) + _column_sums(self._squares, precisions)
-        if self._uncounted is not None:
-            within = within - _column_sums(self._uncounted, np.log(independent))
-
+        terms = self._terms(nodes, groups.x, 0, self._designs)
+        noise = self.noise(terms, inside=bool(self.model.mean.covariates))
         blocks = self._columns(terms, self._basis.at_data[..., None], groups.x).values()
-        columns, filled = np.empty((1 + sum(map(len, blocks)), *shape)), 1
+        columns, filled = np.empty((1 + sum(map(len, blocks)), *noise.weights.shape)), 1
         columns[0] = groups.y[:, None]
         for block in blocks:
             columns[filled : filled + len(block)], filled = block, filled + len(block)
         ratios = nodes["signal_sd"] ** 2 * (boost if self._kernel.stationary else boost / length)
-        loadings = np.full(shape, np.sqrt(correlated)) if self._correlated else None
         problem = Lanewise(
-            groups.x, terms.positions[0] * (1 / length), groups.weights[:, None] * precisions, columns,
-            ratios * (_ABSENT if self._cyclic else 1.0), loadings, np.ones(len(length)) / terms.memory,
+            groups.x, terms.positions[0] * (1 / length), noise.weights, columns,
+            ratios * _ABSENT if self._cyclic else ratios, noise.loadings, np.ones(len(length)) / terms.memory,
         )  # fmt: skip
-        return lanewise_solver(self._kernel, problem), within, inside
-
-    def _averaged(self, independent: Floats, correlated: Floats, memory: Any) -> tuple[Floats, Floats, Floats]:
-        """A bin's mean keeps part of the correlated noise, and the rest adds to the deviance within the bin."""
-        groups = self.groups
-        per_row = (groups.weights / np.maximum(groups.counts - 1, 1))[:, None]
-        share_within, share_between = shares_in_bins(groups, memory)
-        inside = independent + correlated * share_within * per_row
-        within = (groups.counts - 1) @ np.log(inside) + self._squares @ (1 / inside)
-        within += _column_sums(np.ones(len(groups.x)), np.log(independent))
-        return correlated * share_between, within, inside
+        return lanewise_solver(self._kernel, problem), noise
 
 
 def _is_in(term: str, part: str | None) -> bool:
     """The trend is every term but the season."""
     return part in (None, WITH_NOISE) or (term == Season.name) == (part == Season.name)
-
-
-def _column_sums(weights: Floats, values: Floats) -> Any:
-    """Of values that have one row for each weight, or one for all."""
-    return (weights if len(values) > 1 else weights.sum(keepdims=True)) @ values

@@ -10,7 +10,6 @@ from smoothbands.base import Floats
 from smoothbands.compiled.threads import in_parts
 from smoothbands.evidence.composite import WITH_NOISE, Composite
 from smoothbands.evidence.interface import covariate_effects
-from smoothbands.evidence.pooling import shares_in_bins
 from smoothbands.model.parts.base import Nodes
 
 _LONGEST_STEP = 1.5  # on a link's scale; further than this from their centre, stand-in rows mislead
@@ -66,11 +65,12 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
     at = firsts = groups.x if groups.binned else rows.distinct_x
     latent, terms = composite.condition(nodes, at, WITH_NOISE), composite.terms(nodes, at)
     knots, curve = np.concatenate([[0], at, [1]]), np.zeros(len(at) + 2)
-    fixed, correlated = model.noise_variances(terms, np.zeros(1))
+    fixed = model.noise_variances(terms, np.zeros(1))[0]
     per_error = model.noise_variances(terms, np.ones(1))[0] - fixed
     if groups.binned:  # The curve changes within a bin, and so does some of the correlated noise.
         curve, firsts = composite.condition(nodes, knots, None).mean(0)[:, 0], model.series.x[groups.starts]
-        fixed = fixed + correlated * shares_in_bins(groups, terms.memory)[0]
+        noise, masses = composite.noise(terms, inside=True), groups.weights[:, None]
+        fixed = fixed + (noise.inside - masses / noise.weights) * (groups.counts[:, None] - 1) / masses
     fields = latent.mean(0) - curve[1:-1, None], latent.variance(0), fixed, per_error
     table = np.array([np.broadcast_to(field, (len(at), 1))[:, 0] for field in fields])
     bounds = np.concatenate([[0], rows.x.searchsorted(firsts[1:]), [rows.n]])

@@ -1,8 +1,7 @@
-"""A model's rows in groups, and the correlated noise as a bin of rows sees it."""
+"""A model's rows in groups."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ class Pooled:
 
     groups: Groups
     most: int  # bins
-    stated: Floats  # for jitter, each group's typical squared error; else unused
+    stated: Floats  # for jitter, each group's typical squared error; else 0
     constant: float  # the part of the log-likelihood that depends on no parameter
     least: Floats  # the noise sd that each group is taken to show
     stand_in: StandIn | None  # for a family that is not Gaussian
@@ -30,7 +29,7 @@ class Pooled:
         series, jitter = model.series, model.noise == "jitter"
         # Bins do not move when rows are set aside, or evidences would differ for that reason alone.
         starts = group_starts(series, bin_edges(model.all_rows, most), not jitter or model.all_rows.n > 2 * most)
-        weights, stated = model.weights, np.zeros(1)
+        weights, stated = model.weights, np.zeros(len(starts))
         if jitter and model.errors is not None:
             weights, stated = _with_jitter(model.errors, starts)
         constant = -(series.n - model.mean.size) * math.log(math.sqrt(2 * math.pi) * model.unit)
@@ -46,7 +45,7 @@ class Pooled:
         # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
         same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
         size = 0.0 if model.family.linked else _AMONG_EQUALS * series.informative.roughness / model.unit
-        return cls(groups, most, stated[:, None], constant, np.where(same[1:] & same[:-1], size, 0.0), stand_in)
+        return cls(groups, most, stated, constant, np.where(same[1:] & same[:-1], size, 0.0), stand_in)
 
 
 def _with_jitter(errors: Floats, starts: Integers) -> tuple[Floats, Floats]:
@@ -54,16 +53,3 @@ def _with_jitter(errors: Floats, starts: Integers) -> tuple[Floats, Floats]:
     weights, sizes = 1 / (errors**2 + typical_error(errors) ** 2), np.diff(starts, append=len(errors))
     totals = np.add.reduceat(weights, starts)
     return weights * np.repeat(sizes / totals, sizes), np.add.reduceat(weights * errors**2, starts) / totals
-
-
-def shares_in_bins(groups: Groups, memory: Any) -> tuple[Floats, Floats]:
-    """Of the correlated noise's variance: the share that is scatter about each bin's mean, and that to give the means.
-
-    The latter leaves the variance of long sums of rows unchanged.
-    """
-    distinct, step = groups.distinct[:, None], np.clip(groups.gaps[:, None] / -memory, -30, -1e-7)
-    over_step, over_bin = np.expm1(step), np.expm1(distinct * step)
-    scale = 1 / (distinct * over_step)
-    long_sum = (2 + over_step) * scale
-    within = 1 + long_sum - 2 * (1 + over_step) * over_bin * scale * scale
-    return np.maximum(within, 0) * (distinct > 1), long_sum * over_bin / (2 + over_bin)

@@ -21,6 +21,7 @@ from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
 from smoothbands.model.stated import NOISE_MODELS, NOISE_PARAMETER, Stated
 
 _ERROR_RANGE = (1e-5, 1e12)  # times the median error; a smaller one would use up the precision of a double
+_NOISE_FROM_ROWS = ("scaled", "known", "none")
 _INFINITE_LENGTH = 45.0  # a log length at which every kernel is a constant
 _NO_SIGNAL = -80.0  # a log ratio at which the process has no effect on any likelihood
 
@@ -68,20 +69,24 @@ class Model:
         """The squared stated error of a row of average weight."""
         return 0.0 if self.errors is None else typical_error(self.errors) ** 2
 
-    def noise_variances(self, terms: Terms, stated: Floats | None) -> tuple[Floats, Floats]:
-        """Of the independent and the correlated noise, in a row with this squared stated error, or a typical one.
+    def noise_levels(self, terms: Terms) -> tuple[Floats, Floats]:
+        """The variances of the independent and the correlated noise, before any spread or stated error.
 
         Scaled or known errors, or counts, give the independent noise. Any other is shared between the two.
         """
-        variance, odds = (terms.nodes["noise_sd"] * terms.spread) ** 2, terms.correlated
-        if self.noise in ("scaled", "known", "none"):
-            return variance * (
-                1.0 if stated is None or self.errors is None else stated / self.typical_variance
-            ), variance * odds
-        independent = variance / (1 + odds)
+        variance = terms.nodes["noise_sd"] ** 2
+        independent = variance if self.noise in _NOISE_FROM_ROWS else variance / (1 + terms.correlated)
+        return independent, independent * terms.correlated
+
+    def noise_variances(self, terms: Terms, stated: Floats | None) -> tuple[Floats, Floats]:
+        """The same two in a row with this squared stated error, or a typical one."""
+        factors, (independent, correlated) = np.exp(2 * terms.log_spread), self.noise_levels(terms)
+        independent, correlated = independent * factors, correlated * factors
         if self.noise == "jitter":
-            return independent + (self.typical_variance if stated is None else stated), independent * odds
-        return independent, independent * odds
+            return independent + (self.typical_variance if stated is None else stated), correlated
+        if stated is not None and self.errors is not None:
+            independent = independent * (stated / self.typical_variance)
+        return independent, correlated
 
     def without_curve(self, *, signal: bool, keep: str | None = None) -> Model:
         """With the process a constant or, without a `signal`, absent; and of the curve's parts, only `keep`."""

@@ -35,7 +35,7 @@ class Terms:
     derivative: int  # the one that the columns hold
     positions: list[Floats]  # where the process sees each point, and the derivatives of that
     extent: Floats | float = 1.0  # of the positions, over the range of x
-    spread: Floats | float = 1.0
+    log_spread: Floats | float = 0.0
     correlated: Floats | float = 0.0  # the variance of the correlated noise over that of the independent
     memory: Floats | float = 1.0  # the length over which it is correlated
     # By part, and made only when wanted. Their coefficients are standard normal.

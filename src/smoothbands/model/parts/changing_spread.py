@@ -54,10 +54,10 @@ class ChangingSpread(Part):
         return waves * self.sizes - self.centres
 
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
-        terms.spread = np.exp(design @ scores)
+        terms.log_spread = design @ scores
 
     def sentence(self, found: Found) -> str:
-        spread, place = np.ravel(found.terms.spread), found.model.series.axis.position_text
+        spread, place = np.exp(found.terms.log_spread).ravel(), found.model.series.axis.position_text
         return (
             f"The scatter changes along x: near {place(found.x[spread.argmax()], 1e-2)} it is "
             f"{number_text(spread.max() / spread.min(), 2)} times that near {place(found.x[spread.argmin()], 1e-2)}."

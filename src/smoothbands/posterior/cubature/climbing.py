@@ -13,6 +13,7 @@ _STEP = 2e-3  # rounding and the third derivative each then cost a curvature und
 _FLATTEST = 0.2  # no prior is much flatter than this where it has mass
 _LONGEST_MOVE = 2.5
 _SETTLED = 0.01  # in log density
+_CLOSE = 0.1  # a gain that also ends a climb, if it is what Newton's method promised
 _MOST_ROUNDS = 60
 _ALWAYS_FRESH = 9  # with more coordinates than this, the curvature is updated from gradients between rounds
 _DAMPINGS = np.array([0, 0, 0, 0, 0, 0, 0.3, 1, 3, 10, 30, 100, 300, 1e3, 1e4, 1e6])
@@ -50,28 +51,30 @@ def climb(
         else:
             before, (height, slope, _) = slope, _differences(function, point, False)
             precision = _updated(precision, move, before - slope)
-        if not np.isfinite(precision).all() or height < -1e299:
+        if not math.isfinite(precision.sum()) or height < -1e299:
             return None
         values, vectors = np.linalg.eigh(precision)
         concave, values = values[0] > 0, np.maximum(np.abs(values), _FLATTEST)
-        precision, pulls = (vectors * values) @ vectors.T, vectors.T @ slope
-        mode, promise = Mode(point, height, precision), float(pulls**2 @ (1 / values)) / 2
-        if count and concave and mode.log_mass + 3 * max(promise, gain) + 2 < needed:
+        precision, pulls = (vectors * values) @ vectors.T, slope @ vectors
+        promise, log_mass = float(pulls**2 @ (1 / values)) / 2, height - np.log(values / (2 * math.pi)).sum() / 2
+        if count > (0 if concave else 1) and log_mass + 3 * max(promise, gain) + 2 < needed:
             return None
-        gain = 0.0
-        if promise > _SETTLED:
+        if promise < _SETTLED:
+            gain = 0.0
+        else:
             moves = vectors @ (pulls[:, None] / (values[:, None] + _DAMPINGS))
             moves *= _STRETCHES / np.maximum(np.abs(moves).max(axis=0) / _LONGEST_MOVE, 1)
             heights = function(point[:, None] + moves)
-            move, gain = moves[:, heights.argmax()], float(heights.max()) - height
+            move, gain = moves[:, (best := heights.argmax())], float(heights[best]) - height
         if gain > 0:
-            point, mode = point + move, Mode(point + move, height + gain, precision)
+            point, height = point + move, height + gain
         if any(other.distances(point[:, None])[0] < 1 for other in known):
             return None
-        if gain < _SETTLED and fresh:
+        settled = gain < (_CLOSE if concave and abs(gain - promise) < promise / 4 else _SETTLED)
+        if settled and fresh:
             break
-        fresh = len(point) <= _ALWAYS_FRESH or gain < _SETTLED or count % 12 == 11
-    return mode
+        fresh = len(point) <= _ALWAYS_FRESH or settled or count % 12 == 11
+    return Mode(point, height, precision)
 
 
 @cache

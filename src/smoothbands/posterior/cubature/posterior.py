@@ -17,13 +17,13 @@ from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.climbing import Mode, climb
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located
-from smoothbands.posterior.cubature.sampling import Ridge, Sample, even_uniforms, sample, with_outposts
+from smoothbands.posterior.cubature.sampling import Ridge, Sample, even_uniforms, herd, sample, with_outposts
 from smoothbands.posterior.interface import Block, Posterior, Scaled
 from smoothbands.posterior.marginals import Marginal, weighted_marginal
 from smoothbands.posterior.mixtures import normal_quantiles
 
-_CURVE_NODES = 128
-_TRIALS = 4  # of the shapes, for each node that is kept
+_DRAW_NODES, _BAND_NODES = 128, 32
+_CORES, _TRIALS = 64, 4
 _LIGHTEST = 1e-6
 _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
 
@@ -50,19 +50,11 @@ class CubaturePosterior(Posterior):
 
     @cached_property
     def blocks(self) -> list[Block]:  # type: ignore[override]
-        picks = self._evenly(_CURVE_NODES)
-        points, shapes = self._points[:, picks], self._density.shapes
-        if shapes.any():
-            # The shapes are not quite normal, so of a few normal trials one is chosen by its importance.
-            uniforms = even_uniforms(int(shapes.sum()), 0, _TRIALS * _CURVE_NODES)
-            shocks = normal_quantiles(uniforms)
-            trials = self._shaken(np.tile(picks, _TRIALS), shocks)
-            logs = (self._density(trials) + np.sum(shocks**2, axis=0) / 2).reshape(_TRIALS, -1)
-            shares = np.exp(logs - np.logaddexp.reduce(logs)).cumsum(axis=0)
-            chosen = np.minimum(np.sum(shares < even_uniforms(1, 0, _CURVE_NODES), axis=0), _TRIALS - 1)
-            points = trials[:, chosen * _CURVE_NODES + np.arange(_CURVE_NODES)]
-        nodes = self._density.nodes(points)
-        return [Block(WIDTH / _CURVE_NODES, picked(nodes, slice(k, k + WIDTH))) for k in range(0, _CURVE_NODES, WIDTH)]
+        return self._herded(_DRAW_NODES)
+
+    @cached_property
+    def blocks_for_moments(self) -> list[Block]:
+        return self._herded(_BAND_NODES)
 
     @cached_property
     def high_edf(self) -> float:
@@ -125,6 +117,21 @@ class CubaturePosterior(Posterior):
     def null_evidence(self, model: Model) -> float:
         quick = replace(model, kernel=KERNELS["matern52"]) if model.kernel.order is None else model
         return self.refitted(quick).log_evidence
+
+    def _herded(self, count: int) -> list[Block]:
+        points, weights = self._candidates
+        nodes = self._density.nodes(points[:, herd(points, weights, count)])
+        return [Block(WIDTH / count, picked(nodes, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)]
+
+    @cached_property
+    def _candidates(self) -> tuple[Floats, Floats]:
+        """Weighted points whose shapes vary too. Those are not quite normal, so each core gets a few normal trials."""
+        if not (size := int(self._density.shapes.sum())):
+            return self._points[:, self._evenly(_DRAW_NODES)], np.full(_DRAW_NODES, 1 / _DRAW_NODES)
+        shocks = normal_quantiles(even_uniforms(size, 0, _TRIALS * _CORES))
+        trials = self._shaken(np.tile(self._evenly(_CORES), _TRIALS), shocks)
+        logs = (self._density(trials) + np.sum(shocks**2, axis=0) / 2).reshape(_TRIALS, -1)
+        return trials, np.exp(logs - np.logaddexp.reduce(logs)).ravel() / _CORES
 
     def _evenly(self, count: int) -> Integers:
         """Points of equal weight. Unlike a choice by cumulative weight, this is not upset by rounding."""

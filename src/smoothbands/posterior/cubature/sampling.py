@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from smoothbands.base import Floats, Integers
 from smoothbands.posterior.cubature.climbing import Mode, climb
 
-_ROUNDS = (256, 256, 512)
-_FURTHER_ROUNDS = 3  # of the last size, while the points are worth fewer than
-ENOUGH = 200
+_BLOCKS, _MOST_ROUNDS = 32, 5  # of 16 points, in each round
+ENOUGH = 250  # effective points, which put an end of a 95% interval within about 1% of its width
 _LOGISTIC_SCALE = 0.62  # gives 1.12 sds, and tails as heavy as the priors'
 _REGRESSION_REACH = 6.0  # in sds; the regression is not trusted further
 _MOST_OUTPOSTS, _OUTPOST_STEP, _FAINT_OUTPOST = 3, 3.0, 3.5
@@ -107,8 +106,8 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
     moments = [(ridge.core.point, 1.5 * np.linalg.inv(ridge.core.precision)) for ridge in ridges]
     proposals: list[_Proposal] = []
     cores, tickets, batches = np.empty((size, 0)), np.empty(0), []
-    for done, count in enumerate((*_ROUNDS, *_ROUNDS[-1:] * _FURTHER_ROUNDS), 1):
-        counts = 16 * np.maximum(np.round(count / 16 * np.sqrt(shares) / np.sqrt(shares).sum()), 1).astype(int)
+    for _ in range(_MOST_ROUNDS):
+        counts = 16 * np.maximum(np.round(_BLOCKS * np.sqrt(shares) / np.sqrt(shares).sum()), 1).astype(int)
         start = cores.shape[1]
         for pair, number in zip(moments, counts.tolist(), strict=True):
             proposals.append(_Proposal(*pair, number))
@@ -123,11 +122,25 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
         logs = heights - np.logaddexp.reduce([proposal.log_rate(cores) for proposal in proposals], axis=0)
         total = float(np.logaddexp.reduce(logs))
         found = Sample(points, heights, np.exp(logs - total), owners, total, tickets)
-        if done >= len(_ROUNDS) and found.worth >= ENOUGH:
+        if found.worth >= ENOUGH:
             break
         shares = np.bincount(owners, found.weights, len(ridges))
         moments = [_adapted(*pair, cores[:, owners == k], found.weights[owners == k]) for k, pair in enumerate(moments)]
     return found
+
+
+def herd(points: Floats, weights: Floats, count: int) -> list[int]:
+    """A few of the points that, equally weighted, stand for all. Each is the one that most cuts the energy distance."""
+    scores = points - (points @ weights)[:, None]
+    scores /= np.sqrt(scores**2 @ weights + 1e-18)[:, None]
+    products = scores.T @ scores
+    distances = np.sqrt(np.maximum(np.add.outer(products.diagonal(), products.diagonal()) - 2 * products, 0))
+    to_all = distances @ weights
+    excess, chosen = to_all.copy(), []
+    for _ in range(count):
+        chosen.append(int(excess.argmin()))
+        excess += to_all - distances[chosen[-1]]
+    return chosen
 
 
 def _definite(matrix: Any) -> Any:

@@ -19,6 +19,7 @@ from smoothbands.compiled.memory import allocate, load, registers, store, zeros
 
 _FORGOTTEN = 60.0  # after so long a step, exp(-t) t^2 is below 1e-22 and the state is a fresh stationary draw
 _SHORT, _MIDDLING = 0.01, 0.15  # below these steps, 7 and 12 terms of a series reach double precision; below 1, 24
+_MOST_CANCELLATION = 1e7  # the signal's variance times all the weight; rounding then moves a likelihood by under 1e-8
 TINY = 1e-140  # keeps a decaying covariance out of the subnormal numbers, which some processors handle very slowly
 
 
@@ -32,31 +33,26 @@ def _series(z: Any, start: int, terms: int) -> Any:
 
 
 @inlined
-def _transition(t: Any, decay: float, order: int, jump: Any, noise: Any) -> None:
-    """The usual stationary - A stationary A' cancels for nearly tied x. These series and recurrences do not."""
+def _transition(t: Any, decay: float, order: int, careful: bool, jump: Any, noise: Any) -> None:
+    """The upward recurrence is quick, but cancels for nearly tied x. The `careful` series does not."""
     top = 2 * order - 2
     t = clip(t, 0.0, _FORGOTTEN / decay)
     z = t * decay
-    short = not any_above(z, _SHORT)
-    shrink = _series(z * -1.0, 1, 7) if short else exp(z * -1.0)
+    shrink = exp(z * -1.0)
     edge, integrals = registers(t), registers(t)
     edge[0] = shrink * shrink
+    integrals[0] = 0.5 - 0.5 * edge[0]
     for k in range(top + 1):
-        edge[k + 1], integrals[k] = edge[k] * t, t
-    if any_above(2.0 - z, 0.99):
-        if any_above(z, _MIDDLING):
-            tail = _series(2 * smaller(z, 1.01), top + 2, 24)
-        else:
-            tail = _series(2 * z, top + 2, 7) if short else _series(2 * z, top + 2, 12)
-        integrals[top] = edge[top + 1] * tail * (1 / (top + 1))
-        for j in range(top):
+        edge[k + 1] = edge[k] * t
+        integrals[k + 1] = (k + 1) / 2 * integrals[k] - 0.5 * edge[k + 1]
+    if careful and any_above(2.0 - z, 0.99):
+        terms = 24 if any_above(z, _MIDDLING) else 12 if any_above(z, _SHORT) else 7
+        downward = edge[top + 1] * _series(2 * smaller(z, 1.01), top + 2, terms) * (1 / (top + 1))
+        long = clip((z - 1.0) * 1e300, 0.0, 1.0)  # Lanes may fall on both sides.
+        for j in range(top + 1):
             k = top - j
-            integrals[k - 1] = (2 * decay * integrals[k] + edge[k]) * (1 / k)
-    if any_above(z, 1.0):
-        long, upward = clip((z - 1.0) * 1e300, 0.0, 1.0), (1 - edge[0]) / 2  # Lanes may fall on both sides.
-        for k in range(top + 1):
-            integrals[k] = long * upward + (1 - long) * integrals[k]
-            upward = ((k + 1) * upward - edge[k + 1]) / 2
+            integrals[k] = long * integrals[k] + (1 - long) * downward
+            downward = (2 * decay * downward + edge[k]) * (1 / larger(k, 1))
     jump[0], jump[1], jump[2] = shrink, shrink * t, shrink * t * t / 2
     for i in range(order):
         for j in range(order):
@@ -65,9 +61,9 @@ def _transition(t: Any, decay: float, order: int, jump: Any, noise: Any) -> None
 
 
 @inlined
-def _advance(matrix: Any, jump: Any, order: int, size: int, across: int, along: int) -> None:
-    """Multiply by the transition matrix: from the left if `along` is `size`, by its transpose if `along` is 1."""
-    for line in range(size):
+def _advance(matrix: Any, jump: Any, order: int, size: int, lines: int, across: int, along: int) -> None:
+    """Multiply so many `lines` by the transition matrix: columns if `along` is `size`, and rows if it is 1."""
+    for line in range(lines):
         for i in range(size):
             total = matrix[line * across + i * along] * jump[0 if i < order else 3]
             for k in range(order):
@@ -107,8 +103,11 @@ def run_filter(
         store(means, vector + k, load(initial, k))
 
     intensity = load(intensities, block)
-    loading = zero = intensity * 0.0
-    covariance, anchor, cross = registers(zero), registers(zero), registers(zero)
+    loading = information = zero = intensity * 0.0
+    for i in range(n):
+        information += load(weights, i * blocks + block)
+    careful = outputs > 0 or decay == 0 or any_above(intensity * information, _MOST_CANCELLATION)
+    covariance, anchor, cross, state = registers(zero), registers(zero), registers(zero), registers(zero)
     seen, anchor_seen = registers(zero), registers(zero)  # each state's covariance with what a row observes
     previous, previous_position = -1e9, load(positions, block)
     jump, noise = registers(previous_position), registers(previous_position)
@@ -124,13 +123,13 @@ def run_filter(
             observed, point, position = False, load(at, j), load(at_positions, j)
         # The spline's line has a flat prior, so any proper start will do for it.
         step = (position - previous_position) * rate if event else position * 0.0 + (1 + decay * _FORGOTTEN)
-        _transition(step, decay, order, jump, noise)
+        _transition(step, decay, order, careful, jump, noise)
         if loadings is not None:
             jump[3] = exp(larger(load(forgetting, block) * (previous - point), -_FORGOTTEN))
         previous, previous_position = point, position
 
-        _advance(covariance, jump, order, size, 1, size)
-        _advance(covariance, jump, order, size, size, 1)
+        _advance(covariance, jump, order, size, size, 1, size)
+        _advance(covariance, jump, order, size, size, size, 1)
         for r in range(size):
             for c in range(size):
                 if r <= c < order:
@@ -139,25 +138,18 @@ def run_filter(
                     covariance[c * size + r] = covariance[r * size + c]
         if loadings is not None:
             covariance[square - 1] += 1 - jump[3] * jump[3]
-        for a in range(count):
-            for r in range(size):
-                total = load(means, vector + a * size + r) * jump[0 if r < order else 3]
-                for k in range(order):
-                    if k > r:
-                        total += load(means, vector + a * size + k) * jump[k - r]
-                store(means, vector + a * size + r, total)
         if outputs:
-            _advance(cross, jump, order, size, size, 1)
+            _advance(cross, jump, order, size, size, size, 1)
 
+        gain = reciprocal = zero
+        for r in range(size):
+            seen[r] = covariance[r]
         if observed:
-            for r in range(size):
-                seen[r], anchor_seen[r] = covariance[r], cross[r * size]
             variance = seen[0]
             if loadings is not None:
                 loading = load(loadings, i * blocks + block)
                 for r in range(size):
                     seen[r] += loading * covariance[last * size + r]
-                    anchor_seen[r] += loading * cross[r * size + last]
                 variance = seen[0] + loading * seen[last]
             weight = load(weights, i * blocks + block)
             pivot = 1.0 + weight * variance
@@ -167,33 +159,46 @@ def run_filter(
             if any_above(product, PRODUCT_LIMIT) or i == n - 1:
                 log_determinant += log(product)
                 product = zero + 1.0
-            for a in range(count):
-                innovation = load(columns, (a * n + i) * blocks + block) - load(means, vector + a * size)
-                if loadings is not None:
-                    innovation -= loading * load(means, vector + a * size + last)
-                store(means, 2 * vector + a, innovation)
-                pull = innovation * gain
-                for b in range(a + 1):
-                    store(totals, a * count + b, load(totals, a * count + b) + pull * load(means, 2 * vector + b))
-                for r in range(size):
-                    store(means, vector + a * size + r, load(means, vector + a * size + r) + pull * seen[r])
-                    if outputs:
-                        store(means, a * size + r, load(means, a * size + r) + pull * anchor_seen[r])
+
+        # Between rows the gain is 0, and the means only advance.
+        for a in range(count):
             for r in range(size):
+                state[r] = load(means, vector + a * size + r)
+            _advance(state, jump, order, size, 1, 0, 1)
+            innovation = load(columns, (a * n + smaller(i, n - 1)) * blocks + block) - state[0]
+            if loadings is not None:
+                innovation -= loading * state[last]
+            store(means, 2 * vector + a, innovation)
+            pull = innovation * gain
+            for r in range(size):
+                store(means, vector + a * size + r, state[r] + pull * seen[r])
+            for b in range(a + 1):
+                store(totals, a * count + b, load(totals, a * count + b) + pull * load(means, 2 * vector + b))
+
+        if observed and outputs:
+            for r in range(size):
+                anchor_seen[r] = cross[r * size]
+                if loadings is not None:
+                    anchor_seen[r] += loading * cross[r * size + last]
+            for r in range(size):
+                pull = anchor_seen[r] * gain
+                for a in range(count):
+                    store(means, a * size + r, load(means, a * size + r) + pull * load(means, 2 * vector + a))
+                for c in range(size):
+                    anchor[r * size + c] -= pull * anchor_seen[c]
+                    cross[r * size + c] += TINY - pull * seen[c]
+                cross[r * size] = anchor_seen[r] * reciprocal + TINY
+                if loadings is not None:
+                    cross[r * size] -= loading * cross[r * size + last]
+        if observed:
+            for r in range(1, size):
                 for c in range(1, size):
-                    if r:
-                        covariance[r * size + c] -= seen[r] * gain * seen[c]
-                    if outputs:
-                        cross[r * size + c] += TINY - anchor_seen[r] * gain * seen[c]
-                if outputs:
-                    for c in range(size):
-                        anchor[r * size + c] -= anchor_seen[r] * gain * anchor_seen[c]
+                    covariance[r * size + c] -= seen[r] * gain * seen[c]
             # f is what was observed less the correlated noise. Written so, its variance stays positive at low noise.
             for r in range(last, -1, -1):
-                covariance[r], cross[r * size] = seen[r] * reciprocal, anchor_seen[r] * reciprocal + TINY
+                covariance[r] = seen[r] * reciprocal
                 if loadings is not None:
                     covariance[r] -= loading * covariance[r * size + last]
-                    cross[r * size] -= loading * cross[r * size + last]
                 covariance[r * size] = covariance[r]
             i += 1
         elif outputs:
