@@ -10,6 +10,7 @@ from scipy import integrate, linalg, special
 from simulated import faulty
 
 import smoothbands as sb
+from smoothbands.data.groups import Binning
 from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.model.parts.waves import harmonics
 from smoothbands.posterior.choice.baseline import baseline
@@ -115,7 +116,7 @@ def test_left_out_residuals_are_those_of_leaving_each_row_out():
 def test_the_two_integrators_agree_where_both_apply(kernel, mean):
     x, y, _ = faulty("none", n=150)
     plain = sb.fit(x, y, kernel=kernel, mean=mean, model="plain")
-    other = sb.Fit(Curves(CubaturePosterior(baseline(plain._model, plain._posterior, 150))))
+    other = sb.Fit(Curves(CubaturePosterior(baseline(plain._model, plain._posterior, Binning(150)))))
     assert_allclose(other.log_evidence, plain.log_evidence, atol=0.05)
     for name in ("length_scale", "noise_sd", "edf"):
         assert_allclose(getattr(other, name).interval(0.9), getattr(plain, name).interval(0.9), rtol=0.06)
@@ -203,6 +204,11 @@ def test_bins_give_nearly_what_every_row_does(fault, monkeypatch):
     monkeypatch.setattr("smoothbands.posterior.choice.baseline.NARROW_BINS", 8000)
     monkeypatch.setattr("smoothbands.posterior.choice.long_records.WIDE_BINS", 8000)
     whole = sb.fit(x, y, model=[fault])
+    if fault == "changing_smoothness":
+        # This warp has two modes that tie, with its step at one knot or the next. The rows must judge the same one.
+        same = binned._posterior.located.repooled(Binning(8000), afresh=False)
+        assert same.modes[0].height > whole._posterior.located.modes[0].height - 0.2
+        whole = sb.Fit(Curves(CubaturePosterior(same)))
     assert binned._posterior.located.composite.groups.binned and not whole._posterior.located.composite.groups.binned
     ours, theirs = (fit.amplitude_band(at=x[::50]) for fit in (binned, whole))
     assert np.max(np.abs(ours.mean - theirs.mean) / theirs.sd) < 0.25

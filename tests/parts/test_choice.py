@@ -11,7 +11,7 @@ from shorthand import fit_plain
 from simulated import WILD, autoregressive, coverage, faulty
 
 import smoothbands as sb
-from smoothbands.posterior.choice.clues import leaves_no_clue
+from smoothbands.posterior.choice.clues import suggested_parts
 
 FAULTS = ("autocorrelation", "changing_spread", "outliers", "changing_smoothness", "trend", "season")
 
@@ -244,10 +244,10 @@ def test_a_fit_that_leaves_no_clue_is_what_the_search_would_keep(monkeypatch):
         rng = np.random.default_rng(seed)
         x = rng.random(200)
         y = np.sin((4 + seed) * x) + rng.normal(0, 0.4, 200)
-        if leaves_no_clue(sb.fit(x, y, model="plain")._posterior):
+        if suggested_parts(sb.fit(x, y, model="plain")._posterior) == []:
             skipped += 1
             with monkeypatch.context() as patch:
-                patch.setattr("smoothbands.posterior.choice.best.leaves_no_clue", lambda plain: False)
+                patch.setattr("smoothbands.posterior.choice.best.suggested_parts", lambda plain: None)
                 assert sb.fit(x, y).model == ()
     assert skipped >= 4
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
 from smoothbands.data.series import Series
@@ -39,6 +40,18 @@ class Groups:
     def to_rows(self, values: Floats) -> Floats:
         return np.repeat(values, self.counts.astype(np.int64))
 
+    def evenly_pooled(self) -> tuple[Floats, Floats]:
+        """x and y, with any stretch that was left apart now in bins like those beside it."""
+        middles = np.cumsum(self.distinct) - (self.distinct + self.distinct.sum()) / 2
+        apart = np.flatnonzero((np.abs(middles) < UNPOOLED / 2) & (self.distinct == 1))
+        if not self.binned or len(apart) < UNPOOLED - 1:
+            return self.x, self.y
+        width = (self.distinct[apart[0] - 2] + self.distinct[apart[-1] + 2]) / 2
+        firsts = np.delete(np.arange(len(self.x)), apart[1:][np.diff(middles[apart] // width) == 0])
+        masses = np.add.reduceat(self.weights, firsts)
+        x, y = (np.add.reduceat(self.weights * values, firsts) / masses for values in (self.x, self.y))
+        return x, y
+
     @cached_property
     def ruler(self) -> Ruler:
         ranks = np.cumsum(self.distinct) - self.distinct / 2
@@ -65,17 +78,40 @@ class Ruler:
         return 1 - marks if self.mirrored else marks
 
 
-def bin_edges(series: Series, most: int) -> Floats | None:
-    """The least x in each of about `most` bins, half by x and half by rank. None if the rows need no bins."""
-    x = series.distinct_x
-    if len(x) <= most + min(most, UNPOOLED):
-        return None
-    marks, outer = np.linspace(0, 1, len(x)) + x, (len(x) - UNPOOLED) // 2
-    apart = np.arange(outer, len(x) - outer + 1 if most >= NARROW_BINS else outer)
-    # The edges lean towards the middle, so that rounding cannot move a row of an even grid across one.
-    levels = np.linspace(0, 2, most // 2 * 2 + 2)[:-1]
+@dataclass(frozen=True)
+class Binning:
+    """About `count` bins, half by x and half by rank, but narrow ones in the `sharp` stretches of x."""
+
+    count: int
+    sharp: tuple[tuple[float, float], ...] = ()
+
+    def is_sharp(self, x: Floats) -> NDArray[np.bool_]:
+        low, high = np.reshape(self.sharp, (-1, 2)).T[..., None]
+        return np.any((low <= x) & (x <= high), axis=0)
+
+    def edges(self, series: Series) -> Floats | None:
+        """The least x in each bin. None if the rows need no bins."""
+        x = series.distinct_x
+        if len(x) <= self.count + min(self.count, UNPOOLED):
+            return None
+        marks, outer = np.linspace(0, 1, len(x)) + x, (len(x) - UNPOOLED) // 2
+        firsts = _firsts(marks, self.count)
+        if self.count >= NARROW_BINS:
+            firsts = np.union1d(firsts, np.arange(outer, len(x) - outer + 1))
+        if self.sharp:
+            narrow = np.arange(len(x)) if len(x) <= NARROW_BINS + UNPOOLED else _firsts(marks, NARROW_BINS)
+            firsts = np.union1d(firsts, narrow[self.is_sharp(x[narrow])])
+        return x[firsts]
+
+
+NARROW = Binning(NARROW_BINS)
+
+
+def _firsts(marks: Floats, count: int) -> Integers:
+    """The edges lean towards the middle, so that rounding cannot move a row of an even grid across one."""
+    levels = np.linspace(0, 2, count // 2 * 2 + 2)[:-1]
     firsts = marks.searchsorted(np.where(levels > 0, 1 + (levels - 1) * (1 - 3e-8 * np.pi), 0))
-    return x[np.union1d(firsts[firsts < len(x)], apart)]
+    return firsts[firsts < len(marks)]
 
 
 def group_starts(series: Series, edges: Floats | None, pool_ties: bool) -> Integers:

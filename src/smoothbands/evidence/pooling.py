@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.groups import Groups, bin_edges, group_starts, pool
+from smoothbands.data.groups import Binning, Groups, group_starts, pool
 from smoothbands.model.families.base import StandIn
 from smoothbands.model.specification import Model, typical_error
 
@@ -18,17 +18,17 @@ class Pooled:
     """This much of a likelihood does not depend on the parts."""
 
     groups: Groups
-    most: int  # bins
+    binning: Binning
     stated: Floats  # for jitter, each group's typical squared error; else 0
     constant: float  # the part of the log-likelihood that depends on no parameter
     least: Floats  # the noise sd that each group is taken to show
     stand_in: StandIn | None  # for a family that is not Gaussian
 
     @classmethod
-    def of(cls, model: Model, most: int, stand_in: StandIn | None = None) -> Pooled:
+    def of(cls, model: Model, binning: Binning, stand_in: StandIn | None = None) -> Pooled:
         series, jitter = model.series, model.noise == "jitter"
         # Bins do not move when rows are set aside, or evidences would differ for that reason alone.
-        starts = group_starts(series, bin_edges(model.all_rows, most), not jitter or model.all_rows.n > 2 * most)
+        starts = group_starts(series, binning.edges(model.all_rows), not jitter or model.all_rows.n > 2 * binning.count)
         weights, stated = model.weights, np.zeros(len(starts))
         if jitter and model.errors is not None:
             weights, stated = _with_jitter(model.errors, starts)
@@ -45,7 +45,7 @@ class Pooled:
         # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
         same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
         size = 0.0 if model.family.linked else _AMONG_EQUALS * series.informative.roughness / model.unit
-        return cls(groups, most, stated, constant, np.where(same[1:] & same[:-1], size, 0.0), stand_in)
+        return cls(groups, binning, stated, constant, np.where(same[1:] & same[:-1], size, 0.0), stand_in)
 
 
 def _with_jitter(errors: Floats, starts: Integers) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from smoothbands.base import InputError
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Cycle, Season
 from smoothbands.model.parts.wandering_cycle import WanderingCycle
-from smoothbands.posterior.choice.baseline import baseline, groups_for
+from smoothbands.posterior.choice.baseline import baseline, narrow_enough
 from smoothbands.posterior.choice.moves import with_best
 from smoothbands.posterior.choice.search import search
 from smoothbands.posterior.cubature.posterior import CubaturePosterior
@@ -71,7 +71,7 @@ def _with_wandering_cycle(posterior: Posterior) -> Posterior | None:
     if isinstance(posterior, CubaturePosterior):
         located = posterior.located
     else:
-        located = baseline(posterior.model, posterior, groups_for(posterior.model, edf))
+        located = baseline(posterior.model, posterior, narrow_enough(posterior.model, edf))
     found = with_best(located, WanderingCycle, demanded=False)
     if found is None or found.log_evidence < posterior.log_evidence + WanderingCycle.threshold:
         return None

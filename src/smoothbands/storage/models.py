@@ -62,12 +62,13 @@ def restored_model(stored: dict[str, Any]) -> Model:
 
 
 def _stored_part(part: Any) -> dict[str, Any]:
-    values = {field.name: getattr(part, field.name) for field in fields(part)}
+    values = {field.name: getattr(part, field.name) for field in fields(part) if field.compare}
     return {name: vars(value) if isinstance(value, Ruler) else value for name, value in values.items()}
 
 
 def _restored_part(name: str, stored: dict[str, Any]) -> Part:
     require(0 < stored.get("waves", stored.get("harmonics", 1)) < _MOST_WAVES, "waves")
+    stored.pop("faint", None)  # Format 1 has it, though only the search used it.
     return PARTS[name](**{key: Ruler(**value) if key == "ruler" else value for key, value in stored.items()})
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import InputError
+from smoothbands.data.groups import Binning
 from smoothbands.evidence.approximate.expansion import ExpandedLikelihood
 from smoothbands.evidence.approximate.propagation import PropagatedLikelihood
 from smoothbands.evidence.approximate.sites import Sites
@@ -59,14 +60,16 @@ def load(path: Path) -> Posterior:
 def _stored_cubature(posterior: CubaturePosterior) -> dict[str, Any]:
     located, pooled = posterior.located, posterior.located.composite.pooled
     return {
-        "bins": pooled.most, "stand_in": pooled.stand_in and pooled.stand_in._asdict(), "drift": located.drift,
+        "bins": pooled.binning.count, "sharp": pooled.binning.sharp,
+        "stand_in": pooled.stand_in and pooled.stand_in._asdict(), "drift": located.drift,
         "modes": [mode._asdict() for mode in located.modes], "centres": [mode._asdict() for mode in posterior.centres],
         "sample": posterior.sample._asdict(),
     }  # fmt: skip
 
 
 def _restored_cubature(model: Model, floor: float, stored: dict[str, Any]) -> CubaturePosterior:
-    pooled = Pooled.of(model, stored["bins"], stored["stand_in"] and StandIn(**stored["stand_in"]))
+    binning = Binning(stored["bins"], tuple(map(tuple, stored.get("sharp", ()))))  # Format 1 has no sharp stretches.
+    pooled = Pooled.of(model, binning, stored["stand_in"] and StandIn(**stored["stand_in"]))
     density, sample = JointDensity(Composite(model, pooled, floor)), Sample(**stored["sample"])
     modes, centres = ([Mode(**mode) for mode in stored[name]] for name in ("modes", "centres"))
     archive.require(all(mode.point.shape == (density.size,) for mode in modes + centres), "modes")

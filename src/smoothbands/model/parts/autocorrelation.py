@@ -18,6 +18,7 @@ from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy
 _LENGTHS_PER_MEMORY = 2.0
 _LONGEST, _LONGEST_IN_GAPS = 0.3, 1.5
 _ROWS_PER_EDF = 15  # with fewer, a short length may have absorbed the correlation, and the residuals hide it
+_LEAST_ABSORBING_EDF = (0, 14, 40, 66), (0, 7, 7, 11)  # by the number of groups
 _GROUPS_PER_FACTOR = 100
 _LAGS, _SAMPLE = (2, 4, 8), 20_000
 _MANY_EDF, _BENEFIT = 14, 5.0
@@ -31,7 +32,7 @@ class Autocorrelation(Part):
     gap: float
     groups: int
     edf_without: float
-    name, threshold, of_curve, rivals_process, size = "autocorrelation", 0.5, False, True, 2
+    name, threshold, of_curve, rivals_process, fine, size = "autocorrelation", 0.5, False, True, True, 2
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
@@ -41,7 +42,7 @@ class Autocorrelation(Part):
         if not demanded and clues.model.family.linked and information < math.exp(2 * clues.model.noise_prior.low):
             return
         finest = max(count, min(clues.groups.distinct.sum(), NARROW_BINS))
-        absorbed = clues.edf > max(finest / _ROWS_PER_EDF, min(_MANY_EDF, count) / 2)
+        absorbed = clues.edf > max(finest / _ROWS_PER_EDF, np.interp(count, *_LEAST_ABSORBING_EDF))
         if demanded or absorbed or correlation_score(clues) > telling_score(count):
             yield cls(clues.model.series.median_gap, count, clues.edf)
 

@@ -81,6 +81,8 @@ class Part:
     of_curve: ClassVar[bool]  # or else of the noise
     shapes: ClassVar[bool] = False  # whether its scores are many, and trace a function of x
     rivals_process: bool = False  # whether a rough process can stand in for it
+    fine: bool = False  # whether wide bins would hide it
+    obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first
     faint: bool = False  # whether this candidate is so slow and unlikely that it can wait until nothing else helps
     size: int = 0
     log_odds: float = 0.0  # what the search for this very candidate costs

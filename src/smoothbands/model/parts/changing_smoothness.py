@@ -18,7 +18,7 @@ _CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope
 _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
-_EVEN = 0.91  # a wave has 1, and a long stationary process 0.89
+_EVEN = (1000, 10_000), (0.87, 0.91)  # by the number of rows; a wave has 1, and a long stationary process 0.89
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +39,16 @@ class ChangingSmoothness(Part):
     def size(self) -> int:  # type: ignore[override]
         return self.mixing.shape[1]
 
+    @property
+    def fine(self) -> bool:  # type: ignore[override]
+        return self.rivals_process
+
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
-        groups, events = clues.groups, find_events(clues.groups.y)
-        uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < _EVEN
-        if not (demanded or uneven or len(events)):
+        groups, (corners, log_odds) = clues.groups, find_events(*clues.groups.evenly_pooled())
+        even = np.interp(groups.counts.sum(), *_EVEN)
+        uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < even
+        if not (demanded or uneven or len(corners)):
             return
         ruler = groups.ruler
         count = min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
@@ -61,16 +66,13 @@ class ChangingSmoothness(Part):
         if demanded or uneven:
             yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
             yield cls(knots, centred(knots, walk, crowding), walk.shape[1])
-        if len(events):
-            # Each event has a plateau twice as wide as itself, and a ramp on both sides.
-            widths, index = np.diff(events) + 1, np.arange(len(groups.x))
-            corners = events[:, [0, 0, 1, 1]] + widths * np.array([-1.0, -0.5, 0.5, 1.0])
-            finer = np.union1d(knots, np.interp(corners, index, groups.x))
+        if len(corners):
+            finer = np.union1d(knots, corners)
             finer = finer[np.diff(finer, prepend=-1) > 1e-12]
-            ranks = np.interp(finer, groups.x, index)
-            heights = np.array([np.interp(ranks, row, [0, 1, 1, 0]) for row in corners]).max(axis=0)
+            ranks, marks = (np.interp(values, groups.x, groups.distinct.cumsum()) for values in (finer, corners))
+            heights = np.array([np.interp(ranks, row, [0, 1, 1, 0]) for row in marks]).max(axis=0)
             others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
-            yield cls(finer, centred(finer, *others, _EVENT * heights), 0, np.log(widths / len(index)).sum(), True)
+            yield cls(finer, centred(finer, *others, _EVENT * heights), 0, log_odds, True)
 
     def starts(self) -> Floats:
         starts = np.zeros((self.size, 3 if self.rivals_process else 1))
@@ -89,7 +91,7 @@ class ChangingSmoothness(Part):
         x = np.interp(np.arange(16 * len(ends) - 15) / 16, np.arange(len(ends)), ends)
         slopes = self._slopes(nodes[self.name])[:, 0]
         warped = _hats(self.knots, x, 0) @ slopes
-        count = 1.5 * per_span * (warped[-1] - warped[0]) / min(self._whole @ slopes, 1.0)
+        count = 1.5 * (warped[-1] - warped[0]) * max(per_span / (self._whole @ slopes), 6 / nodes["length_scale"][0])
         return np.interp(np.linspace(warped[0], warped[-1], int(min(count, most))), warped, x)
 
     def sentence(self, found: Found) -> str:

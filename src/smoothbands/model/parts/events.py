@@ -1,5 +1,8 @@
 """The search for brief events: eclipses, flares and steps, which are far sharper than the rest of the record."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from smoothbands.base import Floats
@@ -8,19 +11,33 @@ from smoothbands.data.ordering import median
 _WIDTHS = (3, 5, 9, 16, 30)  # in groups of rows
 _STANDS_OUT = 6.0  # in sds of the contrasts of the same width
 _MOST_EVENTS = 30
+_STRETCHES, _LEAST_REACH = 8, 40
 _MEDIAN_TO_SD = 1.4826
 
 
-def find_events(y: Floats) -> Floats:
+class Events(NamedTuple):
+    corners: Floats  # a row of four x for each: a ramp up, a plateau twice as wide as the event, and a ramp down
+    log_odds: float  # of finding them in just these places
+
+
+def find_events(x: Floats, y: Floats) -> Events:
+    runs = _runs(y)
+    widths = np.diff(runs) + 1
+    corners = runs[:, [0, 0, 1, 1]] + widths * np.array([-1.0, -0.5, 0.5, 1.0])
+    return Events(np.interp(corners, np.arange(len(x)), x), float(np.log(widths / len(x)).sum()))
+
+
+def _runs(y: Floats) -> Floats:
     """Rows of the first and the last index of each event, in order."""
     if (n := len(y)) < 10 * _WIDTHS[0]:
         return np.empty((0, 2))
     # Opening and closing each remove wild rows and pairs of one sign, and keep a run of three.
     cleaned = (_opened(-_opened(-y)) - _opened(-_opened(y))) / 2
-    found = []
+    found, scatter = [], _relative_scatter(y)
     for width in (width for width in _WIDTHS if 10 * width <= n):
         usual = _MEDIAN_TO_SD * median(_contrasts(y, width))
         heights = _contrasts(cleaned, width) / max(usual, 1e-100)
+        heights /= np.interp(np.arange(len(heights)) + 1.5 * width - 0.5, np.linspace(0, n - 1, len(scatter)), scatter)
         found += [(-heights[k], k + width, k + 2 * width - 1) for k in np.flatnonzero(heights > _STANDS_OUT)[:20_000]]
     taken, events = np.zeros(n, bool), list[tuple[int, int]]()
     for _, first, last in sorted(found):
@@ -29,6 +46,14 @@ def find_events(y: Floats) -> Floats:
             taken[max(first - 2 * width, 0) : last + 2 * width + 1] = True
             events.append((first, last))
     return np.array(sorted(events), float).reshape(-1, 2)
+
+
+def _relative_scatter(y: Floats) -> Floats:
+    """At evenly spaced indices, how much noisier than usual the values are, beyond what chance would make them."""
+    steps, reach = np.abs(np.diff(y, 2)), max(len(y) // _STRETCHES, _LEAST_REACH)
+    centres = np.linspace(0, len(steps) - 1, _STRETCHES + 1)
+    local = [median(steps[max(math.ceil(k - reach), 0) : int(k + reach) + 1]) for k in centres.tolist()]
+    return np.maximum(np.array(local) / (median(steps) + 1e-100) / (1 + 2 / math.sqrt(reach)), 1)
 
 
 def _contrasts(y: Floats, width: int) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _FEW_CYCLES, _LEAST_SHARE = 12, 0.25  # of the curve's bending, which a hump or 
 _CYCLES_PER_EDF = 0.75
 _SMOOTH_EDF, _SLOW_DEGREE = 20, 9  # Such a polynomial follows waves of up to 3 cycles.
 _SEGMENTS = 8
+_MOST_BEATS = 20  # cycles from the sampling's frequency
 _MOST_WANDER = 0.12  # the variance of the phase between segments, in square radians
 _MOST_BUNCHING, _ALIASED = 0.7, 0.95  # of the rows' phases; near 1 the frequency is that of the sampling
 
@@ -59,34 +61,37 @@ class Periodogram:
         self._band = band[0], min(band[1], 1.01 * highest)
         top = min(self._highest, max(3 * band[1], 8 * _FEWEST_CYCLES))  # with room for overtones
 
-        # Each group is shared between two cells. That at 5 cells to the shortest wave loses a quarter of the power.
+        # Each group is shared between two cells. That dims peaks and noise alike, and at 3 cells to the shortest wave
+        # it folds 6% more noise onto that one.
         unit = 1 << int(math.log2(top))
-        cells = unit * math.ceil(5 * top / unit)  # A small multiple of a power of two is quick.
+        cells = unit * math.ceil(3 * top / unit)  # A small multiple of a power of two is quick.
         home = np.minimum((x * cells).astype(np.int64), cells - 1)
         onward = self._pulls * (x * cells - home)
         gridded = np.bincount(home, self._pulls - onward, cells + 1) + np.bincount(home + 1, onward, cells + 1)
         spectrum = np.fft.rfft(gridded, _OVERSAMPLING * cells)[: int(_OVERSAMPLING * top) + 2]
         self._cycles, self._power = np.arange(len(spectrum)) / _OVERSAMPLING, spectrum.real**2 + spectrum.imag**2
-        self._continuum = self._running_level()
-        self._heights = self._power / self._continuum
+        self._levels = self._running_levels()
 
     def shows(self, cycles: float) -> bool:
         """Whether there is any sign of this frequency, or of its double."""
         within = max(_FEWEST_IF_KNOWN, self._band[0]) <= cycles <= self._highest and not self._bunched(cycles)
-        return within and np.interp([cycles, 2 * cycles], self._cycles, self._heights, right=0).max() > _STANDS_OUT
+        return within and self._heights(np.array([cycles, 2 * cycles])).max() > _STANDS_OUT
 
-    def towers(self, cycles: float) -> bool:
-        """Whether no peak anywhere would be so high by chance."""
-        return bool(self._merits(np.array([cycles]))[0] > math.log(self._highest) + _TOWERING)
+    def prominence(self, cycles: float) -> float:
+        """In log odds. Above 0, no peak anywhere would be so high by chance."""
+        return float(self._merits(np.array([cycles]))[0] - math.log(self._highest) - _TOWERING)
 
     def peaks(self, demanded: bool) -> list[float]:
         """The few frequencies that are worth fitting."""
-        power, heights, cycles = self._power, self._heights, self._cycles
+        power, cycles = self._power, self._cycles
         tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
         lowest = max(self._band[0], _FEWEST_IF_KNOWN if demanded else _FEWEST_CYCLES)
         tops = tops[(cycles[tops] >= lowest) & (cycles[tops] <= self._band[1])]
+        least = math.log(self._highest) + 1
+        if not demanded:  # Overtones can at most treble a peak's merit.
+            tops = tops[3 * power[tops] > least * self._continuum(cycles[tops])]
         merits = self._merits(cycles[tops])
-        clear = tops[merits > math.log(self._highest) + 1]
+        clear = tops[merits > least]
         # Among clear peaks the strongest comes first, since a faint overtone may stand higher above its continuum.
         strong = [
             top for top in clear[np.argsort(-power[clear], kind="stable")[:8]]
@@ -99,7 +104,7 @@ class Periodogram:
             found = [top for top in found if not self._wanders(top) and not self._mimics_a_slow_wave(top)]
         if found:
             below = found[0] / np.array([2.0, 3.0])
-            lower = below[(below >= _FEWEST_CYCLES) & (np.interp(below, cycles, heights) > _STANDS_OUT)]
+            lower = below[(below >= _FEWEST_CYCLES) & (self._heights(below) > _STANDS_OUT)]
             found += [top for top in lower.tolist() if min(abs(top - other) for other in found) > 0.5]
         elif demanded:
             found = [float(cycles[tops[np.argmax(merits)]]) if len(tops) else _FEWEST_CYCLES]
@@ -108,22 +113,29 @@ class Periodogram:
     def strongest(self) -> list[float]:
         """The strongest frequency, if it stands out at all, whether or not it keeps its phase."""
         top = int(np.argmax(self._power * (self._cycles >= 2 * _FEWEST_CYCLES) * np.sqrt(self._cycles)))
-        return [float(self._cycles[top])] if self._heights[top] > _STANDS_OUT else []
+        return [float(self._cycles[top])] if self._heights(self._cycles[[top]])[0] > _STANDS_OUT else []
 
     def _merits(self, cycles: Floats) -> Floats:
         """Heights over the continuum, helped by those of two overtones."""
-        own, *overtones = np.interp(np.outer([1, 2, 3], cycles), self._cycles, self._heights, right=0)
+        own, *overtones = self._heights(np.outer([1, 2, 3], cycles))
         return own + np.minimum(np.maximum(np.subtract(overtones, 2), 0).sum(axis=0), 2 * own)
 
-    def _running_level(self) -> Floats:
-        """The mean that the power would have without its peaks, from medians over about an octave."""
+    def _heights(self, cycles: Floats) -> Floats:
+        return np.interp(cycles, self._cycles, self._power, right=0) / self._continuum(cycles)
+
+    def _continuum(self, cycles: Any) -> Floats:
+        """The mean that the power would have without its peaks."""
+        return np.exp(np.interp(np.log(np.maximum(cycles, 1)), *self._levels))
+
+    def _running_levels(self) -> tuple[Floats, Floats]:
+        """The logarithms of some frequencies and of the continuum there, from medians over about an octave."""
         cycles, power = self._cycles, self._power
-        centres = np.geomspace(_FEWEST_CYCLES, cycles[-1], 2 + int(2 * math.log(cycles[-1] / _FEWEST_CYCLES)))
+        count = 1 + int(2 * (log_range := math.log(cycles[-1] / _FEWEST_CYCLES)))
+        centres = _FEWEST_CYCLES * np.exp(np.arange(count + 1) * (log_range / count))
         reaches = np.maximum(0.4 * centres, 6)
         bounds = cycles.searchsorted(np.maximum([centres - reaches, centres + reaches], 1.5)).T
         medians = np.array([median(power[low : high : 1 + (high - low) // 1000]) for low, high in bounds.tolist()])
-        logs = np.log(np.maximum(medians / math.log(2), 1e-20 * power.max() + 1e-100))
-        return np.exp(np.interp(np.log(np.maximum(cycles, 1)), np.log(centres), logs))
+        return np.log(centres), np.log(np.maximum(medians / math.log(2), 1e-20 * power.max() + 1e-100))
 
     def _refined(self, cycles: float) -> float:
         """The top of the parabola through the power at and beside a peak."""
@@ -135,7 +147,7 @@ class Periodogram:
         """Whether the process may have absorbed this wave, or else the residuals show it beyond chance."""
         clues = self._clues
         absorbed = cycles < _CYCLES_PER_EDF * clues.edf
-        if absorbed or self.towers(cycles):
+        if absorbed or (self.prominence(cycles) > 0 and not self._echoes_the_curve(cycles)):
             plain_to_see = absorbed and cycles < _FEW_CYCLES and not clues.model.has("autocorrelation")
             if not plain_to_see or _share_of_bending(clues, cycles) > _LEAST_SHARE:
                 return True
@@ -155,6 +167,12 @@ class Periodogram:
         beats = cycles + np.arange(-_FEWEST_CYCLES, _FEWEST_CYCLES, 0.25)
         return bool(self._bunching(beats[beats > _FEWEST_CYCLES]).max(initial=0) > _ALIASED)
 
+    def _echoes_the_curve(self, cycles: float) -> bool:
+        """Whether the sampling repeats the curve's own waves here, as nightly rows do near one cycle a day."""
+        reach = min(_CYCLES_PER_EDF * self._clues.edf, cycles / 2, _MOST_BEATS)
+        beats = np.add.outer([cycles, 2 * cycles], np.arange(-reach, reach, 0.5)).ravel()
+        return bool(self._bunching(beats).max(initial=0) > _MOST_BUNCHING)
+
     def _wanders(self, cycles: float) -> bool:
         """Whether the phase differs between stretches of the record by more than the noise explains."""
         count, weights = int(np.clip(cycles / 2, 2, _SEGMENTS)), self._weights / self._weights.sum()
@@ -163,7 +181,7 @@ class Periodogram:
         terms *= np.exp(-1j * np.angle(terms.sum()))
         shares = np.maximum(np.bincount(segment, weights), 1e-9)
         along, across = (np.sum(np.bincount(segment, side) ** 2 / shares) for side in (terms.real, terms.imag))
-        by_chance = np.interp(cycles, self._cycles, self._continuum) / 2 * (count - 1)
+        by_chance = self._continuum(cycles) / 2 * (count - 1)
         return bool(across - by_chance > _MOST_WANDER * along and across > 1.5 * by_chance)
 
 

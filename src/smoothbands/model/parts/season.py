@@ -22,6 +22,7 @@ _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in uni
 _DECAY, _DECAY_DOUBT = 0.3, 0.7  # so is the power by which the others fall off
 _LEFT_TO_PROCESS = 0.05  # of the season's variance
 _POINTS_PER_WAVE = 12
+_OBVIOUS = 40.0
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,20 @@ class Season(Part):
     free: bool
     mirrored: bool
     log_odds: float = 0.0
-    faint: bool = field(default=False, compare=False)
-    name, threshold, of_curve, rivals_process = "season", 2.0, True, True
+    prominence: float = field(default=0.0, compare=False)  # of its peak in the periodogram
+    name, threshold, of_curve, rivals_process, fine = "season", 2.0, True, True, True
 
     @property
     def size(self) -> int:  # type: ignore[override]
         return 3 + self.free
+
+    @property
+    def faint(self) -> bool:  # type: ignore[override]
+        return self.prominence < 0
+
+    @property
+    def obvious(self) -> bool:  # type: ignore[override]
+        return self.prominence > _OBVIOUS
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
@@ -58,7 +67,7 @@ class Season(Part):
                 for cycles in periodogram.peaks(demanded):
                     # The frequency's prior is uniform in its logarithm, of which the score's stands for one piece.
                     log_odds = math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range))
-                    found.append(replace(at(cycles, True, log_odds), faint=not periodogram.towers(cycles)))
+                    found.append(replace(at(cycles, True, log_odds), prominence=periodogram.prominence(cycles)))
                 for new in found:
                     if not any(old.free == new.free and abs(old.cycles - new.cycles) < 0.5 for old in offered):
                         offered.append(new)
@@ -75,6 +84,11 @@ class Season(Part):
         rate = 2 * np.pi * self.cycles
         in_octave = peak["signal_sd"][0] ** 2 * kernel.spectrum(rate, length) * rate * math.log(2) / math.pi
         return self.threshold if in_octave < _LEFT_TO_PROCESS * _size(peak[self.name])[0] ** 2 else math.inf
+
+    def starts(self) -> Floats:
+        starts = np.zeros((self.size, 4))
+        starts[0] = -1.6, -0.8, 0.0, 0.8
+        return starts
 
     def design(self, x: Floats, derivative: int) -> Floats:
         return (0.5 - x if self.mirrored else x - 0.5)[:, None]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smoothbands.data.groups import NARROW_BINS
+from smoothbands.data.groups import NARROW_BINS, Binning
 from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.interface import covariate_effects
 from smoothbands.evidence.pooling import Pooled
@@ -23,22 +23,22 @@ _MOST_GROUPS = 100_000
 _LEAST_NOISE = 1e-5
 
 
-def groups_for(model: Model, edf: float) -> int:
+def narrow_enough(model: Model, edf: float) -> Binning:
     cycles = [part.cycles for part in model.parts if isinstance(part, Season)] or [
         1 / (model.stated.period or math.inf)
     ]
     wanted = max(GROUPS_PER_EDF * edf, GROUPS_PER_PERIOD * cycles[0])
-    return int(np.clip(wanted, NARROW_BINS, max(_MOST_GROUPS, model.series.n / 50)))
+    return Binning(int(np.clip(wanted, NARROW_BINS, max(_MOST_GROUPS, model.series.n / 50))))
 
 
-def baseline(model: Model, plain: Posterior | None, bins: int) -> Located:
+def baseline(model: Model, plain: Posterior | None, binning: Binning) -> Located:
     model = replace(model, kernel=FOR_PARTS if model.kernel.order is None else model.kernel).no_finer_than_the_data()
     stand_in = None
     if isinstance(model.family, ApproximatedFamily):
         stand_in = (
             stand_in_near(plain) if plain is not None and model.family.linked else model.family.first_stand_in(model)
         )
-    pooled = Pooled.of(model, bins, stand_in)
+    pooled = Pooled.of(model, binning, stand_in)
     guess = {"length_scale": np.array([0.02]), "signal_sd": np.ones(1), "noise_sd": np.array([0.5])}
     start = guess if plain is None else plain.peak
     # The same curve has a longer length and a larger signal under a Matern kernel.

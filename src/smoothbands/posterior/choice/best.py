@@ -12,7 +12,7 @@ from smoothbands.model.families import FAMILIES
 from smoothbands.model.parts import Cycle, Outliers
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
-from smoothbands.posterior.choice.clues import leaves_no_clue
+from smoothbands.posterior.choice.clues import suggested_parts
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched
 from smoothbands.posterior.choice.moves import merit, with_demanded
 from smoothbands.posterior.cubature.density import JointDensity
@@ -33,15 +33,15 @@ def posterior_of(model: Model) -> Posterior:
     if on_lattice and not stated.automatic and not stated.parts:
         return infer(model)
     # Under correlated noise the plain fit of a long record is slow, and says nothing of the curve's detail.
-    plain, edf = None, edf_beside_correlated_noise(model, posterior_of)
+    plain, suggested, edf = None, None, edf_beside_correlated_noise(model)
     if edf is None:
         plain = infer(model if on_lattice else replace(model, family=FAMILIES["gaussian"]))
         if plain.floored and on_lattice and not stated.parts:
             return plain
-        if on_lattice and leaves_no_clue(plain):
+        if on_lattice and (suggested := suggested_parts(plain)) == []:
             return _without_spikes(plain)
         edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
-    best = searched(model, plain, edf)
+    best = searched(model, plain, edf, suggested)
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
         return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))
@@ -89,7 +89,7 @@ def _evidence_alongside(plain: Posterior, best: Located) -> float:
     if pooled.stand_in is None and not pooled.groups.binned:
         return plain.log_evidence
     if pooled.stand_in is not None:
-        pooled = Pooled.of(plain.model, pooled.most, stand_in_near(plain))
+        pooled = Pooled.of(plain.model, pooled.binning, stand_in_near(plain))
     density = JointDensity(Composite(plain.model, pooled, best.composite.floor))
     nodes = plain.random(200, np.random.default_rng(0))
     volume = np.linalg.slogdet(2 * math.pi * np.atleast_2d(np.cov(density.points(nodes))))[1] / 2 if density.size else 0

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.data.groups import NARROW_BINS, Groups
+from smoothbands.data.groups import NARROW, Groups
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.parts import PARTS, Part
 from smoothbands.model.parts.base import Clues
@@ -21,22 +21,24 @@ def optional_kinds(model: Model) -> list[type[Part]]:
     return [kind for name, kind in PARTS.items() if not model.has(name) and name not in model.stated.never]
 
 
-def leaves_no_clue(plain: Posterior) -> bool:
-    """Whether the plain fit of Gaussian rows suggests no part at all, so that no search is needed."""
+def suggested_parts(plain: Posterior) -> list[Part] | None:
+    """All that a simple plain fit of Gaussian rows gives a reason to try. None if its clues cannot be trusted."""
     model = plain.model
     if model.family.linked or math.isfinite(model.family.df) or model.stated.parts or plain.typical_edf > _MOST_EDF:
-        return False
+        return None
     scores = plain.left_out_residuals()
     if find_outliers(model.series, scores, np.full(len(scores), model.unit * plain.peak["noise_sd"][0]), None):
-        return False
-    groups = Pooled.of(model, NARROW_BINS).groups
+        return None
+    groups = Pooled.of(model, NARROW).groups
     clues = _gathered(model, groups, plain.condition(plain.peak, groups.x).mean(0)[:, 0], scores, plain.typical_edf)
-    return not any(part for kind in optional_kinds(model) for part in kind.candidates(clues, False))
+    return [part for kind in optional_kinds(model) for part in kind.candidates(clues, False)]
 
 
-def clues_from(located: Located, groups: Groups | None = None) -> Clues:
-    model, composite = located.model, located.composite
-    scores, groups = model.family.normal_scores(located.left_out.scores), groups or composite.groups
+def clues_from(located: Located, narrow: bool = False) -> Clues:
+    """In the model's own bins, unless `narrow` ones are asked for or those are of two widths."""
+    model, composite, pooled = located.model, located.composite, located.composite.pooled
+    groups = Pooled.of(model, NARROW, pooled.stand_in).groups if narrow or pooled.binning.sharp else pooled.groups
+    scores = model.family.normal_scores(located.left_out.scores)
     scores = scores if model.outliers is None else scores[model.outliers.kept]
     curve = composite.condition(located.peaks[0], groups.x, "trend").mean(0)[:, 0]
     return _gathered(model, groups, curve, scores, located.edf)

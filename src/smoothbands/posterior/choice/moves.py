@@ -7,16 +7,20 @@ from functools import partial
 
 import numpy as np
 
+from smoothbands.evidence.composite import Composite
 from smoothbands.model.parts import PARTS, Autocorrelation, ChangingSmoothness, Outliers, Overdispersion, Part, Season
-from smoothbands.model.parts.base import Clues
+from smoothbands.model.parts.base import Clues, picked
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
 DECISIVE = 10.0  # a gain in merit that no other move is likely to overturn
+OVERWHELMING = 50.0  # one from wild rows or a season so plain that they spoil the clues for every other part
 DROP = "drop "
 _OUTLIER_ROUNDS = 5
+_DRAWN = 0.2, 0.5  # cycles for each degree of freedom, at which a process draws all of a wave, and none
+_FROM_A_REFIT = 4.0
 _MOST_DOUBT = 0.7  # in the link of a rate, as a variance; with more, stand-in rows cannot choose among parts
 
 Move = Callable[[float], Iterator[Located | None]]  # It may give up on a model that cannot gain so much.
@@ -34,16 +38,26 @@ def with_best(located: Located, kind: type[Part], *, demanded: bool) -> Located 
     return max(filter(None, (_with_part(located, part, -math.inf) for part in candidates)), key=merit, default=None)
 
 
-def moves_from(best: Located) -> dict[str, Move]:
-    """Each gives the models that differ from this one in one part."""
+def with_one_of(located: Located, parts: list[Part]) -> Located:
+    """The model with whichever of these parts gains the most, if any does."""
+    best = located
+    for part in parts:
+        needed = located.log_evidence + merit(best) - merit(located) + part.asked(0.0, None, located.model.kernel)
+        best = max(filter(None, (best, _with_part(located, part, needed))), key=merit)
+    return best
+
+
+def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
+    """Each gives the models that differ from this one in one part, but none simply takes back the `newest`."""
     model, stated, clues, moves = best.model, best.model.stated, clues_from(best), dict[str, Move]()
 
-    def add(kind: type[Part], to_beat: float) -> Iterator[Located | None]:
-        for part in kind.candidates(clues, False):
-            if part.faint and to_beat > 0:
+    def add(kind: type[Part], candidates: list[Part], to_beat: float) -> Iterator[Located | None]:
+        for part in candidates:
+            if (part.faint and to_beat > 0) or not _stands_a_chance(best, part):
                 continue
             trials = [_with_part(best, part, best.log_evidence + to_beat + part.asked(0.0, None, model.kernel))]
-            if kind in (Season, Autocorrelation):
+            decided = trials[0] is not None and gain(best, trials[0]) > OVERWHELMING
+            if kind in (Season, Autocorrelation) and (model.has(ChangingSmoothness.name) or not decided):
                 trials.append(_in_place_of_rough_process(best, part, clues, to_beat))
             yield from trials
             if kind is Season and to_beat > DECISIVE and not any(trials):
@@ -57,10 +71,24 @@ def moves_from(best: Located) -> dict[str, Move]:
     if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
         moves[Outliers.name] = lambda _: iter([_with_outliers(best)])
     if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
-        moves |= {kind.name: partial(add, kind) for kind in optional_kinds(model)}
+        offers = {kind: list(kind.candidates(clues, False)) for kind in optional_kinds(model)}
+        for kind in sorted(offers, key=lambda kind: not any(part.obvious for part in offers[kind])):
+            moves[kind.name] = partial(add, kind, offers[kind])
         optional = [part for part in model.parts if part.name not in stated.parts and len(model.part_names) > 1]
-        moves |= {DROP + part.name: partial(drop, part) for part in optional}
+        moves |= {DROP + part.name: partial(drop, part) for part in optional if part is not newest}
     return moves
+
+
+def _stands_a_chance(located: Located, part: Part) -> bool:
+    """A season is slow to fit. The less of it the process can have drawn, the more it must gain without a refit."""
+    if not isinstance(part, Season) or part.cycles < _DRAWN[0] * located.edf:
+        return True
+    composite, peak, starts = located.composite, located.peaks[0], part.starts()
+    trial = Composite(located.model.with_parts([*located.model.parts, part]), composite.pooled, composite.floor)
+    with np.errstate(all="ignore"):
+        gained = trial.log_likelihood(picked(peak, np.zeros(starts.shape[1], int)) | {part.name: starts}).max()
+    gained += part.log_odds - composite.log_likelihood(peak)[0]
+    return not gained < np.interp(part.cycles, np.multiply(_DRAWN, located.edf), (-_FROM_A_REFIT, 0))
 
 
 def _with_part(located: Located, part: Part, needed: float) -> Located | None:
@@ -87,12 +115,13 @@ def _in_place_of_rough_process(located: Located, part: Part, clues: Clues, to_be
 
 def _with_outliers(located: Located) -> Located | None:
     """Alternate between the rows that are set aside and the fit to the rest. None if those rows stay as they are."""
-    start = located
+    start, tried = located, [located.model.outliers]
     for _ in range(_OUTLIER_ROUNDS):
         before, left_out = located.model.outliers, located.left_out
         found = find_outliers(located.model.all_rows, left_out.scores, left_out.sds, before)
-        if _same_rows(found, before):
+        if any(_same_rows(found, earlier) for earlier in tried):
             break
+        tried.append(found)
         moved = located.moved_to(located.model.setting_aside(found).no_finer_than_the_data(), afresh=before is None)
         if moved is None:
             break

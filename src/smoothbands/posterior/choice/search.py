@@ -2,14 +2,13 @@
 
 import math
 
-from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers
+from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers, Part, Season
 from smoothbands.posterior.choice.dispersion import with_dispersion_if_needed, without_needless_dispersion
-from smoothbands.posterior.choice.moves import DECISIVE, DROP, gain, merit, moves_from, with_demanded
+from smoothbands.posterior.choice.moves import DECISIVE, DROP, OVERWHELMING, gain, merit, moves_from, with_demanded
 from smoothbands.posterior.cubature.modes import Located
 
 _MOST_MOVES = 14
 _SLIGHT = 2.0
-_OVERWHELMING = 50.0  # rows that are this wild spoil the clues for every other part
 
 
 def search(best: Located) -> Located:
@@ -17,9 +16,9 @@ def search(best: Located) -> Located:
     best = with_dispersion_if_needed(best)
     for name in reversed(PARTS):
         best = best if name == Cycle.name else with_demanded(best, name)
-    gains: dict[str, float] = {}
+    gains, newest = dict[str, float](), None
     for _ in range(_MOST_MOVES):
-        if (better := _best_move(best, gains)) is None:
+        if (better := _best_move(best, gains, newest)) is None:
             break
         last = False
         if better.model.outliers is not best.model.outliers:
@@ -31,20 +30,22 @@ def search(best: Located) -> Located:
         better = better.reweighed()
         if math.isinf(best.model.family.df) and gain(best, better) <= 0:
             break
+        added = [part for part in better.model.parts if not best.model.has(part.name)]
+        newest = added[0] if len(added) == len(better.model.parts) - len(best.model.parts) == 1 else None
         best = better
         if last:
             break
     return without_needless_dispersion(best)
 
 
-def _best_move(best: Located, gains: dict[str, float]) -> Located | None:
+def _best_move(best: Located, gains: dict[str, float], newest: Part | None) -> Located | None:
     """`gains` has what each addition gained when it was last tried, and is kept up to date.
 
     New moves come first, then the most promising. One of those that still gains decisively is taken at once. Those
     that failed wait until nothing else gains so much. Parts are dropped only when none can be added.
     """
     gains.pop(Autocorrelation.name, None)  # Other parts can mimic it, so it is weighed against each of them.
-    moves, better, most = moves_from(best), None, 0.0
+    moves, better, most = moves_from(best, newest), None, 0.0
     for name in sorted(moves, key=lambda name: (name.startswith(DROP), -gains.get(name, math.inf))):
         if better is not None and name.startswith(DROP):
             break
@@ -56,6 +57,6 @@ def _best_move(best: Located, gains: dict[str, float]) -> Located | None:
             gains[name] = gained
         if gained > most:
             better, most = trial, gained
-        if (tried_before and gained > DECISIVE) or (name == Outliers.name and gained > _OVERWHELMING):
+        if (tried_before and gained > DECISIVE) or (name in (Outliers.name, Season.name) and gained > OVERWHELMING):
             break
     return better

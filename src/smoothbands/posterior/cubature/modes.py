@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.data.groups import Binning
 from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.left_out import LeftOut, leave_out
 from smoothbands.evidence.pooling import Pooled
@@ -53,6 +54,16 @@ class Located:
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(self.composite.edf(self.peaks[0])[0]))
 
+    @property
+    def least_edf(self) -> float:
+        """Within two sds of any mode, along each of its axes."""
+        points = []
+        for mode in self.modes:
+            values, vectors = np.linalg.eigh(mode.precision)
+            points += [mode.point[:, None] + sds * vectors / np.sqrt(values) for sds in (-2, 2)]
+        with np.errstate(all="ignore"):
+            return float(np.nan_to_num(self.composite.edf(self.density.nodes(np.hstack(points)))).min())
+
     @cached_property
     def left_out(self) -> LeftOut:
         return leave_out(self.composite, self.peaks[0])
@@ -70,13 +81,13 @@ class Located:
             stand_in = pooled.stand_in
             if stand_in is not None and model.outliers is not self.model.outliers:
                 stand_in = stand_in.of_rows(self.model.outliers, model.outliers)
-            pooled = Pooled.of(model, pooled.most, stand_in)
+            pooled = Pooled.of(model, pooled.binning, stand_in)
         starts = [peak | {name: peak[name] * ratio for name in ("signal_sd", "noise_sd")} for peak in self.peaks]
         starts = [start | {part.name: part.starts() for part in new} for start in starts]
         return locate(Composite(model, pooled, self.composite.floor), starts, afresh, needed)
 
-    def repooled(self, most: int, afresh: bool) -> Located | None:
-        pooled = Pooled.of(self.model, most, self.composite.pooled.stand_in)
+    def repooled(self, binning: Binning, afresh: bool) -> Located | None:
+        pooled = Pooled.of(self.model, binning, self.composite.pooled.stand_in)
         return locate(Composite(self.model, pooled, self.composite.floor), self.peaks, afresh)
 
     def reweighed(self) -> Located:
@@ -98,7 +109,7 @@ class Located:
     def standing_in(self, model: Model, fitted: Floats, afresh: bool = False) -> Located | None:
         """The modes of the model when its rows are stood in for near the `fitted` curve."""
         assert isinstance(model.family, ApproximatedFamily)
-        pooled = Pooled.of(model, self.composite.pooled.most, model.family.stand_in(model, *fitted))
+        pooled = Pooled.of(model, self.composite.pooled.binning, model.family.stand_in(model, *fitted))
         return locate(Composite(model, pooled, self.composite.floor), self.peaks, afresh)
 
 

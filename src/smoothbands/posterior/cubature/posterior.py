@@ -11,6 +11,7 @@ from smoothbands.base import Floats, InputError, Integers, option
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.kernels import KERNELS
+from smoothbands.model.parts import ChangingSmoothness
 from smoothbands.model.parts.base import Nodes, Terms, picked
 from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
@@ -22,7 +23,7 @@ from smoothbands.posterior.interface import Block, Posterior, Scaled
 from smoothbands.posterior.marginals import Marginal, weighted_marginal
 from smoothbands.posterior.mixtures import normal_quantiles
 
-_DRAW_NODES, _BAND_NODES = 128, 32
+_DRAW_NODES, _BAND_NODES = 128, 48
 _CORES, _TRIALS = 64, 4
 _LIGHTEST = 1e-6
 _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
@@ -54,7 +55,8 @@ class CubaturePosterior(Posterior):
 
     @cached_property
     def blocks_for_moments(self) -> list[Block]:
-        return self._herded(_BAND_NODES)
+        """Under a warp, a few nodes can make most of the variance at a sharp feature."""
+        return self.blocks if self.model.has(ChangingSmoothness.name) else self._herded(_BAND_NODES)
 
     @cached_property
     def high_edf(self) -> float:
