@@ -14,6 +14,11 @@ def median(values: Floats) -> float:
     return float(parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2)
 
 
+def quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:
+    """As np.quantile, which is slower to select several than a vectorised sort is to order them all."""
+    return np.interp(np.multiply(levels, len(values) - 1), np.arange(len(values)), np.sort(values))
+
+
 def sort_order(scaled: Floats) -> tuple[Integers, Floats]:
     """The order of values in [0, 1], and the values in that order.
 

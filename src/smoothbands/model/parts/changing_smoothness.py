@@ -18,7 +18,8 @@ _CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope
 _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
-_EVEN = (1000, 10_000), (0.87, 0.91)  # by the number of rows; a wave has 1, and a long stationary process 0.89
+_SHORTEST_STEP = 1e-7  # over shorter ones, rounding would pass for curvature
+_EVEN = (1000, 10_000), (0.88, 0.92)  # by the number of rows; a wave has 1, and a long stationary process 0.89
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +114,8 @@ class ChangingSmoothness(Part):
 
 def _evenness(x: Floats, curve: Floats) -> float:
     """The mean of the curve's activity along x, over its root mean square. Activity joins slope and curvature."""
-    x, firsts = np.unique(x.round(7), return_index=True)  # Over shorter steps, rounding would pass for curvature.
-    if len(x) < 4:
+    firsts = np.flatnonzero(np.diff(x, prepend=-1) > _SHORTEST_STEP)
+    if len(x := x[firsts]) < 4:
         return 0.0
     slopes = np.diff(curve[firsts]) / np.diff(x)
     widths = (x[2:] - x[:-2]) / 2

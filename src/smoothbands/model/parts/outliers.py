@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.ordering import median
+from smoothbands.data.ordering import median, quantiles
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
 
@@ -59,10 +59,12 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     usual = scores if before is None else np.delete(scores, before.aside)
     if series.sides is not None:
         usual = scores[(series.sides == 0) & (True if before is None else before.kept)]
-    low, middle, high = np.quantile(usual[::step] if series.starts is None else usual, (0.1, 0.5, 0.9))
+    low, middle, high = quantiles(usual[::step] if series.starts is None else usual, (0.1, 0.5, 0.9))
     # Tukey's g measures the skew. A long tail on that side is the noise's shape, and cutting it would bias the mean.
     skew = math.log((high - middle + 1e-9) / (middle - low + 1e-9)) / _DECILE
-    scale = max((high - low) / (2 * _DECILE), 0.1 * float(usual.std()), 1e-100)
+    scale = max(
+        (high - low) / (2 * _DECILE), 0.1 * math.sqrt(max(usual @ usual / len(usual) - usual.mean() ** 2, 0)), 1e-100
+    )
     del usual
     sizes = np.abs(scores - middle)
     rows = np.flatnonzero(sizes > _least_gross(n, _MOST_SHARE * n) * scale)

@@ -12,7 +12,7 @@ from smoothbands.model.families import FAMILIES
 from smoothbands.model.parts import Cycle, Outliers
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
-from smoothbands.posterior.choice.clues import suggested_parts
+from smoothbands.posterior.choice.clues import SIMPLE_EDF, suggested_parts
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched
 from smoothbands.posterior.choice.moves import merit, with_demanded
 from smoothbands.posterior.cubature.density import JointDensity
@@ -38,7 +38,7 @@ def posterior_of(model: Model) -> Posterior:
         plain = infer(model if on_lattice else replace(model, family=FAMILIES["gaussian"]))
         if plain.floored and on_lattice and not stated.parts:
             return plain
-        if on_lattice and (suggested := suggested_parts(plain)) == []:
+        if on_lattice and (suggested := suggested_parts(plain)) == [] and plain.typical_edf <= SIMPLE_EDF:
             return _without_spikes(plain)
         edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
     best = searched(model, plain, edf, suggested)

@@ -14,7 +14,9 @@ from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.interface import Posterior
 
-_MOST_EDF = 20  # with more, the data may be able to ask for another kernel
+SIMPLE_EDF = 20  # with more, the data may be able to ask for another kernel
+_SAMPLE = 200_000
+_ROWS_PER_EDF = 2000  # with so many, even a curve that is not simple has absorbed no noise
 
 
 def optional_kinds(model: Model) -> list[type[Part]]:
@@ -24,7 +26,9 @@ def optional_kinds(model: Model) -> list[type[Part]]:
 def suggested_parts(plain: Posterior) -> list[Part] | None:
     """All that a simple plain fit of Gaussian rows gives a reason to try. None if its clues cannot be trusted."""
     model = plain.model
-    if model.family.linked or math.isfinite(model.family.df) or model.stated.parts or plain.typical_edf > _MOST_EDF:
+    if model.family.linked or math.isfinite(model.family.df) or model.stated.parts:
+        return None
+    if plain.typical_edf > max(SIMPLE_EDF, model.series.n / _ROWS_PER_EDF):
         return None
     scores = plain.left_out_residuals()
     if find_outliers(model.series, scores, np.full(len(scores), model.unit * plain.peak["noise_sd"][0]), None):
@@ -53,6 +57,7 @@ def _skew(groups: Groups, scores: Floats) -> float:
     reach, index = max(len(groups.x) // 10, 2), np.arange(len(groups.x))
     first, last = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(index))
     local = (sizes[last] - sizes[first]) / (counts[last] - counts[first]) + 1e-100
-    even = np.clip(scores / groups.to_rows(local), -6, 6)
+    step = 1 + int(groups.distinct.sum() // _SAMPLE) * (groups.distinct.sum() == len(scores))  # Ties are in order of y.
+    even = np.clip(scores[::step] / groups.to_rows(local)[::step], -6, 6)
     even -= even.mean()
     return float(np.mean(even * even * even) / (np.mean(even * even) + 1e-100) ** 1.5)

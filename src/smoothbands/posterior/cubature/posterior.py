@@ -24,7 +24,7 @@ from smoothbands.posterior.marginals import Marginal, weighted_marginal
 from smoothbands.posterior.mixtures import normal_quantiles
 
 _DRAW_NODES, _BAND_NODES = 128, 48
-_CORES, _TRIALS = 64, 4
+_TRIALS = 4
 _LIGHTEST = 1e-6
 _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
 
@@ -130,10 +130,10 @@ class CubaturePosterior(Posterior):
         """Weighted points whose shapes vary too. Those are not quite normal, so each core gets a few normal trials."""
         if not (size := int(self._density.shapes.sum())):
             return self._points[:, self._evenly(_DRAW_NODES)], np.full(_DRAW_NODES, 1 / _DRAW_NODES)
-        shocks = normal_quantiles(even_uniforms(size, 0, _TRIALS * _CORES))
-        trials = self._shaken(np.tile(self._evenly(_CORES), _TRIALS), shocks)
+        shocks = normal_quantiles(even_uniforms(size, 0, _TRIALS * _DRAW_NODES))
+        trials = self._shaken(np.tile(self._evenly(_DRAW_NODES), _TRIALS), shocks)
         logs = (self._density(trials) + np.sum(shocks**2, axis=0) / 2).reshape(_TRIALS, -1)
-        return trials, np.exp(logs - np.logaddexp.reduce(logs)).ravel() / _CORES
+        return trials, np.exp(logs - np.logaddexp.reduce(logs)).ravel() / _DRAW_NODES
 
     def _evenly(self, count: int) -> Integers:
         """Points of equal weight. Unlike a choice by cumulative weight, this is not upset by rounding."""
