@@ -19,7 +19,7 @@ _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
 _SHORTEST_STEP = 1e-7  # over shorter ones, rounding would pass for curvature
-_EVEN = (1000, 10_000), (0.88, 0.92)  # by the number of rows; a wave has 1, and a long stationary process 0.89
+_EVEN = (1000, 3000), (0.88, 0.93)  # by the number of rows; a wave has 1, and a long stationary process 0.89
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Whether counts are overdispersed. That changes the family, and so is settled before and after the other parts."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,8 @@ def with_dispersion_if_needed(located: Located) -> Located:
     if not Overdispersion.is_possible(family, model.series):
         return located
     left_out = located.left_out
-    if not demanded and np.mean(left_out.scores**2) < 1 and located.edf * _ROWS_PER_EDF < model.series.n:
+    by_chance = 1 + math.sqrt(2 / model.series.n)  # One sd; it takes two to repay the part.
+    if not demanded and np.mean(left_out.scores**2) < by_chance and located.edf * _ROWS_PER_EDF < model.series.n:
         return located
     flat = left_out.fitted * np.array([[0], [0], [1]])
     flat[0] += family.level(model.series) - model.mean.offset(model.series.x)
