@@ -21,7 +21,7 @@ from smoothbands.data.axis import number_text
 from smoothbands.data.wording import listed
 from smoothbands.posterior.cubature.posterior import CubaturePosterior
 from smoothbands.posterior.interface import Posterior
-from smoothbands.posterior.marginals import value_at
+from smoothbands.posterior.marginals import Marginal, value_at
 
 _PRIOR_FACTOR = 3.0
 _MOST_SENSITIVITY = 1.5
@@ -153,14 +153,14 @@ def _prior_sensitivity(posterior: Posterior) -> Check:
     model = posterior.model
     by_edf = model.kernel.bands_by == "edf"
 
-    def interval(result: Posterior) -> Floats:
-        logs = result.marginal(model.kernel.bands_by).quantiles(np.array([0.025, 0.975]))
+    def interval(smoothness: Marginal) -> Floats:
+        logs = smoothness.quantiles(np.array([0.025, 0.975]))
         return np.logaddexp(logs, 0.0) if by_edf else logs  # Below one degree of freedom, all curves look the same.
 
-    base, moves = interval(posterior), {}
+    base, moves = interval(posterior.marginal(model.kernel.bands_by)), {}
     for name in model.free:
         shifted = [
-            posterior.with_prior(name, model.scaled_prior(name, factor))
+            posterior.smoothness_under(name, model.scaled_prior(name, factor))
             for factor in (_PRIOR_FACTOR, 1 / _PRIOR_FACTOR)
         ]
         moves[name] = math.exp(min(max(np.abs(interval(other) - base).max() for other in shifted), 100))

@@ -101,8 +101,8 @@ class Posterior(ABC):
         """Those that a heavy-tailed family gives."""
 
     @abstractmethod
-    def with_prior(self, name: str, prior: LogPrior) -> Posterior:
-        """The same model with one prior shifted."""
+    def smoothness_under(self, name: str, prior: LogPrior) -> Marginal:
+        """The marginal of what sets the smoothness bands, had one prior been shifted to this."""
 
     @abstractmethod
     def refitted(self, model: Model) -> Posterior:

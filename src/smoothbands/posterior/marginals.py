@@ -85,6 +85,12 @@ class Interpolated:
         low, high = self.quantiles(np.array([0.05, 0.95]))
         return float(high - low) / 3.3
 
+    def tilted(self, nodes: Floats, log_factors: Floats) -> Marginal:
+        """This density times a factor that changes slowly between the nodes."""
+        middles = (self._points[1:] + self._points[:-1]) / 2
+        masses = np.diff(self._cumulative) * np.exp(np.interp(middles, nodes, log_factors))
+        return Scattered(middles, masses / masses.sum())
+
     def gauss_rule(self, count: int) -> tuple[Floats, Floats]:
         """Nodes and weights. Long tails are drawn in first, so that they do not take all the nodes."""
         middle, scale, masses = self.quantiles(np.array([0.5])), 3.3 * self.width, np.diff(self._cumulative)

@@ -54,8 +54,8 @@ class Distribution:
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The ends of the interval and the median, as `lower`, `median` and `upper`."""
-        lower, upper = self.interval(level)
-        return {"lower": lower, "median": self.median, "upper": upper}
+        low, high = tails(level)
+        return dict(zip(("lower", "median", "upper"), self.quantile([low, 0.5, high]), strict=True))
 
     def describe(self, level: float = 0.95) -> str:
         """The median and the interval, in words."""

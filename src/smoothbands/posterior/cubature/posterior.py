@@ -1,6 +1,5 @@
 """The posterior of a model with parts."""
 
-import copy
 import math
 from dataclasses import replace
 from functools import cached_property
@@ -102,16 +101,14 @@ class CubaturePosterior(Posterior):
         stand_in = self._composite.pooled.stand_in
         return None if stand_in is None or math.isinf(self.model.family.df) else stand_in.weights
 
-    def with_prior(self, name: str, prior: LogPrior) -> Posterior:
-        """The same points with new weights, unless the prior has limits that move."""
-        model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
+    def smoothness_under(self, name: str, prior: LogPrior) -> Marginal:
+        """From the same points with new weights, unless the prior has limits that move."""
+        by = self.model.kernel.bands_by
         if prior.high < 20:
-            return self.refitted(model)
-        before, other = getattr(self.model, name), copy.copy(self)
+            return self.refitted(replace(self.model, **{name: prior})).marginal(by)  # type: ignore[arg-type]
         logs = self._values({"length_prior": "length_scale", "signal_prior": "signal_sd"}.get(name, "noise_sd"))
-        ratios = np.exp(prior.at_each(logs) - before.at_each(logs))
-        other.model, other._weights = model, self._weights * ratios / (self._weights @ ratios)
-        return other
+        ratios = np.exp(prior.at_each(logs) - getattr(self.model, name).at_each(logs))
+        return weighted_marginal(self._values(by), self._weights * ratios)
 
     def refitted(self, model: Model) -> CubaturePosterior:
         return CubaturePosterior(required(self.located.moved_to(model, afresh=True)).reweighed())

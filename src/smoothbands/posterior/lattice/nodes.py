@@ -1,7 +1,7 @@
 """The posterior of all the hyperparameters as one weighted set of nodes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
@@ -18,6 +18,7 @@ from smoothbands.posterior.mixtures import normal_quantiles
 _SMOOTHING = 0.75
 _LIGHTEST_SLICE = 1e-5
 _MOST_COPIES = 24
+_MILD = 3.0  # in its logarithm; tripling a half-Cauchy's scale makes at most 2.2
 
 _BLOCKS = 32
 _LIGHTEST_BLOCK = 0.002
@@ -76,6 +77,15 @@ class NodeTable:
         copies, blur = self._copies(means, sds)
         widths = np.maximum(widths, blur[self._row_slices])
         return Smoothed(self._shares, values, widths.repeat(sizes), copies, limits)
+
+    def tilted_length(self, field: int | None, log_factor: Callable[[Floats], Floats]) -> Marginal | None:
+        """The length's marginal under a further factor on a `field`, or on itself. None unless the factor is mild."""
+        logs = log_factor(self._log_lengths if field is None else self._row_means(self._nodes[field]))
+        if np.ptp(logs) > _MILD or not isinstance(self._length, Interpolated):
+            return None
+        if field is not None:
+            logs = np.log(np.add.reduceat(self._row_shares * np.exp(logs - logs[0]), self._first_rows))
+        return self._length.tilted(self._log_lengths, logs - logs[0])
 
     def _copies(self, means: Floats, sds: Floats) -> tuple[Floats, Floats]:
         """Carry each slice over the lengths nearest to it, following the trend in its mean and sd.

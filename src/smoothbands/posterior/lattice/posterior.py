@@ -137,12 +137,17 @@ class LatticePosterior(Posterior):
         squares = (model.response - curve_at_rows(model, self.likelihood, self.best)) ** 2 / self.best.noises[0] ** 2
         return model.family.weights(squares if model.weights is None else squares * model.weights)
 
-    def with_prior(self, name: str, prior: LogPrior) -> LatticePosterior:
+    def smoothness_under(self, name: str, prior: LogPrior) -> Marginal:
         """Unless that moves a hard limit, no new likelihood is computed."""
+        before, by = getattr(self.model, name), self.model.kernel.bands_by
+        if by == "length_scale" and not prior.is_bounded:
+            field = {"signal_prior": ratio_and_noise.LOG_SIGNAL, "noise_prior": ratio_and_noise.LOG_NOISE}.get(name)
+            if tilted := self._table.tilted_length(field, lambda logs: prior.at_each(logs) - before.at_each(logs)):
+                return tilted
         model = replace(self.model, **{name: prior})  # type: ignore[arg-type]
         near = np.flatnonzero(self._log_densities > self._log_densities.max() - _BEYOND_A_SHIFT)
         slices = self.slices[max(near[0] - 1, 0) : near[-1] + 2]
-        return LatticePosterior(model, self.likelihood, self.floor, None if prior.is_bounded else slices)
+        return LatticePosterior(model, self.likelihood, self.floor, None if prior.is_bounded else slices).marginal(by)
 
     def refitted(self, model: Model) -> LatticePosterior:
         from smoothbands.posterior.lattice.likelihoods import infer  # That module makes this class.
