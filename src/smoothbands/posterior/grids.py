@@ -45,7 +45,8 @@ def _grid(
         # These curves bend within their length, wherever the data are dense.
         edf = posterior.high_edf
         step = min(step, 1 / (per_length * edf))
-        extra = x[:: max(1, int(len(posterior.model.series.distinct_x) // min(max(per_length * edf, least), most)))]
+        wanted = max(per_length * edf, least // 4 if posterior.model.parts else least)  # Parts add their own detail.
+        extra = x[:: max(1, int(len(posterior.model.series.distinct_x) // min(wanted, most)))]
     details = [part.detail(posterior.peak, window, 1 / step, most) for part in posterior.model.parts]
     extra = np.concatenate([extra, *details])
     step = min(step, 1 / (2 * per_length * max(posterior.model.mean.turns, 1e-9)))

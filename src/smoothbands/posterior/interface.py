@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ class Posterior(ABC):
         low = self.peak["noise_sd"][0] < 5 * self.floor  # At more, it is under 4% of the variance.
         return bool(low and not self.model.noise_prior.is_fixed)
 
-    @property
+    @cached_property
     def typical_edf(self) -> float:
         return value_at(self.marginal("edf"), 0.5)
 

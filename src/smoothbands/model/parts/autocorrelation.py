@@ -9,6 +9,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.groups import NARROW_BINS
+from smoothbands.data.ordering import median
 from smoothbands.data.series import Series
 from smoothbands.data.wording import percent
 from smoothbands.model.kernels import Kernel
@@ -36,15 +37,14 @@ class Autocorrelation(Part):
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
-        count = len(clues.sums)
+        count, model = len(clues.sums), clues.model
         # In counts that are mostly 0 or 1, no row says enough for its own noise to be followed.
-        information = float(np.median(clues.groups.weights))
-        if not demanded and clues.model.family.linked and information < math.exp(2 * clues.model.noise_prior.low):
+        if not demanded and model.family.linked and median(clues.groups.weights) < math.exp(2 * model.noise_prior.low):
             return
         finest = max(count, min(clues.groups.distinct.sum(), NARROW_BINS))
         absorbed = clues.edf > max(finest / _ROWS_PER_EDF, np.interp(count, *_LEAST_ABSORBING_EDF))
         if demanded or absorbed or correlation_score(clues) > telling_score(count):
-            yield cls(clues.model.series.median_gap, count, clues.edf)
+            yield cls(model.series.median_gap, count, clues.edf)
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """A curve that turns every few rows is hard to tell from correlated noise, and claims far more.
@@ -70,7 +70,7 @@ class Autocorrelation(Part):
         return np.array([[-0.5, 0.5, 1.2, 0.0], [-0.5, 1.0, 1.8, 0.5]])
 
     def lengths(self, nodes: Nodes) -> dict[str, Floats]:
-        free = self.gap * np.exp(0.5 + 2 * np.clip(nodes[self.name][0], -20, 20))
+        free = self.gap * np.exp(0.5 + 2 * nodes[self.name][0].clip(-20, 20))
         longest = max(_LONGEST, _LONGEST_IN_GAPS * self.gap)
         return {"correlation_length": 1 / (1 / free + _LENGTHS_PER_MEMORY / nodes["length_scale"] + 1 / longest)}
 

@@ -1,6 +1,7 @@
 """The search for brief events: eclipses, flares and steps, which are far sharper than the rest of the record."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -33,12 +34,13 @@ def _runs(y: Floats) -> Floats:
         return np.empty((0, 2))
     # Opening and closing each remove wild rows and pairs of one sign, and keep a run of three.
     cleaned = (_opened(-_opened(-y)) - _opened(-_opened(y))) / 2
-    found, scatter = [], _relative_scatter(y)
+    found, scatter = [], cache(lambda: _relative_scatter(y))
     for width in (width for width in _WIDTHS if 10 * width <= n):
         usual = _MEDIAN_TO_SD * median(_contrasts(y, width))
         heights = _contrasts(cleaned, width) / max(usual, 1e-100)
-        heights /= np.interp(np.arange(len(heights)) + 1.5 * width - 0.5, np.linspace(0, n - 1, len(scatter)), scatter)
-        found += [(-heights[k], k + width, k + 2 * width - 1) for k in np.flatnonzero(heights > _STANDS_OUT)[:20_000]]
+        if len(starts := np.flatnonzero(heights > _STANDS_OUT)[:20_000]):
+            heights[starts] /= np.interp(starts + 1.5 * width - 0.5, np.linspace(0, n - 1, _STRETCHES + 1), scatter())
+            found += [(-heights[k], k + width, k + 2 * width - 1) for k in starts if heights[k] > _STANDS_OUT]
     taken, events = np.zeros(n, bool), list[tuple[int, int]]()
     for _, first, last in sorted(found):
         width = last - first + 1
@@ -58,7 +60,7 @@ def _relative_scatter(y: Floats) -> Floats:
 
 def _contrasts(y: Floats, width: int) -> Floats:
     """How far each run of so many values lies from the runs on its two sides."""
-    totals = np.append(0, np.cumsum(y - y.mean()))
+    totals = np.concatenate([[0], (y - y[0]).cumsum()])
     sums = totals[width:] - totals[:-width]
     return np.abs(sums[width:-width] - (sums[: -2 * width] + sums[2 * width :]) / 2)
 

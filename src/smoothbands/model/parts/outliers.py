@@ -62,7 +62,7 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     low, middle, high = quantiles(usual[::step] if series.starts is None else usual, (0.1, 0.5, 0.9))
     # Tukey's g measures the skew. A long tail on that side is the noise's shape, and cutting it would bias the mean.
     skew = math.log((high - middle + 1e-9) / (middle - low + 1e-9)) / _DECILE
-    variance = usual @ usual / len(usual) - usual.mean() ** 2
+    variance = float(usual @ usual / len(usual) - usual.mean() ** 2)
     scale = max((high - low) / (2 * _DECILE), 0.1 * math.sqrt(max(variance, 0)), 1e-100)
     del usual
     sizes = np.abs(scores - middle)

@@ -48,9 +48,9 @@ class Periodogram:
         self._x = x = groups.x
         # An x with many rows may still have an offset of its own, so none counts for much more than the usual.
         self._weights = weights = np.minimum(
-            groups.weights, 2 * np.median(groups.weights / groups.distinct) * groups.distinct
+            groups.weights, 2 * median(groups.weights / groups.distinct) * groups.distinct
         )
-        slow = np.vstack([np.polynomial.chebyshev.chebvander(2 * x - 1, degree).T, mean.basis(x)]).T
+        slow = np.vstack([np.cos(np.arange(degree + 1)[:, None] * np.arccos((2 * x - 1).clip(-1, 1))), mean.basis(x)]).T
         left = y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * y), 1e-12)[0]
         self._pulls = weights * left
         # Uneven x can show waves that are shorter than its gaps. Bins cannot.
@@ -75,7 +75,7 @@ class Periodogram:
     def shows(self, cycles: float) -> bool:
         """Whether there is any sign of this frequency, or of its double."""
         within = max(_FEWEST_IF_KNOWN, self._band[0]) <= cycles <= self._highest and not self._bunched(cycles)
-        return within and self._heights(np.array([cycles, 2 * cycles])).max() > _STANDS_OUT
+        return bool(within and self._heights(np.array([cycles, 2 * cycles])).max() > _STANDS_OUT)
 
     def prominence(self, cycles: float) -> float:
         """In log odds. Above 0, no peak anywhere would be so high by chance."""
@@ -90,6 +90,8 @@ class Periodogram:
         least = math.log(self._highest) + 1
         if not demanded:  # Overtones can at most treble a peak's merit.
             tops = tops[3 * power[tops] > least * self._continuum(cycles[tops])]
+        if not (demanded or len(tops)):
+            return []
         merits = self._merits(cycles[tops])
         clear = tops[merits > least]
         # Among clear peaks the strongest comes first, since a faint overtone may stand higher above its continuum.

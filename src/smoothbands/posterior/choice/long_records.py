@@ -59,7 +59,8 @@ def searched(model: Model, plain: Posterior | None, edf: float, suggested: list[
     """
     suggested = None if any(part.fine for part in suggested or ()) else suggested
     narrow = narrow_enough(model, edf)
-    for binning in filter(None, (plain and _wide_bins(model, edf, suggested is None), narrow)):
+    wide = None if plain is None else _wide_bins(model, edf, suggested is None)
+    for binning in filter(None, (wide, narrow)):
         start = baseline(model, plain, binning)
         if binning is not narrow and not binning.sharp and start.edf * GROUPS_PER_EDF > binning.count:
             continue
