@@ -234,8 +234,8 @@ def test_wide_bins_give_the_answer_of_narrow_ones(fault, monkeypatch):
     band, exact = quick.amplitude_band(at=x), slow.amplitude_band(at=x)
     assert quick.model == slow.model != ()
     assert np.abs(band.upper - exact.upper).max() < 0.2 * exact.sd.max()
-    if fault == "spread":
-        assert len(quick._posterior.located.composite.groups.x) < 400
+    if fault != "wild":
+        assert len(quick._posterior.located.composite.groups.x) < {"spread": 400, "step": 500}[fault]
 
 
 def test_a_fit_that_leaves_no_clue_is_what_the_search_would_keep(monkeypatch):
@@ -250,6 +250,23 @@ def test_a_fit_that_leaves_no_clue_is_what_the_search_would_keep(monkeypatch):
                 patch.setattr("smoothbands.posterior.choice.best.suggested_parts", lambda plain: None)
                 assert sb.fit(x, y).model == ()
     assert skipped >= 4
+
+
+@pytest.mark.parametrize("n", [1000, 100_000])
+def test_a_wave_suggests_no_warp_however_close_its_rows(n):
+    x = (rng := np.random.default_rng(0)).random(n)
+    suggested = suggested_parts(fit_plain(x, np.sin(8 * x) + rng.normal(0, 0.4, n))._posterior)
+    assert "changing_smoothness" not in [part.name for part in suggested]
+
+
+@pytest.mark.parametrize("period", [0.98, 1.003])
+def test_nightly_rows_show_a_period_near_a_day(period):
+    rng = np.random.default_rng(0)
+    x = (rng.choice(2000, 80, replace=False) + rng.normal(0, 0.08, 80)).repeat(4) + np.tile(
+        [0, 0.007, 0.014, 0.021], 80
+    )
+    fit = sb.fit(x, np.sin(2 * np.pi * x / period) + rng.normal(0, 0.4, 320))
+    assert_allclose(fit.period.median, period, rtol=1e-3)
 
 
 def test_a_steep_line_in_bins_has_no_outliers_at_its_ends():

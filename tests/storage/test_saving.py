@@ -23,6 +23,7 @@ FITS = {
     "plain": lambda: sb.fit(X, Y, model="plain"),
     "parts": lambda: sb.fit(DATES, np.where(X == 5, np.nan, BUSY)),
     "warp": lambda: sb.fit(X, Y, model=["changing_smoothness", "autocorrelation"]),
+    "sharp bins": lambda: sb.fit(MANY, 3 * (MANY > 1700) + np.random.default_rng(1).normal(0, 0.4, 3000)),
     "cycle": lambda: sb.fit(X, Y, cyclic=(0, 125.66)),
     "units": lambda: sb.fit(Time(59000 + X, format="mjd", scale="tdb"), Y * u.mJy, yerr=0.1 + X / 999, noise="jitter"),
     "priors": lambda: sb.fit(X * u.h, Y, priors=sb.Priors(length_scale=1 * u.day, signal_sd=scipy.stats.lognorm(0.5))),
@@ -54,7 +55,7 @@ def test_a_loaded_fit_gives_the_same_answers_without_fitting(name, tmp_path, mon
     assert np.all(loaded.amplitude_band().x == fit.amplitude_band().x) and loaded._curves.axis == fit._curves.axis
 
 
-@pytest.mark.parametrize("name", ["plain", "parts", "covariates", "dispersed", "student", "warp"])
+@pytest.mark.parametrize("name", ["plain", "parts", "covariates", "dispersed", "student", "warp", "season"])
 def test_files_of_format_1_open_for_good(name):
     """Never write these files again: they stand for what users have stored."""
     fit, expected = (

@@ -4,24 +4,19 @@ LLVM does not reliably vectorise a short innermost loop, so the vector is made e
 functions, and with those in `memory`, runs on plain floats too.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from smoothbands.base import Floats
-from smoothbands.compiled.jit import inlined
 
 WIDTH = 16
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_ROUNDER = 1.5 * 2**52 + 1023
+VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDEX = ir.IntType(32)
-_BITS = ir.VectorType(ir.IntType(64), WIDTH)
 
 
 class Lanes(types.Type):
@@ -35,7 +30,7 @@ LANES = Lanes()
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, VECTOR)
 
 
 def packed(values: Floats) -> Floats:
@@ -51,7 +46,7 @@ def widen(context: Any, builder: Any, value: Any, kind: Any, target: Any = LANES
     if target != LANES:
         return context.cast(builder, value, kind, target)
     value = context.cast(builder, value, kind, types.float64)
-    single = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
+    single = builder.insert_element(VECTOR(ir.Undefined), value, _INDEX(0))
     return builder.shuffle_vector(single, single, ir.VectorType(_INDEX, WIDTH)(None))
 
 
@@ -136,86 +131,6 @@ def any_above(typing: Any, value: Any, limit: Any) -> Any:
         return builder.icmp_unsigned("!=", builder.bitcast(above, bits), bits(0)) if value == LANES else above
 
     return types.boolean(value, limit), emit
-
-
-def _elementwise(name: str) -> Any:
-    @intrinsic
-    def apply(typing: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            kind, suffix = arguments[0].type, f"v{WIDTH}f64" if value == LANES else "f64"
-            function = cgutils.get_or_insert_function(
-                builder.module, ir.FunctionType(kind, [kind]), f"llvm.{name}.{suffix}"
-            )
-            return builder.call(function, arguments)
-
-        return value(value), emit
-
-    return apply
-
-
-log = _elementwise("log")
-sqrt = _elementwise("sqrt")
-
-
-@intrinsic
-def _shift_into_exponent(typing: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(builder.shl(builder.bitcast(arguments[0], _BITS), _BITS([52] * WIDTH)), _VECTOR)
-
-    return LANES(LANES), emit
-
-
-@intrinsic
-def _exponent(typing: Any, value: Any) -> Any:
-    """The power of two at or below a positive number, plus `_ROUNDER`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        biased = builder.lshr(builder.bitcast(arguments[0], _BITS), _BITS([52] * WIDTH))
-        return builder.bitcast(builder.or_(biased, builder.bitcast(_VECTOR([_ROUNDER - 1023] * WIDTH), _BITS)), _VECTOR)
-
-    return LANES(LANES), emit
-
-
-def exp(value: Any) -> Any:
-    return math.exp(value)
-
-
-@overload(exp, jit_options={"forceinline": True, "fastmath": {"contract"}, "error_model": "numpy"})
-def _compiled_exp(value: Any) -> Any:
-    return _exp_of_lanes if value == LANES else exp
-
-
-def _exp_of_lanes(value: Any) -> Any:
-    return exp_plus(value, 0.0)
-
-
-@inlined
-def exp_plus(value: Any, shift: float) -> Any:
-    """exp(value) + shift, for lanes up to 700, to a relative error of 1e-11 even if the shift is -1.
-
-    The C library would take the lanes one at a time.
-    """
-    value = larger(value, -700.0)
-    biased = value * (1 / math.log(2)) + _ROUNDER  # The sum's low bits now hold the power of two, with its bias.
-    remainder = value - (biased - _ROUNDER) * math.log(2)
-    # Even and odd terms apart: two short chains of dependent operations are quicker than one long one.
-    square = remainder * remainder
-    even = 1 / 2 + square * (1 / 24 + square * (1 / 720 + square * (1 / 40320)))
-    odd = 1.0 + square * (1 / 6 + square * (1 / 120 + square * (1 / 5040 + square * (1 / 362880))))
-    power = _shift_into_exponent(biased)
-    return (square * even + remainder * odd) * power + (power + shift)
-
-
-@inlined
-def quick_log(value: Any) -> Any:
-    """Of lanes between 1e-300 and 1e300, to 1e-14."""
-    biased = _exponent(value * math.sqrt(2))
-    power = _shift_into_exponent(biased)
-    ratio = (value - power) / (value + power)
-    square, total = ratio * ratio, value * 0.0
-    for k in range(8):
-        total = total * square + 2 / (15 - 2 * k)
-    return total * ratio + (biased - _ROUNDER) * math.log(2)
 
 
 # Determinants are kept as products, and moved into a sum of logarithms only when they near overflow.

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.compiled.elementary import exp, exp_plus, quick_log, sqrt
 from smoothbands.compiled.jit import compiled, inlined
-from smoothbands.compiled.lanes import WIDTH, clip, exp, exp_plus, larger, packed, quick_log, sqrt
+from smoothbands.compiled.lanes import WIDTH, clip, larger, packed
 from smoothbands.compiled.memory import allocate, load, store, zeros
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.parts import Autocorrelation

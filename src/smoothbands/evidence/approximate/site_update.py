@@ -10,8 +10,9 @@ import math
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.compiled.elementary import log, sqrt
 from smoothbands.compiled.jit import compiled
-from smoothbands.compiled.lanes import clip, log, sqrt
+from smoothbands.compiled.lanes import clip
 from smoothbands.compiled.memory import load, store
 from smoothbands.model.families.base import STUDENT_T
 from smoothbands.model.families.counts import tilted_moments as count_moments

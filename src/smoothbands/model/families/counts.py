@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from smoothbands.base import Floats, InputError, option
+from smoothbands.compiled.elementary import exp, log, sqrt
 from smoothbands.compiled.jit import inlined
-from smoothbands.compiled.lanes import any_above, clip, exp, larger, log, sqrt
+from smoothbands.compiled.lanes import any_above, clip, larger
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import (
     POISSON,

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError
+from smoothbands.compiled.elementary import exp, sqrt
 from smoothbands.compiled.jit import inlined
-from smoothbands.compiled.lanes import clip, exp, larger, sqrt
+from smoothbands.compiled.lanes import clip, larger
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import STUDENT_T, ApproximatedFamily, StandIn, WorkingRows
 

@@ -12,7 +12,8 @@ from smoothbands.data.ordering import median
 _WIDTHS = (3, 5, 9, 16, 30)  # in groups of rows
 _STANDS_OUT = 6.0  # in sds of the contrasts of the same width
 _MOST_EVENTS = 30
-_STRETCHES, _LEAST_REACH = 8, 40
+_STRETCHES = 8
+_LEAST_REACH = 80  # with fewer values on each side, a few events would pass for a noisy stretch
 _MEDIAN_TO_SD = 1.4826
 
 
@@ -52,7 +53,9 @@ def _runs(y: Floats) -> Floats:
 
 def _relative_scatter(y: Floats) -> Floats:
     """At evenly spaced indices, how much noisier than usual the values are, beyond what chance would make them."""
-    steps, reach = np.abs(np.diff(y, 2)), max(len(y) // _STRETCHES, _LEAST_REACH)
+    if (reach := len(y) // _STRETCHES) < _LEAST_REACH:
+        return np.ones(_STRETCHES + 1)
+    steps = np.abs(np.diff(y, 2))
     centres = np.linspace(0, len(steps) - 1, _STRETCHES + 1)
     local = [median(steps[max(math.ceil(k - reach), 0) : int(k + reach) + 1]) for k in centres.tolist()]
     return np.maximum(np.array(local) / (median(steps) + 1e-100) / (1 + 2 / math.sqrt(reach)), 1)

@@ -21,7 +21,6 @@ _FEW_CYCLES, _LEAST_SHARE = 12, 0.25  # of the curve's bending, which a hump or 
 _CYCLES_PER_EDF = 0.75
 _SMOOTH_EDF, _SLOW_DEGREE = 20, 9  # Such a polynomial follows waves of up to 3 cycles.
 _SEGMENTS = 8
-_MOST_BEATS = 20  # cycles from the sampling's frequency
 _MOST_WANDER = 0.12  # the variance of the phase between segments, in square radians
 _MOST_BUNCHING, _ALIASED = 0.7, 0.95  # of the rows' phases; near 1 the frequency is that of the sampling
 
@@ -149,7 +148,7 @@ class Periodogram:
         """Whether the process may have absorbed this wave, or else the residuals show it beyond chance."""
         clues = self._clues
         absorbed = cycles < _CYCLES_PER_EDF * clues.edf
-        if absorbed or (self.prominence(cycles) > 0 and not self._echoes_the_curve(cycles)):
+        if absorbed or self.prominence(cycles) > 0:
             plain_to_see = absorbed and cycles < _FEW_CYCLES and not clues.model.has("autocorrelation")
             if not plain_to_see or _share_of_bending(clues, cycles) > _LEAST_SHARE:
                 return True
@@ -168,12 +167,6 @@ class Periodogram:
         """Whether at these x the wave cannot be told from one that is too slow to be a season."""
         beats = cycles + np.arange(-_FEWEST_CYCLES, _FEWEST_CYCLES, 0.25)
         return bool(self._bunching(beats[beats > _FEWEST_CYCLES]).max(initial=0) > _ALIASED)
-
-    def _echoes_the_curve(self, cycles: float) -> bool:
-        """Whether the sampling repeats the curve's own waves here, as nightly rows do near one cycle a day."""
-        reach = min(_CYCLES_PER_EDF * self._clues.edf, cycles / 2, _MOST_BEATS)
-        beats = np.add.outer([cycles, 2 * cycles], np.arange(-reach, reach, 0.5)).ravel()
-        return bool(self._bunching(beats).max(initial=0) > _MOST_BUNCHING)
 
     def _wanders(self, cycles: float) -> bool:
         """Whether the phase differs between stretches of the record by more than the noise explains."""

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats, Integers
+from smoothbands.compiled.elementary import log
 from smoothbands.compiled.jit import compiled
-from smoothbands.compiled.lanes import PRODUCT_LIMIT, any_above, larger, log, packed
+from smoothbands.compiled.lanes import PRODUCT_LIMIT, any_above, larger, packed
 from smoothbands.compiled.memory import allocate, load, store, zeros
 from smoothbands.solvers.interface import Evidence
 

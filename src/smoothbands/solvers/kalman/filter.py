@@ -13,8 +13,9 @@ Small matrices are flat, with entry (i, j) at i * size + j.
 from typing import Any
 
 from smoothbands.base import Floats
+from smoothbands.compiled.elementary import exp, log
 from smoothbands.compiled.jit import compiled, inlined
-from smoothbands.compiled.lanes import PRODUCT_LIMIT, any_above, clip, exp, larger, log, smaller
+from smoothbands.compiled.lanes import PRODUCT_LIMIT, any_above, clip, larger, smaller
 from smoothbands.compiled.memory import allocate, load, registers, store, zeros
 
 _FORGOTTEN = 60.0  # after so long a step, exp(-t) t^2 is below 1e-22 and the state is a fresh stationary draw

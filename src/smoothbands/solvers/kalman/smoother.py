@@ -1,8 +1,9 @@
 """The backward pass over the filter's records: means, variances and draws at the output points."""
 
 from smoothbands.base import Floats
+from smoothbands.compiled.elementary import sqrt
 from smoothbands.compiled.jit import compiled, inlined
-from smoothbands.compiled.lanes import larger, sqrt
+from smoothbands.compiled.lanes import larger
 from smoothbands.compiled.memory import allocate, load, store, zeros
 from smoothbands.solvers.kalman.filter import TINY
 

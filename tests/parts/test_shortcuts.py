@@ -1,0 +1,83 @@
+"""The quick ways in which a model with parts is computed, against the plain ones."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from simulated import faulty
+
+import smoothbands as sb
+from smoothbands.compiled.elementary import exp_plus, quick_log
+from smoothbands.compiled.jit import compiled
+from smoothbands.compiled.memory import allocate, load, store
+from smoothbands.data.groups import Binning
+from smoothbands.evidence.composite import Composite
+from smoothbands.evidence.interface import lanewise_solver
+from smoothbands.evidence.pooling import Pooled
+from smoothbands.model.kernels import KERNELS
+from smoothbands.posterior.cubature.sampling import herd
+from smoothbands.solvers.interface import Lanewise
+
+
+@compiled
+def _elementary(values):
+    logs, excesses = allocate(len(values), values), allocate(len(values), values)
+    for k in range(len(values)):
+        store(logs, k, quick_log(load(values, k)))
+        store(excesses, k, exp_plus(load(values, k) * -1.0, -1.0))
+    return logs, excesses
+
+
+def test_logarithms_and_exponentials_of_lanes():
+    values = np.append(np.geomspace(1e-300, 1e300, 1600), np.linspace(0.01, 9, 1600)).reshape(-1, 16)
+    logs, excesses = _elementary(values)
+    assert_allclose(logs, np.log(values), rtol=1e-15, atol=1e-13)
+    assert_allclose(excesses, np.expm1(-values), rtol=1e-10)
+
+
+@pytest.mark.parametrize("length", [1e-3, 0.1, 30.0])
+def test_the_quick_transition_is_the_careful_one_up_to_its_limit(length):
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.random(8).repeat(40) + rng.normal(0, 1e-3, 320) * rng.choice([1, 1e-9], 320))
+    ones, ratios = np.ones((320, 16)), np.geomspace(1e-3, 5e3, 16)
+    y = np.sin(x / length)[:, None] * ratios**0.5 + rng.normal(size=(320, 16))
+    solver = lanewise_solver(
+        KERNELS["matern52"], Lanewise(x, x[:, None] * ones / length, ones, y[None], ratios, None, x)
+    )
+    quick, careful = solver.evidence(), solver.condition(x[:1], x[:1, None] * ones[:1] / length).evidence
+    assert_allclose(quick.log_determinant, careful.log_determinant, atol=1e-7, rtol=0)
+    assert_allclose(quick.gram, careful.gram, atol=1e-6, rtol=0)
+
+
+def test_a_bin_leaves_the_scatter_that_its_correlated_rows_have():
+    x, y, _ = faulty("autocorrelation", n=600)
+    posterior = sb.fit(x, y, model=["autocorrelation", "changing_spread"])._posterior
+    composite = Composite(posterior.model, Pooled.of(posterior.model, Binning(50)), 0.0)
+    groups, terms = composite.groups, composite.terms(posterior.peak, composite.groups.x)
+    independent, correlated = (values[:, 0] for values in posterior.model.noise_variances(terms, None))
+    for k, inside in enumerate(composite.noise(terms, inside=True).inside[:, 0]):
+        rows = posterior.model.series.x[groups.starts[k] :][: int(groups.counts[k])]
+        correlations = np.exp(-np.abs(rows[:, None] - rows) / terms.memory)
+        expected = independent[k] + correlated[k] * (1 - correlations.mean()) * len(rows) / (len(rows) - 1)
+        assert_allclose(inside, expected, rtol=1e-7)
+
+
+def test_herded_points_have_the_moments_of_all():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(3, 500)) * [[1], [100], [0.01]]
+    weights = np.exp(points[0]) / np.exp(points[0]).sum()
+    few, means = points[:, herd(points, weights, 48)], points @ weights
+    sds = np.sqrt((points - means[:, None]) ** 2 @ weights)
+    assert np.all(np.abs(few.mean(axis=1) - means) < 0.04 * sds)  # Random ones would be off by 0.14.
+    assert_allclose(few.std(axis=1), sds, rtol=0.06)
+
+
+@pytest.mark.parametrize("n", [15, 200])
+@pytest.mark.parametrize("name", ["length_prior", "signal_prior", "noise_prior"])
+def test_a_shifted_prior_gives_what_a_refit_does(name, n):
+    x, y, _ = faulty("none", n=n)
+    posterior, levels = sb.fit(x, y, model="plain")._posterior, np.array([0.025, 0.975])
+    prior = posterior.model.scaled_prior(name, 1 / 3)
+    refitted = posterior.refitted(replace(posterior.model, **{name: prior})).marginal("length_scale")
+    assert_allclose(posterior.smoothness_under(name, prior).quantiles(levels), refitted.quantiles(levels), atol=0.02)
