@@ -262,9 +262,8 @@ def test_a_wave_suggests_no_warp_however_close_its_rows(n):
 @pytest.mark.parametrize("period", [0.98, 1.003])
 def test_nightly_rows_show_a_period_near_a_day(period):
     rng = np.random.default_rng(0)
-    x = (rng.choice(2000, 80, replace=False) + rng.normal(0, 0.08, 80)).repeat(4) + np.tile(
-        [0, 0.007, 0.014, 0.021], 80
-    )
+    nights = rng.choice(2000, 80, replace=False) + rng.normal(0, 0.08, 80)
+    x = np.add.outer(nights, 0.007 * np.arange(4)).ravel()
     fit = sb.fit(x, np.sin(2 * np.pi * x / period) + rng.normal(0, 0.4, 320))
     assert_allclose(fit.period.median, period, rtol=1e-3)
 

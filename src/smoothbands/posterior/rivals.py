@@ -21,6 +21,7 @@ _AS_WELL = -1.5  # the least log Bayes factor
 _WORTH_A_SEARCH = -60.0
 _LEAST_EDF = 15  # with fewer degrees of freedom, the data cannot tell one kind of curve from another
 _MOST_EDF = 400  # with more, a cycle repeats too often for a band of waves
+_MOST_GROUPS = 5000  # for that band, whose waves make each group up to 30 times as costly
 
 
 def rivals_of(posterior: Posterior) -> list[Posterior]:
@@ -72,6 +73,8 @@ def _with_wandering_cycle(posterior: Posterior) -> Posterior | None:
         located = posterior.located
     else:
         located = baseline(posterior.model, posterior, narrow_enough(posterior.model, edf))
+    if len(located.composite.groups.x) > _MOST_GROUPS:
+        return None
     found = with_best(located, WanderingCycle, demanded=False)
     if found is None or found.log_evidence < posterior.log_evidence + WanderingCycle.threshold:
         return None

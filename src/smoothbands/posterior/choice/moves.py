@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from smoothbands.posterior.cubature.posterior import required
 
 DECISIVE = 10.0  # a gain in merit that no other move is likely to overturn
 OVERWHELMING = 50.0  # one from wild rows or a season so plain that they spoil the clues for every other part
-DROP = "drop "
+DROP, OBVIOUS_SEASON = "drop ", "obvious season"
 _OUTLIER_ROUNDS = 5
 _DRAWN = 0.2, 0.5  # cycles for each degree of freedom, at which a process draws all of a wave, and none
 _FROM_A_REFIT = 4.0
@@ -51,9 +51,11 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
     """Each gives the models that differ from this one in one part, but none simply takes back the `newest`."""
     model, stated, clues, moves = best.model, best.model.stated, clues_from(best), dict[str, Move]()
 
-    def add(kind: type[Part], candidates: list[Part], to_beat: float) -> Iterator[Located | None]:
-        for part in candidates:
-            if (part.faint and to_beat > 0) or not _stands_a_chance(best, part):
+    candidates = cache(lambda kind: list(kind.candidates(clues, False)))
+
+    def add(kind: type[Part], obvious: bool, to_beat: float) -> Iterator[Located | None]:
+        for part in candidates(kind):
+            if part.obvious != obvious or (part.faint and to_beat > 0) or not _stands_a_chance(best, part):
                 continue
             trials = [_with_part(best, part, best.log_evidence + to_beat + part.asked(0.0, None, model.kernel))]
             decided = trials[0] is not None and gain(best, trials[0]) > OVERWHELMING
@@ -63,20 +65,26 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
             if kind is Season and to_beat > DECISIVE and not any(trials):
                 return  # The weaker periods can wait too.
 
+    if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
+        moves[Outliers.name] = lambda _: iter([_with_outliers(best)])
+    if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
+        kinds = optional_kinds(model)
+        moves |= {OBVIOUS_SEASON: partial(add, Season, True)} if Season in kinds else {}
+        moves |= {kind.name: partial(add, kind, False) for kind in kinds}
+        moves |= drops_from(best, newest)
+    return moves
+
+
+def drops_from(best: Located, newest: Part | None) -> dict[str, Move]:
+    model = best.model
+
     def drop(part: Part, to_beat: float) -> Iterator[Located | None]:
         fewer = model.with_parts(other for other in model.parts if other is not part)
         asked = max(part.asked(best.edf, best.peaks[0], model.kernel), part.threshold)
         yield best.moved_to(fewer, afresh=True, needed=best.log_evidence + to_beat - asked)
 
-    if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
-        moves[Outliers.name] = lambda _: iter([_with_outliers(best)])
-    if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
-        offers = {kind: list(kind.candidates(clues, False)) for kind in optional_kinds(model)}
-        for kind in sorted(offers, key=lambda kind: not any(part.obvious for part in offers[kind])):
-            moves[kind.name] = partial(add, kind, offers[kind])
-        optional = [part for part in model.parts if part.name not in stated.parts and len(model.part_names) > 1]
-        moves |= {DROP + part.name: partial(drop, part) for part in optional if part is not newest}
-    return moves
+    optional = [part for part in model.parts if part.name not in model.stated.parts and part is not newest]
+    return {DROP + part.name: partial(drop, part) for part in optional if len(model.part_names) > 1}
 
 
 def _stands_a_chance(located: Located, part: Part) -> bool:

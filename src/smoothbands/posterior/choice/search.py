@@ -2,9 +2,20 @@
 
 import math
 
-from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers, Part, Season
+from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers
 from smoothbands.posterior.choice.dispersion import with_dispersion_if_needed, without_needless_dispersion
-from smoothbands.posterior.choice.moves import DECISIVE, DROP, OVERWHELMING, gain, merit, moves_from, with_demanded
+from smoothbands.posterior.choice.moves import (
+    DECISIVE,
+    DROP,
+    OBVIOUS_SEASON,
+    OVERWHELMING,
+    Move,
+    drops_from,
+    gain,
+    merit,
+    moves_from,
+    with_demanded,
+)
 from smoothbands.posterior.cubature.modes import Located
 
 _MOST_MOVES = 14
@@ -16,15 +27,10 @@ def search(best: Located) -> Located:
     best = with_dispersion_if_needed(best)
     for name in reversed(PARTS):
         best = best if name == Cycle.name else with_demanded(best, name)
-    gains, newest = dict[str, float](), None
+    gains, moves = dict[str, float](), moves_from(best, None)
     for _ in range(_MOST_MOVES):
-        if (better := _best_move(best, gains, newest)) is None:
+        if (better := _best_move(best, moves, gains)) is None:
             break
-        last = False
-        if better.model.outliers is not best.model.outliers:
-            # A few more rows set aside will not revive a move that has just failed.
-            last = gains[Outliers.name] < _SLIGHT and sum(value > 0 for value in gains.values()) == 1
-            gains[Outliers.name] = 0.0
         # A gain that was found with the rows standing in for another curve may not hold for its own. Under heavy
         # tails the stand-in is a lower bound, so it always does.
         better = better.reweighed()
@@ -32,20 +38,23 @@ def search(best: Located) -> Located:
             break
         added = [part for part in better.model.parts if not best.model.has(part.name)]
         newest = added[0] if len(added) == len(better.model.parts) - len(best.model.parts) == 1 else None
-        best = better
-        if last:
-            break
+        spent = False
+        if better.model.outliers is not best.model.outliers:
+            # A few more rows set aside will not revive a move that has just failed.
+            spent = gains[Outliers.name] < _SLIGHT and sum(gains.get(name, 0) > 0 for name in moves) == 1
+            gains[Outliers.name] = 0.0
+        best, moves = better, drops_from(better, None) if spent else moves_from(better, newest)
     return without_needless_dispersion(best)
 
 
-def _best_move(best: Located, gains: dict[str, float], newest: Part | None) -> Located | None:
+def _best_move(best: Located, moves: dict[str, Move], gains: dict[str, float]) -> Located | None:
     """`gains` has what each addition gained when it was last tried, and is kept up to date.
 
     New moves come first, then the most promising. One of those that still gains decisively is taken at once. Those
     that failed wait until nothing else gains so much. Parts are dropped only when none can be added.
     """
     gains.pop(Autocorrelation.name, None)  # Other parts can mimic it, so it is weighed against each of them.
-    moves, better, most = moves_from(best, newest), None, 0.0
+    better, most = None, 0.0
     for name in sorted(moves, key=lambda name: (name.startswith(DROP), -gains.get(name, math.inf))):
         if better is not None and name.startswith(DROP):
             break
@@ -57,6 +66,6 @@ def _best_move(best: Located, gains: dict[str, float], newest: Part | None) -> L
             gains[name] = gained
         if gained > most:
             better, most = trial, gained
-        if (tried_before and gained > DECISIVE) or (name in (Outliers.name, Season.name) and gained > OVERWHELMING):
+        if (tried_before and gained > DECISIVE) or (name in (Outliers.name, OBVIOUS_SEASON) and gained > OVERWHELMING):
             break
     return better
