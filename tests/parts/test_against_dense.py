@@ -164,7 +164,7 @@ def test_derivatives_are_those_of_the_curve(options):
         )
         band = fit.amplitude_band(at=at, derivative=derivative, part=part)
         assert_allclose(band.mean, (after - before) / (2 * step), atol=1e-3 * np.abs(band.mean).max())
-        draws = fit.sample(3000, at=at, derivative=derivative, part=part)
+        draws = fit.sample(12_000, at=at, derivative=derivative, part=part)
         assert_allclose(draws.std(axis=0), band.sd, rtol=0.15)
 
 

@@ -24,7 +24,8 @@ _SETTLED = 0.01
 _KEPT_VALUES = 4e6  # of earlier sites, from which to start at nearby lengths
 _USEFUL = 40.0  # sites from further below the best than this make a poor start
 _SETTLED_CURVE = 0.03  # the largest change in any mean, in posterior sds
-_LAST_MISMATCH = 0.02  # a step that moves the whole curve by so little leaves about a tenth of that move to make
+# A step that moves the whole curve by so little leaves a tenth of that move to make, except across runs of zeros.
+_LAST_MISMATCH = 0.02
 _MOST_STEPS = 20
 # The lanes this near the best one must settle, and so must any other that could come within _NEGLIGIBLE of it.
 _NEAR_LANES = 3
@@ -104,7 +105,7 @@ class PropagatedLikelihood:
         search, previous = Search(start), np.full(1, np.inf)
         for _ in range(_MOST_STEPS):
             step = self._step(setting.length, search)
-            nearly = self._family.log_concave and step.mismatch.max() < _LAST_MISMATCH
+            nearly = self._family.log_concave and step.mismatch.max() < _LAST_MISMATCH and step.variances.max() < 1
             if nearly or np.all((step.means - previous) ** 2 <= _SETTLED_CURVE**2 * step.variances):
                 break
             search.advance(step, setting.noises)

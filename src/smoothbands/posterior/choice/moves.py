@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -51,11 +51,15 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
     """Each gives the models that differ from this one in one part, but none simply takes back the `newest`."""
     model, stated, clues, moves = best.model, best.model.stated, clues_from(best), dict[str, Move]()
 
-    candidates = cache(lambda kind: list(kind.candidates(clues, False)))
+    offers: dict[str, list[Part]] = {}
 
     def add(kind: type[Part], obvious: bool, to_beat: float) -> Iterator[Located | None]:
-        for part in candidates(kind):
-            if part.obvious != obvious or (part.faint and to_beat > 0) or not _stands_a_chance(best, part):
+        if kind.name not in offers:
+            offers[kind.name] = list(kind.candidates(clues, False))
+        if obvious != any(part.obvious for part in offers[kind.name]):
+            return
+        for part in offers[kind.name]:
+            if (part.faint and to_beat > 0) or not _stands_a_chance(best, part):
                 continue
             trials = [_with_part(best, part, best.log_evidence + to_beat + part.asked(0.0, None, model.kernel))]
             decided = trials[0] is not None and gain(best, trials[0]) > OVERWHELMING
