@@ -114,7 +114,8 @@ class ChangingSmoothness(Part):
 
 def _evenness(x: Floats, curve: Floats) -> float:
     """The mean of the curve's activity along x, over its root mean square. Activity joins slope and curvature."""
-    firsts = np.flatnonzero(np.diff(x, prepend=-1) > _SHORTEST_STEP)
+    firsts = np.unique(x // (2 * _SHORTEST_STEP), return_index=True)[1]
+    firsts = firsts[np.diff(x[firsts], prepend=-1) > _SHORTEST_STEP]
     if len(x := x[firsts]) < 4:
         return 0.0
     slopes = np.diff(curve[firsts]) / np.diff(x)

@@ -26,6 +26,7 @@ _LONG = 2 * (NARROW_BINS + UNPOOLED)  # distinct x
 _WINDOW = 2000  # distinct x, on which a long record's finest structure is judged
 _WINDOW_EDF = 5.0  # with fewer, the curve is all but a line there
 _WIDE_PER_EDF = 14
+_LEEWAY = 1.5  # by which bins may be fewer than are wanted
 _MOST_BULGE = 0.3  # of the curve within a bin, in its own sds; the bin's mean is then off by a tenth of one
 _MOST_LEVERAGE = 0.25
 _MOST_BULGING = 0.3  # of the bins
@@ -69,7 +70,7 @@ def searched(model: Model, plain: Posterior | None, edf: float, suggested: list[
         if plain is None and model.stated.automatic:  # Its window showed correlated noise.
             start = max(filter(None, (start, with_best(start, Autocorrelation, demanded=True))), key=merit)
         best = search(start)
-        if binning is not narrow and (kept := _hiding_nothing(best)) is not None:
+        if binning is not narrow and (kept := _hiding_nothing(best, narrow)) is not None:
             return kept
     return _finely_enough(best)
 
@@ -82,7 +83,7 @@ def _wide_bins(model: Model, edf: float, may_have_detail: bool) -> Binning | Non
     if Autocorrelation.name in stated.parts or Season.name in stated.parts:
         return None
     binning = Binning(max(WIDE_BINS, int(_WIDE_PER_EDF * edf)))
-    if may_have_detail and not model.family.linked:
+    if may_have_detail and not model.family.linked and GROUPS_PER_EDF * edf < _LEEWAY * NARROW_BINS:
         if len(series.distinct_x) < _LONG and may_be_correlated(series, 6.0):
             return None
         if len(corners := find_events(*Pooled.of(model, NARROW).groups.evenly_pooled()).corners):
@@ -91,7 +92,7 @@ def _wide_bins(model: Model, edf: float, may_have_detail: bool) -> Binning | Non
     return binning if 2 * binning.count < min(len(series.distinct_x), NARROW_BINS) else None
 
 
-def _hiding_nothing(located: Located) -> Located | None:
+def _hiding_nothing(located: Located, narrow: Binning) -> Located | None:
     """With narrow bins wherever the curve bulges in wide ones. None if the search must start again."""
     if any(isinstance(part, Autocorrelation | Season) for part in located.model.parts):
         return None
@@ -111,8 +112,8 @@ def _hiding_nothing(located: Located) -> Located | None:
         return None
     finer = (part for part in Season.candidates(clues, False) if GROUPS_PER_EDF * part.cycles > binning.count)
     if correlation_score(clues) > 2 or any(finer):
-        narrow = required(located.repooled(narrow_enough(located.model, located.edf), afresh=False)).reweighed()
-        if (best := search(narrow)).model.part_names != located.model.part_names:
+        best = search(required(located.repooled(narrow, afresh=False)).reweighed())
+        if best.model.part_names != located.model.part_names or best.edf > _LEEWAY * located.edf:
             return _finely_enough(best)
     return located
 
@@ -132,7 +133,7 @@ def _bulging(located: Located) -> Integers:
 def _finely_enough(best: Located) -> Located:
     """Pool again, and search again, if the model has more detail than its bins."""
     while best.composite.groups.binned:
-        if (count := narrow_enough(best.model, best.edf).count) <= 1.5 * best.composite.pooled.binning.count:
+        if (count := narrow_enough(best.model, best.edf).count) <= _LEEWAY * best.composite.pooled.binning.count:
             break
         best = search(required(best.repooled(Binning(2 * count), afresh=True)))
     distinct, groups = len(best.model.all_rows.distinct_x), best.composite.groups
