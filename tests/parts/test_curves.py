@@ -75,6 +75,17 @@ def test_dates_prefer_the_calendar_and_a_period_can_be_stated():
         assert_allclose(sb.fit(dates, yearly, period=period).period.median / np.timedelta64(1, "D"), 365.2425)
 
 
+@pytest.mark.parametrize("shape", ["eclipse", "sawtooth"])
+def test_a_season_with_a_sharp_shape(shape):
+    x = np.sort((rng := np.random.default_rng(0)).random(400))
+    phase = 12.3 * x % 1
+    curve = -3 * np.exp(-((20 * phase - 10) ** 2)) if shape == "eclipse" else 2 * phase * -np.expm1(30 * (phase - 1))
+    fit = sb.fit(x, curve + rng.normal(0, 0.2, 400))
+    band = fit.amplitude_band(at=x)
+    assert fit.model == ("season",) and np.std(band.mean - curve) < 0.07
+    assert np.mean((band.lower < curve) & (curve < band.upper)) > 0.88
+
+
 def test_noise_has_no_season():
     for seed in range(24):
         rng, x = np.random.default_rng(seed), np.arange(200.0)

@@ -19,7 +19,7 @@ _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
 _SHORTEST_STEP = 1e-7  # over shorter ones, rounding would pass for curvature
-_EVEN = (1000, 3000), (0.88, 0.93)  # by the number of rows; a wave has 1, and a long stationary process 0.89
+_EVEN = 0.93  # a wave has 1, and a long stationary process 0.89
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,7 @@ class ChangingSmoothness(Part):
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
         groups, (corners, log_odds) = clues.groups, find_events(*clues.groups.evenly_pooled())
-        even = np.interp(groups.counts.sum(), *_EVEN)
-        uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < even
+        uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < _EVEN
         if not (demanded or uneven or len(corners)):
             return
         ruler = groups.ruler

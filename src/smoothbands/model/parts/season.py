@@ -9,13 +9,14 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
+from smoothbands.data.series import Series
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 from smoothbands.model.parts.periodogram import Periodogram, periodograms
 from smoothbands.model.parts.waves import differentiated, harmonics
 
 CALENDAR = {"year": 365.2425, "week": 7.0, "day": 1.0}
-MOST_HARMONICS = 6
+HARMONICS = 6  # while the parts are being chosen
 _SLIP = 0.25  # cycles over the whole record, for one unit of the frequency's score
 _DRIFT = 0.5  # the prior sd of the change in log(size) over the record
 _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
@@ -54,8 +55,8 @@ class Season(Part):
         model, axis = clues.model, clues.model.series.axis
 
         def at(cycles: float, free: bool, log_odds: float) -> Any:
-            most = 0.51 / step / cycles if (step := model.series.regular_step) else math.inf
-            return cls(cycles, int(np.clip(most, 1, MOST_HARMONICS)), free, clues.groups.ruler.mirrored, log_odds)
+            harmonics = most_harmonics(model.series, cycles, HARMONICS)
+            return cls(cycles, harmonics, free, clues.groups.ruler.mirrored, log_odds)
 
         if model.stated.period is not None:
             yield at(1 / model.stated.period, False, 0.0)
@@ -111,7 +112,7 @@ class Season(Part):
         return {"period": 1 / self._cycles(nodes[self.name])}
 
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
-        waves = self.cycles * min(self.harmonics, 4) * (window[1] - window[0])
+        waves = self.cycles * min(self.harmonics, 1 + self.harmonics / 2) * (window[1] - window[0])
         return np.linspace(*window, int(min(_POINTS_PER_WAVE * waves, most)))
 
     def sentence(self, found: Found) -> str:
@@ -121,6 +122,11 @@ class Season(Part):
 
     def _cycles(self, scores: Floats) -> Floats:
         return self.cycles * np.exp(scores[3] * (_SLIP / self.cycles) if self.free else 0 * scores[0])
+
+
+def most_harmonics(series: Series, cycles: float, wanted: int) -> int:
+    """Evenly spaced x can show no wave that is shorter than two steps."""
+    return int(np.clip(0.51 / step / cycles if (step := series.regular_step) else math.inf, 1, wanted))
 
 
 def _size(scores: Floats) -> Floats:

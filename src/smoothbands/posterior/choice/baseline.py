@@ -12,6 +12,7 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily, StandIn
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import Season
+from smoothbands.model.parts.season import HARMONICS
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import required
@@ -24,10 +25,8 @@ _LEAST_NOISE = 1e-5
 
 
 def narrow_enough(model: Model, edf: float) -> Binning:
-    cycles = [part.cycles for part in model.parts if isinstance(part, Season)] or [
-        1 / (model.stated.period or math.inf)
-    ]
-    wanted = max(GROUPS_PER_EDF * edf, GROUPS_PER_PERIOD * cycles[0])
+    seasons = (part.cycles * max(part.harmonics / HARMONICS, 1) for part in model.parts if isinstance(part, Season))
+    wanted = max(GROUPS_PER_EDF * edf, GROUPS_PER_PERIOD * next(seasons, 1 / (model.stated.period or math.inf)))
     return Binning(int(np.clip(wanted, NARROW_BINS, max(_MOST_GROUPS, model.series.n / 50))))
 
 

@@ -47,6 +47,13 @@ def search(best: Located) -> Located:
     return without_needless_dispersion(best)
 
 
+def pruned(best: Located) -> Located:
+    """Without any part that no longer earns its place."""
+    while (better := _best_move(best, drops_from(best, None), {})) is not None:
+        best = better.reweighed()
+    return best
+
+
 def _best_move(best: Located, moves: dict[str, Move], gains: dict[str, float]) -> Located | None:
     """`gains` has what each addition gained when it was last tried, and is kept up to date.
 
