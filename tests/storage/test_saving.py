@@ -55,13 +55,10 @@ def test_a_loaded_fit_gives_the_same_answers_without_fitting(name, tmp_path, mon
     assert np.all(loaded.amplitude_band().x == fit.amplitude_band().x) and loaded._curves.axis == fit._curves.axis
 
 
-@pytest.mark.parametrize("name", ["plain", "parts", "covariates", "dispersed", "student", "warp", "season"])
-def test_files_of_format_1_open_for_good(name):
+@pytest.mark.parametrize("path", sorted(HERE.glob("format_*/*.fit")), ids=lambda path: path.stem)
+def test_files_of_every_format_open_for_good(path):
     """Never write these files again: they stand for what users have stored."""
-    fit, expected = (
-        sb.load(HERE / "format_1" / f"{name}.fit"),
-        json.loads((HERE / "format_1" / "answers.json").read_text())[name],
-    )
+    fit, expected = sb.load(path), json.loads(path.with_name("answers.json").read_text())[path.stem]
     assert list(fit.model) == expected["model"] and fit.n == expected["n"]
     assert_allclose(fit.edf.interval(), expected["edf"], rtol=2e-3)
     assert_allclose(fit.predict()[::40], expected["curve"], atol=0.01 * np.ptp(expected["curve"]))

@@ -14,7 +14,7 @@ from smoothbands.posterior.choice.search import pruned
 from smoothbands.posterior.cubature.modes import Located
 
 _MOST_HARMONICS = 48
-_MOST_WORK = 24**2 * 10_000  # harmonics squared times groups, which comes to about ten seconds
+_MOST_WORK = 24**2 * 10_000  # harmonics squared times groups, which comes to about 20 seconds
 
 
 def with_overtones(best: Located) -> Located:
