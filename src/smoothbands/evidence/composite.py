@@ -55,8 +55,10 @@ class Composite:
 
         count = len(nodes["noise_sd"])
         pairs = picked(nodes, np.arange(2 * count) // 2) | {"boost": np.tile(np.exp([_BOOST, -_BOOST]), count)}
-        values = self._in_passes(log_determinant, pairs)
-        return self.model.mean.size + np.maximum((values[::2] - values[1::2]) / (2 * _BOOST), 1e-9)
+        with np.errstate(all="ignore"):  # Far-out nodes may overflow.
+            values = self._in_passes(log_determinant, pairs)
+            edf = self.model.mean.size + np.maximum((values[::2] - values[1::2]) / (2 * _BOOST), 1e-9)
+        return np.nan_to_num(edf, nan=1e-9)
 
     def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
         return self._terms(nodes, at, derivative, self._design(at, derivative))

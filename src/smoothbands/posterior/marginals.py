@@ -89,7 +89,7 @@ class Interpolated:
         """This density times a factor that changes slowly between the nodes."""
         middles = (self._points[1:] + self._points[:-1]) / 2
         masses = np.diff(self._cumulative) * np.exp(np.interp(middles, nodes, log_factors))
-        return Scattered(middles, masses / masses.sum())
+        return weighted_marginal(middles, masses)
 
     def gauss_rule(self, count: int) -> tuple[Floats, Floats]:
         """Nodes and weights. Long tails are drawn in first, so that they do not take all the nodes."""

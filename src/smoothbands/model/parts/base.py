@@ -80,6 +80,7 @@ class Part:
     threshold: ClassVar[float]  # the log Bayes factor that is asked of it
     of_curve: ClassVar[bool]  # or else of the noise
     shapes: ClassVar[bool] = False  # whether its scores are many, and trace a function of x
+    erratic: ClassVar[bool] = False  # whether a few nodes can make most of the variance at a sharp feature
     rivals_process: bool = False  # whether a rough process can stand in for it
     fine: bool = False  # whether wide bins would hide it
     obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first

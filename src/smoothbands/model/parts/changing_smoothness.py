@@ -34,7 +34,7 @@ class ChangingSmoothness(Part):
     steps: int
     log_odds: float = 0.0
     rivals_process: bool = False
-    name, threshold, of_curve, shapes = "changing_smoothness", 2.0, True, True
+    name, threshold, of_curve, shapes, erratic = "changing_smoothness", 2.0, True, True, True
 
     @property
     def size(self) -> int:  # type: ignore[override]

@@ -49,7 +49,7 @@ class Periodogram:
         self._weights = weights = np.minimum(
             groups.weights, 2 * median(groups.weights / groups.distinct) * groups.distinct
         )
-        slow = np.vstack([np.cos(np.arange(degree + 1)[:, None] * np.arccos((2 * x - 1).clip(-1, 1))), mean.basis(x)]).T
+        slow = np.vstack([np.polynomial.chebyshev.chebvander(2 * x - 1, degree).T, mean.basis(x)]).T
         left = y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * y), 1e-12)[0]
         self._pulls = weights * left
         # Uneven x can show waves that are shorter than its gaps. Bins cannot.
@@ -131,8 +131,7 @@ class Periodogram:
     def _running_levels(self) -> tuple[Floats, Floats]:
         """The logarithms of some frequencies and of the continuum there, from medians over about an octave."""
         cycles, power = self._cycles, self._power
-        count = 1 + int(2 * (log_range := math.log(cycles[-1] / _FEWEST_CYCLES)))
-        centres = _FEWEST_CYCLES * np.exp(np.arange(count + 1) * (log_range / count))
+        centres = np.geomspace(_FEWEST_CYCLES, cycles[-1], 2 + int(2 * math.log(cycles[-1] / _FEWEST_CYCLES)))
         reaches = np.maximum(0.4 * centres, 6)
         bounds = cycles.searchsorted(np.maximum([centres - reaches, centres + reaches], 1.5)).T
         medians = np.array([median(power[low : high : 1 + (high - low) // 1000]) for low, high in bounds.tolist()])

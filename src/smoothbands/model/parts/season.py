@@ -23,7 +23,7 @@ _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in uni
 _DECAY, _DECAY_DOUBT = 0.3, 0.7  # so is the power by which the others fall off
 _LEFT_TO_PROCESS = 0.05  # of the season's variance
 _POINTS_PER_WAVE = 12
-_OBVIOUS = 40.0
+_OBVIOUS = 40.0  # a prominence
 
 
 @dataclass(frozen=True)

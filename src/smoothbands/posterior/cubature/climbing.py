@@ -56,25 +56,24 @@ def climb(
         values, vectors = np.linalg.eigh(precision)
         concave, values = values[0] > 0, np.maximum(np.abs(values), _FLATTEST)
         precision, pulls = (vectors * values) @ vectors.T, slope @ vectors
-        promise, log_mass = float(pulls**2 @ (1 / values)) / 2, height - np.log(values / (2 * math.pi)).sum() / 2
-        if count > (0 if concave else 1) and log_mass + 3 * max(promise, gain) + 2 < needed:
+        mode, promise = Mode(point, height, precision), float(pulls**2 @ (1 / values)) / 2
+        if count > (0 if concave else 1) and mode.log_mass + 3 * max(promise, gain) + 2 < needed:
             return None
-        if promise < _SETTLED:
-            gain = 0.0
-        else:
+        gain = 0.0
+        if promise > _SETTLED:
             moves = vectors @ (pulls[:, None] / (values[:, None] + _DAMPINGS))
             moves *= _STRETCHES / np.maximum(np.abs(moves).max(axis=0) / _LONGEST_MOVE, 1)
             heights = function(point[:, None] + moves)
             move, gain = moves[:, (best := heights.argmax())], float(heights[best]) - height
         if gain > 0:
-            point, height = point + move, height + gain
+            point, mode = point + move, Mode(point + move, height + gain, precision)
         if any(other.distances(point[:, None])[0] < 1 for other in known):
             return None
         settled = gain < (_CLOSE if concave and abs(gain - promise) < promise / 4 else _SETTLED)
         if settled and fresh:
             break
         fresh = len(point) <= _ALWAYS_FRESH or settled or count % 12 == 11
-    return Mode(point, height, precision)
+    return mode
 
 
 @cache

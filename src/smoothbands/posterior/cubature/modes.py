@@ -51,8 +51,7 @@ class Located:
     @cached_property
     def edf(self) -> float:
         """At the heaviest mode."""
-        with np.errstate(all="ignore"):
-            return float(np.nan_to_num(self.composite.edf(self.peaks[0])[0]))
+        return float(self.composite.edf(self.peaks[0])[0])
 
     @property
     def least_edf(self) -> float:
@@ -61,8 +60,9 @@ class Located:
         for mode in self.modes:
             values, vectors = np.linalg.eigh(mode.precision)
             points += [mode.point[:, None] + sds * vectors / np.sqrt(values) for sds in (-2, 2)]
-        with np.errstate(all="ignore"):
-            return float(np.nan_to_num(self.composite.edf(self.density.nodes(np.hstack(points)))).min())
+        with np.errstate(all="ignore"):  # Two sds along a flat axis may overflow a prior.
+            nodes = self.density.nodes(np.hstack(points))
+        return float(self.composite.edf(nodes).min())
 
     @cached_property
     def left_out(self) -> LeftOut:

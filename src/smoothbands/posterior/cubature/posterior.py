@@ -10,7 +10,6 @@ from smoothbands.base import Floats, InputError, Integers, option
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.kernels import KERNELS
-from smoothbands.model.parts import ChangingSmoothness
 from smoothbands.model.parts.base import Nodes, Terms, picked
 from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
@@ -23,7 +22,7 @@ from smoothbands.posterior.marginals import Marginal, weighted_marginal
 from smoothbands.posterior.mixtures import normal_quantiles
 
 _DRAW_NODES, _BAND_NODES = 128, 48
-_TRIALS = 4
+_TRIALS = 4  # of the shapes, for each core
 _LIGHTEST = 1e-6
 _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
 
@@ -50,12 +49,11 @@ class CubaturePosterior(Posterior):
 
     @cached_property
     def blocks(self) -> list[Block]:  # type: ignore[override]
-        return self._herded(_DRAW_NODES)
+        return self._first_blocks(_DRAW_NODES)
 
     @cached_property
     def blocks_for_moments(self) -> list[Block]:
-        """Under a warp, a few nodes can make most of the variance at a sharp feature."""
-        return self.blocks if self.model.has(ChangingSmoothness.name) else self._herded(_BAND_NODES)
+        return self.blocks if any(part.erratic for part in self.model.parts) else self._first_blocks(_BAND_NODES)
 
     @cached_property
     def high_edf(self) -> float:
@@ -117,12 +115,15 @@ class CubaturePosterior(Posterior):
         quick = replace(model, kernel=KERNELS["matern52"]) if model.kernel.order is None else model
         return self.refitted(quick).log_evidence
 
-    def _herded(self, count: int) -> list[Block]:
-        points, weights = self._candidates
-        nodes = self._density.nodes(points[:, herd(points, weights, count)])
-        return [Block(WIDTH / count, picked(nodes, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)]
+    def _first_blocks(self, count: int) -> list[Block]:
+        return [Block(WIDTH / count, picked(self._herded, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)]
 
     @cached_property
+    def _herded(self) -> Nodes:
+        """In such an order that the first few also stand for the whole posterior."""
+        points, weights = self._candidates()
+        return self._density.nodes(points[:, herd(points, weights, _DRAW_NODES)])
+
     def _candidates(self) -> tuple[Floats, Floats]:
         """Weighted points whose shapes vary too. Those are not quite normal, so each core gets a few normal trials."""
         if not (size := int(self._density.shapes.sum())):
@@ -173,8 +174,7 @@ def required(located: Located | None) -> Located:
 def _logarithms(density: JointDensity, points: Floats, name: str) -> Floats:
     nodes, composite = density.nodes(points), density.composite
     if name == "edf":
-        with np.errstate(all="ignore"):
-            return np.log(np.nan_to_num(composite.edf(nodes), nan=1e-9))
+        return np.log(composite.edf(nodes))
     for part in composite.model.parts:
         nodes |= part.lengths(nodes)
     return np.log(nodes[name])
