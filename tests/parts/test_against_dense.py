@@ -192,8 +192,9 @@ def test_a_cycle_has_the_kernel_wrapped_round(kernel):
 def test_harmonics():
     rng = np.random.default_rng(0)
     turns, envelope, sizes = rng.uniform(-1e3, 1e3, (70, 5)), rng.random((70, 5)), rng.random((6, 5))
-    waves = envelope * sizes[:, None] * np.exp(2j * np.pi * np.arange(1, 7)[:, None, None] * turns)
-    assert_allclose(harmonics(turns, envelope, sizes), np.concatenate([waves.real, waves.imag]), atol=1e-10)
+    blurs, rates = 1e-3 * np.maximum(rng.normal(size=70), 0), 2 * np.pi * np.arange(1, 7)[:, None, None]
+    waves = envelope * sizes[:, None] * np.exp(1j * rates * turns - rates**2 * blurs[:, None] / 2)
+    assert_allclose(harmonics(turns, envelope, sizes, blurs), np.concatenate([waves.real, waves.imag]), atol=1e-10)
 
 
 @pytest.mark.parametrize("fault", ["autocorrelation", "changing_spread", "changing_smoothness", "season"])
@@ -202,7 +203,7 @@ def test_bins_give_nearly_what_every_row_does(fault, monkeypatch):
     monkeypatch.setattr("smoothbands.posterior.choice.long_records._SHORT_BINS", 0)
     binned = sb.fit(x, y, model=[fault])
     monkeypatch.setattr("smoothbands.posterior.choice.baseline.NARROW_BINS", 8000)
-    monkeypatch.setattr("smoothbands.posterior.choice.long_records.WIDE_BINS", 8000)
+    monkeypatch.setattr("smoothbands.posterior.choice.wide_bins.WIDE_BINS", 8000)
     whole = sb.fit(x, y, model=[fault])
     if fault == "changing_smoothness":
         # This warp has two modes that tie, with its step at one knot or the next. The rows must judge the same one.

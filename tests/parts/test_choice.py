@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from shorthand import fit_plain
 from simulated import WILD, autoregressive, coverage, faulty
 
@@ -229,13 +230,31 @@ def test_wide_bins_give_the_answer_of_narrow_ones(fault, monkeypatch):
     noise *= {"spread": 0.3 * 8**x, "wild": np.where(rng.random(2500) < 0.03, 12, 1), "step": 1}[fault]
     y = np.sin(7 * x) + 3 * (x > 0.55) * (fault == "step") + noise
     quick = sb.fit(x, y)
-    monkeypatch.setattr("smoothbands.posterior.choice.long_records.WIDE_BINS", 10_000)
+    monkeypatch.setattr("smoothbands.posterior.choice.wide_bins.WIDE_BINS", 10_000)
     slow = sb.fit(x, y)
     band, exact = quick.amplitude_band(at=x), slow.amplitude_band(at=x)
     assert quick.model == slow.model != ()
     assert np.abs(band.upper - exact.upper).max() < 0.2 * exact.sd.max()
     if fault != "wild":
         assert len(quick._posterior.located.composite.groups.x) < {"spread": 400, "step": 500}[fault]
+
+
+@pytest.mark.parametrize(("fault", "most_groups"), [("season", 900), ("stated season", 900), ("correlated", 1400)])
+def test_wide_bins_serve_for_a_season_or_for_briefly_correlated_noise(fault, most_groups, monkeypatch):
+    rng = np.random.default_rng(2)
+    x, noise = np.linspace(0, 1, 40_000), rng.normal(0, 0.5, 40_000)
+    season = np.sin(26 * np.pi * x) + np.cos(104 * np.pi * x) / 3
+    y = np.sin(5 * x) + (lfilter([1], [1, -0.6], noise) if fault == "correlated" else season + noise)
+    options = {"period": 1 / 13} if fault == "stated season" else {}
+    quick = sb.fit(x, y, **options)
+    monkeypatch.setattr("smoothbands.posterior.choice.wide_bins.WIDE_BINS", 40_000)
+    slow = sb.fit(x, y, **options)
+    band, exact = quick.amplitude_band(at=x[::37]), slow.amplitude_band(at=x[::37])
+    assert quick.model == slow.model != ()
+    assert len(quick._posterior.located.composite.groups.x) < most_groups
+    assert np.max(np.abs(band.mean - exact.mean) / exact.sd) < 0.25
+    assert_allclose(band.sd, exact.sd, rtol=0.15)
+    assert quick.noise_sd.median == pytest.approx(slow.noise_sd.median, rel=0.01)
 
 
 def test_a_fit_that_leaves_no_clue_is_what_the_search_would_keep(monkeypatch):

@@ -27,6 +27,7 @@ class Groups:
     squares: Floats  # weighted, about the line through the group's mean
     distinct: Floats  # how many distinct x it holds
     gaps: Floats  # their mean spacing
+    blurs: Floats  # their weighted variance
     covariates: Floats  # their means, with a row for each term
     products: Floats  # (groups, terms, 1 + terms): within each group, of each term with y and with the terms
 
@@ -80,10 +81,14 @@ class Ruler:
 
 @dataclass(frozen=True)
 class Binning:
-    """About `count` bins, half by x and half by rank, but narrow ones in the `sharp` stretches of x."""
+    """About `count` bins, half by x and half by rank, but narrow ones in the `sharp` stretches of x.
+
+    The middle of the record is left unpooled beside narrow bins, or if the noise is `correlated`.
+    """
 
     count: int
     sharp: tuple[tuple[float, float], ...] = ()
+    correlated: bool = False
 
     def is_sharp(self, x: Floats) -> NDArray[np.bool_]:
         low, high = np.reshape(self.sharp, (-1, 2)).T[..., None]
@@ -92,11 +97,11 @@ class Binning:
     def edges(self, series: Series) -> Floats | None:
         """The least x in each bin. None if the rows need no bins."""
         x = series.distinct_x
-        if len(x) <= self.count + min(self.count, UNPOOLED):
+        if len(x) <= self.count + (UNPOOLED if self.correlated else min(self.count, UNPOOLED)):
             return None
         marks, outer = np.linspace(0, 1, len(x)) + x, (len(x) - UNPOOLED) // 2
         firsts = _firsts(marks, self.count)
-        if self.count >= NARROW_BINS:
+        if self.count >= NARROW_BINS or self.correlated:
             firsts = np.union1d(firsts, np.arange(outer, len(x) - outer + 1))
         if self.sharp:
             narrow = np.arange(len(x)) if len(x) <= NARROW_BINS + UNPOOLED else _firsts(marks, NARROW_BINS)
@@ -130,12 +135,13 @@ def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None) ->
 
     masses = counts if weights is None else np.add.reduceat(weights, starts)
     centres, means, distinct = x[starts], total(y) / masses, np.ones(len(starts))
-    left = y - np.repeat(means, sizes)
+    left, blurs = y - np.repeat(means, sizes), np.zeros(len(starts))
     if widths.any():
         offsets = x - np.repeat(centres, sizes)
         shifts = total(offsets) / masses
         centres = centres + shifts
         offsets -= np.repeat(shifts, sizes)
+        blurs = total(offsets * offsets) / masses
         # The slope is that of a line through the group and its neighbours, of which lone rows hardly count.
         near = np.clip(np.arange(len(starts)) + np.arange(-2, 3)[:, None], 0, len(starts) - 1)
         apart = centres[near] - np.average(centres[near], 0, masses[near])
@@ -152,4 +158,4 @@ def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None) ->
         products[:, j] = np.transpose([total(term * other) for other in (left, *apart)])
     left *= left
     gaps = widths / np.maximum(distinct - 1, 1)
-    return Groups(starts, counts, masses, centres, means, total(left), distinct, gaps, covariates, products)
+    return Groups(starts, counts, masses, centres, means, total(left), distinct, gaps, blurs, covariates, products)

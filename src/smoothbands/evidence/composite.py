@@ -61,7 +61,7 @@ class Composite:
         return np.nan_to_num(edf, nan=1e-9)
 
     def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
-        return self._terms(nodes, at, derivative, self._design(at, derivative))
+        return self._terms(nodes, at, derivative, self._design(at, derivative), None)
 
     def condition(self, nodes: Nodes, at: Floats, part: str | None) -> Latent:
         terms_at = cache(lambda derivative: self.terms(nodes, at, derivative))
@@ -115,8 +115,8 @@ class Composite:
     def _design(self, at: Floats, derivative: int) -> list[Any]:
         return [part.design(at % 1 if self._cyclic else at, derivative) for part in self.model.parts]
 
-    def _terms(self, nodes: Nodes, at: Floats, derivative: int, designs: list[Any]) -> Terms:
-        terms = Terms.plain(nodes, self.model.kernel, at, derivative)
+    def _terms(self, nodes: Nodes, at: Floats, derivative: int, designs: list[Any], blurs: Floats | None) -> Terms:
+        terms = Terms.plain(nodes, self.model.kernel, at, derivative, blurs)
         for part, design in zip(self.model.parts, designs, strict=True):
             part.apply(terms, design, nodes[part.name])
         return terms
@@ -145,7 +145,7 @@ class Composite:
 
     def _solver(self, nodes: Nodes, boost: Any = 1.0) -> tuple[LanewiseSolver, Weighed]:
         groups, length = self.groups, nodes["length_scale"]
-        terms = self._terms(nodes, groups.x, 0, self._designs)
+        terms = self._terms(nodes, groups.x, 0, self._designs, groups.blurs)
         noise = self.noise(terms, inside=bool(self.model.mean.covariates))
         blocks = self._columns(terms, self._basis.at_data[..., None], groups.x).values()
         columns, filled = np.empty((1 + sum(map(len, blocks)), *noise.weights.shape)), 1

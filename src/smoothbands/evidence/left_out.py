@@ -8,10 +8,13 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.compiled.threads import in_parts
+from smoothbands.data.groups import NARROW_BINS
 from smoothbands.evidence.composite import WITH_NOISE, Composite
 from smoothbands.evidence.interface import covariate_effects
+from smoothbands.model.parts import Season
 from smoothbands.model.parts.base import Nodes
 
+_PARTS_OF_A_BIN = 4  # over each of which a season is taken to be straight
 _LONGEST_STEP = 1.5  # on a link's scale; further than this from their centre, stand-in rows mislead
 
 
@@ -64,14 +67,18 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
     model, groups, rows = composite.model, composite.groups, composite.model.all_rows
     at = firsts = groups.x if groups.binned else rows.distinct_x
     latent, terms = composite.condition(nodes, at, WITH_NOISE), composite.terms(nodes, at)
-    knots, curve = np.concatenate([[0], at, [1]]), np.zeros(len(at) + 2)
+    knots, level = np.concatenate([[0], at, [1]]), latent.mean(0)
+    curve = np.zeros(len(knots))
     fixed = model.noise_variances(terms, np.zeros(1))[0]
     per_error = model.noise_variances(terms, np.ones(1))[0] - fixed
     if groups.binned:  # The curve changes within a bin, and so does some of the correlated noise.
+        parts = _PARTS_OF_A_BIN if model.has(Season.name) and len(at) < NARROW_BINS else 1
+        knots = np.interp(np.arange(parts * (len(knots) - 1) + 1) / parts, np.arange(len(knots)), knots)
         curve, firsts = composite.condition(nodes, knots, None).mean(0)[:, 0], model.series.x[groups.starts]
+        level = level - curve[parts:-1:parts, None]
         noise, masses = composite.noise(terms, inside=True), groups.weights[:, None]
         fixed = fixed + (noise.inside - masses / noise.weights) * (groups.counts[:, None] - 1) / masses
-    fields = latent.mean(0) - curve[1:-1, None], latent.variance(0), fixed, per_error
+    fields = level, latent.variance(0), fixed, per_error
     table = np.array([np.broadcast_to(field, (len(at), 1))[:, 0] for field in fields])
     bounds = np.concatenate([[0], rows.x.searchsorted(firsts[1:]), [rows.n]])
 

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError
+from smoothbands.compiled.jit import compiled
+from smoothbands.compiled.lanes import larger
+from smoothbands.compiled.memory import allocate
 from smoothbands.evidence.interface import Latent, solver_for
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.means import Mean
@@ -103,11 +106,27 @@ class Regression:
 
 def eliminate(evidence: Evidence, least: float = _TINY) -> tuple[Floats, Floats]:
     log_determinant, gram = evidence
-    while len(gram) > 1:
-        pivot = np.maximum(gram[-1, -1], _TINY)
-        log_determinant = log_determinant + np.log(pivot)
-        gram = gram[:-1, :-1] - gram[:-1, -1:] * (gram[-1:, :-1] / pivot)
+    if len(gram) > 1:
+        _sweep(gram := gram.copy())
+        log_determinant = log_determinant + np.log(gram.diagonal()[:, 1:]).sum(axis=1)
     return log_determinant, np.maximum(gram[0, 0], least)
+
+
+@compiled
+def _sweep(gram: Floats) -> None:
+    """Gaussian elimination from the last column, which leaves the pivots on the diagonal."""
+    lanes = gram.shape[2]
+    shares = allocate(lanes)
+    for last in range(len(gram) - 1, 0, -1):
+        for lane in range(lanes):
+            gram[last, last, lane] = larger(gram[last, last, lane], _TINY)
+        for a in range(last):
+            for lane in range(lanes):
+                shares[lane] = gram[last, a, lane] / gram[last, last, lane]
+            for b in range(a + 1):
+                target, source = gram[a, b], gram[last, b]
+                for lane in range(lanes):
+                    target[lane] -= shares[lane] * source[lane]
 
 
 @dataclass(frozen=True)
@@ -157,7 +176,8 @@ class WithColumns:
         return np.einsum("lab,al->lb", self._root, self.gram[0, 1:])[..., None]
 
     def variance(self, derivative: int) -> Floats:
-        return self.conditional.variance(derivative) + np.sum(self._parts(derivative)[1] ** 2, axis=2).T
+        loadings = self._parts(derivative)[1]
+        return self.conditional.variance(derivative) + np.einsum("lia,lia->il", loadings, loadings)
 
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
         loadings = self._parts(derivative)[1]

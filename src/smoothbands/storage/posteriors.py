@@ -60,7 +60,7 @@ def load(path: Path) -> Posterior:
 def _stored_cubature(posterior: CubaturePosterior) -> dict[str, Any]:
     located, pooled = posterior.located, posterior.located.composite.pooled
     return {
-        "bins": pooled.binning.count, "sharp": pooled.binning.sharp,
+        "bins": pooled.binning.count, "sharp": pooled.binning.sharp, "correlated": pooled.binning.correlated,
         "stand_in": pooled.stand_in and pooled.stand_in._asdict(), "drift": located.drift,
         "modes": [mode._asdict() for mode in located.modes], "centres": [mode._asdict() for mode in posterior.centres],
         "sample": posterior.sample._asdict(),
@@ -68,7 +68,8 @@ def _stored_cubature(posterior: CubaturePosterior) -> dict[str, Any]:
 
 
 def _restored_cubature(model: Model, floor: float, stored: dict[str, Any]) -> CubaturePosterior:
-    binning = Binning(stored["bins"], tuple(map(tuple, stored.get("sharp", ()))))  # Format 1 has no sharp stretches.
+    stored = {"sharp": (), "correlated": False} | stored  # Formats 2 and 3 brought these.
+    binning = Binning(stored["bins"], tuple(map(tuple, stored["sharp"])), stored["correlated"])
     pooled = Pooled.of(model, binning, stored["stand_in"] and StandIn(**stored["stand_in"]))
     density, sample = JointDensity(Composite(model, pooled, floor)), Sample(**stored["sample"])
     modes, centres = ([Mode(**mode) for mode in stored[name]] for name in ("modes", "centres"))

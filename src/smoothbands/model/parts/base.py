@@ -34,6 +34,7 @@ class Terms:
     kernel: Kernel
     derivative: int  # the one that the columns hold
     positions: list[Floats]  # where the process sees each point, and the derivatives of that
+    blurs: Floats  # the variance of x among the rows that each point stands for
     extent: Floats | float = 1.0  # of the positions, over the range of x
     log_spread: Floats | float = 0.0
     correlated: Floats | float = 0.0  # the variance of the correlated noise over that of the independent
@@ -42,9 +43,10 @@ class Terms:
     columns: dict[str, Callable[[], Floats]] = field(default_factory=dict)
 
     @classmethod
-    def plain(cls, nodes: Nodes, kernel: Kernel, at: Floats, derivative: int) -> Terms:
+    def plain(cls, nodes: Nodes, kernel: Kernel, at: Floats, derivative: int, blurs: Floats | None = None) -> Terms:
         x = at[:, None]
-        return cls(nodes, kernel, derivative, [x, np.ones_like(x), np.zeros_like(x)] if derivative else [x])
+        positions = [x, np.ones_like(x), np.zeros_like(x)] if derivative else [x]
+        return cls(nodes, kernel, derivative, positions, np.zeros(len(at)) if blurs is None else blurs)
 
     def chained(self, of_position: Callable[[int], Floats]) -> Floats:
         """The derivative in x of a function whose derivatives in position are given."""
@@ -83,7 +85,7 @@ class Part:
     erratic: ClassVar[bool] = False  # whether a few nodes can make most of the variance at a sharp feature
     rivals_process: bool = False  # whether a rough process can stand in for it
     fine: bool = False  # whether wide bins would hide it
-    obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first
+    urgency: int = 0  # above 0 if this candidate's clue is so strong that it should be tried before others
     faint: bool = False  # whether this candidate is so slow and unlikely that it can wait until nothing else helps
     size: int = 0
     log_odds: float = 0.0  # what the search for this very candidate costs

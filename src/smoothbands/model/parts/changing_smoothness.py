@@ -44,6 +44,10 @@ class ChangingSmoothness(Part):
     def fine(self) -> bool:  # type: ignore[override]
         return self.rivals_process
 
+    @property
+    def urgency(self) -> int:  # type: ignore[override]
+        return int(self.rivals_process)
+
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
         groups, (corners, log_odds) = clues.groups, find_events(*clues.groups.evenly_pooled())
@@ -63,9 +67,6 @@ class ChangingSmoothness(Part):
                 mixing -= np.outer(knots, mixing[-1] - mixing[0])
             return mixing - np.average(_hats(knots, groups.x, 1), 0, groups.counts) @ mixing
 
-        if demanded or uneven:
-            yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
-            yield cls(knots, centred(knots, walk, crowding), walk.shape[1])
         if len(corners):
             finer = np.union1d(knots, corners)
             finer = finer[np.diff(finer, prepend=-1) > 1e-12]
@@ -73,6 +74,9 @@ class ChangingSmoothness(Part):
             heights = np.array([np.interp(ranks, row, [0, 1, 1, 0]) for row in marks]).max(axis=0)
             others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
             yield cls(finer, centred(finer, *others, _EVENT * heights), 0, log_odds, True)
+        if demanded or uneven:
+            yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
+            yield cls(knots, centred(knots, walk, crowding), walk.shape[1])
 
     def starts(self) -> Floats:
         starts = np.zeros((self.size, 3 if self.rivals_process else 1))

@@ -32,7 +32,7 @@ class Cycle(Part):
             variances = np.where(orders, 2, 1) * terms.kernel.spectrum(rates, nodes["length_scale"]) / terms.extent
             sizes = nodes["signal_sd"] * np.sqrt(variances)
             ones = np.ones((len(terms.positions[0]), sizes.shape[1]))
-            waves = harmonics(ones * terms.positions[0] / terms.extent, ones, sizes[1:])
+            waves = harmonics(ones * terms.positions[0] / terms.extent, ones, sizes[1:], terms.blurs)
             waves = terms.chained(lambda derivative: differentiated(waves, 1j * rates[1:, None], derivative))
             return np.concatenate([[ones * sizes[0] * (not terms.derivative)], waves])
 

@@ -16,6 +16,7 @@ _CYCLES_PER_GROUP = 16
 _OVERSAMPLING = 4
 _MOST_PEAKS = 3
 _STANDS_OUT = 4.0  # at one known frequency, noise is this far above the continuum 2% of the time
+_HINT = 3.0  # and this far 5% of the time
 _TOWERING = 6.0  # log odds against chance; a season's own parameters cost about as much
 _FEW_CYCLES, _LEAST_SHARE = 12, 0.25  # of the curve's bending, which a hump or two spread over many waves
 _CYCLES_PER_EDF = 0.75
@@ -54,6 +55,7 @@ class Periodogram:
         self._pulls = weights * left
         # Uneven x can show waves that are shorter than its gaps. Bins cannot.
         step = float(np.average(groups.gaps * groups.distinct, weights=groups.counts)) if groups.binned else step
+        self._even = bool(step)
         highest = 0.5 / step if step else _CYCLES_PER_GROUP * len(x)
         self._highest = max(min(highest, max(_MOST_CYCLES, len(x) / 2)), 2 * _FEWEST_CYCLES)
         self.log_range = math.log(self._highest / _FEWEST_CYCLES)
@@ -79,6 +81,12 @@ class Periodogram:
     def prominence(self, cycles: float) -> float:
         """In log odds. Above 0, no peak anywhere would be so high by chance."""
         return float(self._merits(np.array([cycles]))[0] - math.log(self._highest) - _TOWERING)
+
+    def last_overtone(self, cycles: float, most: int) -> int:
+        """The highest multiple of this frequency that may be present. On uneven x, a peak's leakage can hide any."""
+        if not self._even or most * cycles > self._cycles[-1]:
+            return most
+        return 1 + int(np.flatnonzero(self._heights(cycles * np.arange(1, most + 1)) > _HINT).max(initial=0))
 
     def peaks(self, demanded: bool) -> list[float]:
         """The few frequencies that are worth fitting."""

@@ -16,7 +16,7 @@ from smoothbands.model.parts.periodogram import Periodogram, periodograms
 from smoothbands.model.parts.waves import differentiated, harmonics
 
 CALENDAR = {"year": 365.2425, "week": 7.0, "day": 1.0}
-HARMONICS = 6  # while the parts are being chosen
+HARMONICS = 6  # at most, while the parts are being chosen
 _SLIP = 0.25  # cycles over the whole record, for one unit of the frequency's score
 _DRIFT = 0.5  # the prior sd of the change in log(size) over the record
 _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
@@ -47,34 +47,42 @@ class Season(Part):
         return self.prominence < 0
 
     @property
-    def obvious(self) -> bool:  # type: ignore[override]
-        return self.prominence > _OBVIOUS
+    def urgency(self) -> int:  # type: ignore[override]
+        return 2 * (self.prominence > _OBVIOUS)
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
         model, axis = clues.model, clues.model.series.axis
 
-        def at(cycles: float, free: bool, log_odds: float) -> Any:
+        def at(cycles: float, free: bool, periodogram: Periodogram | None) -> Any:
             harmonics = most_harmonics(model.series, cycles, HARMONICS)
-            return cls(cycles, harmonics, free, clues.groups.ruler.mirrored, log_odds)
+            if periodogram is not None:
+                harmonics = min(harmonics, periodogram.last_overtone(cycles, harmonics) + 1)
+            return cls(cycles, harmonics, free, clues.groups.ruler.mirrored)
 
         if model.stated.period is not None:
-            yield at(1 / model.stated.period, False, 0.0)
+            yield at(1 / model.stated.period, False, None)
         elif demanded or not axis.cyclic:
             offered: list[Any] = []
             for periodogram in [Periodogram(clues, clues.groups.y)] if demanded else periodograms(clues):
                 known = [axis.span / days for days in CALENDAR.values()] if axis.clock else []
-                found = [at(cycles, False, 0.0) for cycles in known if periodogram.shows(cycles)]
+                found = [at(cycles, False, periodogram) for cycles in known if periodogram.shows(cycles)]
                 for cycles in periodogram.peaks(demanded):
                     # The frequency's prior is uniform in its logarithm, of which the score's stands for one piece.
                     log_odds = math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range))
-                    found.append(replace(at(cycles, True, log_odds), prominence=periodogram.prominence(cycles)))
+                    season = at(cycles, True, periodogram)
+                    found.append(replace(season, log_odds=log_odds, prominence=periodogram.prominence(cycles)))
                 for new in found:
-                    if not any(old.free == new.free and abs(old.cycles - new.cycles) < 0.5 for old in offered):
+                    if not any(old.holds(new) for old in offered):
                         offered.append(new)
                         yield new
                 if any(season.free and not season.faint for season in offered):
                     return
+
+    def holds(self, other: Season) -> bool:
+        """Whether the other is the same, or is only an overtone of this obvious one."""
+        orders = range(1, self.harmonics + 1 if self.urgency else 2)
+        return self.free == other.free and any(abs(order * self.cycles - other.cycles) < 0.5 for order in orders)
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """If the process still draws a good part of each cycle, the cycle stays in the curve."""
@@ -100,7 +108,7 @@ class Season(Part):
             drift, held = _DRIFT * np.clip(scores[1], -40, 40), np.clip(design, -1, 1)  # Far out, the drift stops.
             decay = np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 5))
             sizes = _size(scores) * orders**-decay
-            waves = harmonics(design * cycles, np.exp(drift * held), sizes)
+            waves = harmonics(design * cycles, np.exp(drift * held), sizes, terms.blurs * self.cycles**2)
             if not terms.derivative:
                 return waves
             rates = 2j * np.pi * orders[:, None] * cycles + drift * (held == design)

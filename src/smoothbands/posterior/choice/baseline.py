@@ -11,7 +11,7 @@ from smoothbands.evidence.interface import covariate_effects
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily, StandIn
 from smoothbands.model.kernels import KERNELS
-from smoothbands.model.parts import Season
+from smoothbands.model.parts import Part, Season
 from smoothbands.model.parts.season import HARMONICS
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.modes import Located, locate
@@ -24,9 +24,14 @@ _MOST_GROUPS = 100_000
 _LEAST_NOISE = 1e-5
 
 
+def bins_for_season(part: Part) -> float:
+    """0 for any other part."""
+    return GROUPS_PER_PERIOD * part.cycles * max(part.harmonics / HARMONICS, 1) if isinstance(part, Season) else 0.0
+
+
 def narrow_enough(model: Model, edf: float) -> Binning:
-    seasons = (part.cycles * max(part.harmonics / HARMONICS, 1) for part in model.parts if isinstance(part, Season))
-    wanted = max(GROUPS_PER_EDF * edf, GROUPS_PER_PERIOD * next(seasons, 1 / (model.stated.period or math.inf)))
+    stated = GROUPS_PER_PERIOD / (model.stated.period or math.inf)
+    wanted = max(GROUPS_PER_EDF * edf, stated, *map(bins_for_season, model.parts))
     return Binning(int(np.clip(wanted, NARROW_BINS, max(_MOST_GROUPS, model.series.n / 50))))
 
 

@@ -38,6 +38,13 @@ def suggested_parts(plain: Posterior) -> list[Part] | None:
     return [part for kind in optional_kinds(model) for part in kind.candidates(clues, False)]
 
 
+def pooled_clues(plain: Posterior, groups: Groups) -> Clues:
+    """Without a pass over the rows, and so with nothing on their scatter."""
+    curve = plain.condition(plain.peak, groups.x).mean(0)[:, 0]
+    sums = (groups.y - curve) * np.sqrt(groups.weights * groups.counts) / plain.peak["noise_sd"][0]
+    return Clues(plain.model, groups, curve, sums, groups.counts, 0.0, plain.typical_edf)
+
+
 def clues_from(located: Located, narrow: bool = False) -> Clues:
     """In the model's own bins, unless `narrow` ones are asked for or those are of two widths."""
     model, composite, pooled = located.model, located.composite, located.composite.pooled

@@ -1,7 +1,7 @@
 """The models that differ from a given one in one part, and their merit by Laplace's approximation."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from smoothbands.posterior.cubature.posterior import required
 
 DECISIVE = 10.0  # a gain in merit that no other move is likely to overturn
 OVERWHELMING = 50.0  # one from wild rows or a season so plain that they spoil the clues for every other part
-DROP, OBVIOUS_SEASON = "drop ", "obvious season"
+DROP = "drop "
 _OUTLIER_ROUNDS = 5
 _DRAWN = 0.2, 0.5  # cycles for each degree of freedom, at which a process draws all of a wave, and none
 _FROM_A_REFIT = 4.0
@@ -38,7 +38,7 @@ def with_best(located: Located, kind: type[Part], *, demanded: bool) -> Located 
     return max(filter(None, (_with_part(located, part, -math.inf) for part in candidates)), key=merit, default=None)
 
 
-def with_one_of(located: Located, parts: list[Part]) -> Located:
+def with_one_of(located: Located, parts: Sequence[Part]) -> Located:
     """The model with whichever of these parts gains the most, if any does."""
     best = located
     for part in parts:
@@ -48,35 +48,37 @@ def with_one_of(located: Located, parts: list[Part]) -> Located:
 
 
 def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
-    """Each gives the models that differ from this one in one part, but none simply takes back the `newest`."""
-    model, stated, clues, moves = best.model, best.model.stated, clues_from(best), dict[str, Move]()
+    """Each gives the models that differ from this one in one part, but none simply takes back the `newest`.
 
-    offers: dict[str, list[Part]] = {}
-
-    def add(kind: type[Part], obvious: bool, to_beat: float) -> Iterator[Located | None]:
-        if kind.name not in offers:
-            offers[kind.name] = list(kind.candidates(clues, False))
-        if obvious != any(part.obvious for part in offers[kind.name]):
-            return
-        for part in offers[kind.name]:
-            if (part.faint and to_beat > 0) or not _stands_a_chance(best, part):
-                continue
-            trials = [_with_part(best, part, best.log_evidence + to_beat + part.asked(0.0, None, model.kernel))]
-            decided = trials[0] is not None and gain(best, trials[0]) > OVERWHELMING
-            if kind in (Season, Autocorrelation) and (model.has(ChangingSmoothness.name) or not decided):
-                trials.append(_in_place_of_rough_process(best, part, clues, to_beat))
-            yield from trials
-            if kind is Season and to_beat > DECISIVE and not any(trials):
-                return  # The weaker periods can wait too.
-
+    The likeliest come first, since the others can then be given up sooner.
+    """
+    model, stated, moves = best.model, best.model.stated, dict[str, Move]()
     if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
         moves[Outliers.name] = lambda _: iter([_with_outliers(best)])
     if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
-        kinds = optional_kinds(model)
-        moves |= {OBVIOUS_SEASON: partial(add, Season, True)} if Season in kinds else {}
-        moves |= {kind.name: partial(add, kind, False) for kind in kinds}
+        clues = clues_from(best)
+        offers = {kind.name: list(kind.candidates(clues, False)) for kind in optional_kinds(model)}
+        for name in sorted(offers, key=lambda name: -max((part.urgency for part in offers[name]), default=0)):
+            moves[name] = partial(_additions, best, clues, offers[name])
         moves |= drops_from(best, newest)
     return moves
+
+
+def _additions(best: Located, clues: Clues, parts: list[Part], to_beat: float) -> Iterator[Located]:
+    """The parts are of one kind."""
+    model, bar = best.model, to_beat
+    for part in parts:
+        if (part.faint and to_beat > 0) or not _stands_a_chance(best, part):
+            continue
+        trials = [_with_part(best, part, best.log_evidence + bar + part.asked(0.0, None, model.kernel))]
+        decided = trials[0] is not None and gain(best, trials[0]) > OVERWHELMING
+        if isinstance(part, Season | Autocorrelation) and (model.has(ChangingSmoothness.name) or not decided):
+            trials.append(_in_place_of_rough_process(best, part, clues, bar))
+        for trial in filter(None, trials):
+            bar = max(bar, gain(best, trial))
+            yield trial
+        if isinstance(part, Season) and to_beat > DECISIVE and not any(trials):
+            return  # The weaker periods can wait too.
 
 
 def drops_from(best: Located, newest: Part | None) -> dict[str, Move]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from smoothbands.model.parts import Season
 from smoothbands.model.parts.season import most_harmonics
-from smoothbands.posterior.choice.baseline import narrow_enough
+from smoothbands.posterior.choice.baseline import bins_for_season, narrow_enough
 from smoothbands.posterior.choice.clues import clues_from
 from smoothbands.posterior.choice.moves import merit
 from smoothbands.posterior.choice.search import pruned
@@ -23,7 +23,7 @@ def with_overtones(best: Located) -> Located:
     while (season := _sharper(best)) is not None:
         model = best.model.with_parts(season if part.name == season.name else part for part in best.model.parts)
         binning, pooled = narrow_enough(model, best.edf), best.composite.pooled
-        finer = pooled.groups.binned and binning.count > pooled.binning.count
+        finer = pooled.groups.binned and min(binning.count, bins_for_season(season)) > pooled.binning.count
         groups = min(binning.count, model.series.n) if finer else len(pooled.groups.x)
         if season.harmonics**2 * groups > _MOST_WORK:
             break

@@ -2,12 +2,11 @@
 
 import math
 
-from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers
+from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers, Season
 from smoothbands.posterior.choice.dispersion import with_dispersion_if_needed, without_needless_dispersion
 from smoothbands.posterior.choice.moves import (
     DECISIVE,
     DROP,
-    OBVIOUS_SEASON,
     OVERWHELMING,
     Move,
     drops_from,
@@ -73,6 +72,6 @@ def _best_move(best: Located, moves: dict[str, Move], gains: dict[str, float]) -
             gains[name] = gained
         if gained > most:
             better, most = trial, gained
-        if (tried_before and gained > DECISIVE) or (name in (Outliers.name, OBVIOUS_SEASON) and gained > OVERWHELMING):
+        if (tried_before and gained > DECISIVE) or (name in (Outliers.name, Season.name) and gained > OVERWHELMING):
             break
     return better

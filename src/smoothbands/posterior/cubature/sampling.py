@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from smoothbands.base import Floats, Integers
 from smoothbands.posterior.cubature.climbing import Mode, climb
 
-_BLOCKS, _MOST_ROUNDS = 32, 5  # of 16 points, in each round
+_BLOCKS, _MOST_ROUNDS = 32, 5  # of 16 points, in a round; fewer, if those should be enough
 ENOUGH = 250  # effective points, which put an end of a 95% interval within about 1% of its width
 _LOGISTIC_SCALE = 0.62  # gives 1.12 sds, and tails as heavy as the priors'
 _REGRESSION_REACH = 6.0  # in sds; the regression is not trusted further
@@ -106,8 +106,9 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
     moments = [(ridge.core.point, 1.5 * np.linalg.inv(ridge.core.precision)) for ridge in ridges]
     proposals: list[_Proposal] = []
     cores, tickets, batches = np.empty((size, 0)), np.empty(0), []
+    blocks = float(_BLOCKS)
     for _ in range(_MOST_ROUNDS):
-        counts = 16 * np.maximum(np.round(_BLOCKS * np.sqrt(shares) / np.sqrt(shares).sum()), 1).astype(int)
+        counts = 16 * np.maximum(np.round(blocks * np.sqrt(shares) / np.sqrt(shares).sum()), 1).astype(int)
         start = cores.shape[1]
         for pair, number in zip(moments, counts.tolist(), strict=True):
             proposals.append(_Proposal(*pair, number))
@@ -124,6 +125,7 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
         found = Sample(points, heights, np.exp(logs - total), owners, total, tickets)
         if found.worth >= ENOUGH:
             break
+        blocks = np.clip(len(heights) / 16 * (ENOUGH / found.worth - 1) * 1.5, _BLOCKS / 4, _BLOCKS)
         shares = np.bincount(owners, found.weights, len(ridges))
         moments = [_adapted(*pair, cores[:, owners == k], found.weights[owners == k]) for k, pair in enumerate(moments)]
     return found
