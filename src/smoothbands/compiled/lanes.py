@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -37,6 +38,12 @@ def packed(values: Floats) -> Floats:
     """Flatten an array whose last axis has 1 lane, or blocks of 16, into the form that `memory.load` reads."""
     lanes, values = values.shape[-1], values.ravel()
     return values.reshape(-1, WIDTH) if lanes > 1 else values
+
+
+def in_blocks(values: Floats) -> Floats:
+    """The same for any number of lanes in each row. The first fills the last block."""
+    spare = -values.shape[1] % WIDTH
+    return packed(np.hstack([values, values[:, [0] * spare]]) if spare else values)
 
 
 def widen(context: Any, builder: Any, value: Any, kind: Any, target: Any = LANES) -> Any:
@@ -85,6 +92,20 @@ def powers(typing: Any, base: Any) -> Any:
         return result
 
     return LANES(types.float64), emit
+
+
+@intrinsic
+def summed(typing: Any, value: Any) -> Any:
+    """Over the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total = arguments[0]
+        while half := total.type.count // 2:
+            indices = (ir.VectorType(_INDEX, half)(list(range(start, start + half))) for start in (0, half))
+            total = builder.fadd(*(builder.shuffle_vector(total, total, part) for part in indices))
+        return builder.extract_element(total, _INDEX(0))
+
+    return types.float64(LANES), emit
 
 
 def _selector(*comparisons: str) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
+from smoothbands.data.ordering import sorted_set
 from smoothbands.data.series import Series
 
 WIDE_BINS = 320  # enough for a smooth curve under independent noise
@@ -102,10 +103,10 @@ class Binning:
         marks, outer = np.linspace(0, 1, len(x)) + x, (len(x) - UNPOOLED) // 2
         firsts = _firsts(marks, self.count)
         if self.count >= NARROW_BINS or self.correlated:
-            firsts = np.union1d(firsts, np.arange(outer, len(x) - outer + 1))
+            firsts = sorted_set(firsts, np.arange(outer, len(x) - outer + 1))
         if self.sharp:
             narrow = np.arange(len(x)) if len(x) <= NARROW_BINS + UNPOOLED else _firsts(marks, NARROW_BINS)
-            firsts = np.union1d(firsts, narrow[self.is_sharp(x[narrow])])
+            firsts = sorted_set(firsts, narrow[self.is_sharp(x[narrow])])
         return x[firsts]
 
 
@@ -121,7 +122,7 @@ def _firsts(marks: Floats, count: int) -> Integers:
 
 def group_starts(series: Series, edges: Floats | None, pool_ties: bool) -> Integers:
     if edges is not None:
-        starts = np.unique(series.x.searchsorted(edges))
+        starts = sorted_set(series.x.searchsorted(edges))
         return starts[starts < series.n]
     return series.starts if pool_ties and series.starts is not None else np.arange(series.n)
 

@@ -9,9 +9,21 @@ from smoothbands.compiled.threads import available, filled, together
 
 
 def median(values: Floats) -> float:
-    middle = len(values) // 2
-    parted = np.partition(values, middle)  # With one index NumPy vectorises this; np.median asks for three.
+    middle, parted = len(values) // 2, values.copy()
+    parted.partition(middle)  # With one index NumPy vectorises this; np.median asks for three.
     return float(parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2)
+
+
+def row_medians(values: Floats) -> Floats:
+    """As a column. Short rows are quicker to sort than to partition."""
+    ordered, width = np.sort(values, axis=1), values.shape[1]
+    return (ordered[:, [width // 2]] + ordered[:, [(width - 1) // 2]]) / 2
+
+
+def sorted_set(*arrays: Any) -> Any:
+    """As np.union1d, which hashes whole numbers, and is ten times slower for it."""
+    values = np.sort(np.concatenate(arrays))
+    return values[np.append(True, values[1:] > values[:-1])]
 
 
 def quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:

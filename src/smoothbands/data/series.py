@@ -118,6 +118,12 @@ class Series:
         ends = np.append(self.starts[1:], self.n) - 1
         return (values[(self.starts + ends) // 2] + values[(self.starts + ends + 1) // 2]) / 2
 
+    def ends_of_ties(self, rows: Integers) -> tuple[Integers, Integers]:
+        """For each of these rows, the first that shares its x, and the one after the last."""
+        if self.starts is None:
+            return rows, rows + 1
+        return self.x.searchsorted(self.x[rows]), self.x.searchsorted(self.x[rows], side="right")
+
     @property
     def placed(self) -> Dropped:
         """Every row whose x is known, fitted or not."""

@@ -23,6 +23,7 @@ from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
 WITH_NOISE = "with correlated noise"  # in place of a part of the curve: the curve plus that part of the noise
 _ABSENT = 1e-40
 _CELLS_AT_ONCE = 32_000  # of rows by lanes, so that the arrays of one pass stay in the processor's cache
+_KEPT_POINTS = 5000
 _BOOST = 0.05
 
 
@@ -33,6 +34,7 @@ class Composite:
         self.model, self.pooled, self.groups, self.floor = model, pooled, pooled.groups, floor
         self._cyclic = model.has(Cycle.name)
         self._designs = self._design(self.groups.x, 0)
+        self._latest: dict[int, tuple[Floats, list[Any]]] = {}  # Block after block asks for the same points.
         self.noise, self._correlated = GroupNoise(model, pooled, floor), model.has(Autocorrelation.name)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
@@ -61,7 +63,11 @@ class Composite:
         return np.nan_to_num(edf, nan=1e-9)
 
     def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
-        return self._terms(nodes, at, derivative, self._design(at, derivative), None)
+        known = self._latest.get(derivative)
+        if known is None or not np.array_equal(known[0], at):
+            known = at.copy(), self._design(at, derivative)
+            self._latest |= {derivative: known} if 1 < len(at) <= _KEPT_POINTS else {}
+        return self._terms(nodes, at, derivative, known[1], None)
 
     def condition(self, nodes: Nodes, at: Floats, part: str | None) -> Latent:
         terms_at = cache(lambda derivative: self.terms(nodes, at, derivative))

@@ -7,7 +7,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.compiled.elementary import exp, exp_plus, quick_log, sqrt
 from smoothbands.compiled.jit import compiled, inlined
-from smoothbands.compiled.lanes import WIDTH, clip, larger, packed
+from smoothbands.compiled.lanes import WIDTH, clip, in_blocks, larger
 from smoothbands.compiled.memory import allocate, load, store, zeros
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.parts import Autocorrelation
@@ -44,16 +44,11 @@ class GroupNoise:
         lanes = len(terms.nodes["noise_sd"])
         levels = np.empty((3, lanes))
         levels[:2], levels[2] = self._model.noise_levels(terms), terms.memory
-        spread = _EVEN if isinstance(terms.log_spread, float) else _in_blocks(terms.log_spread)
+        spread = _EVEN if isinstance(terms.log_spread, float) else in_blocks(terms.log_spread)
         flags = self._correlated, self._averaged, self._model.noise == "jitter", inside
-        *fields, deviance = _weigh(self._table, _in_blocks(levels), spread, *flags)
+        *fields, deviance = _weigh(self._table, in_blocks(levels), spread, *flags)
         weights, loadings, insides = (field.reshape(-1, deviance.size)[:, :lanes] for field in fields)
         return Weighed(weights, loadings if self._correlated else None, insides, deviance.ravel()[:lanes])
-
-
-def _in_blocks(values: Floats) -> Floats:
-    spare = -values.shape[1] % WIDTH
-    return packed(np.hstack([values, values[:, [0] * spare]]) if spare else values)
 
 
 @compiled

@@ -43,12 +43,12 @@ def leave_out(composite: Composite, nodes: Nodes) -> LeftOut:
         if stand_in is not None and math.isinf(family.df):
             variance = noise / stand_in.weights[part]
         # Under heavy tails a wild row has no leverage. One that was set aside has the curve's doubt added instead.
-        leverage = math.isinf(family.df) * doubt / variance * (1 if kept is None else np.where(kept[part], 1, -1))
+        leverage = doubt / variance if math.isinf(family.df) else np.zeros(len(f))
+        if kept is not None:
+            np.negative(leverage, out=leverage, where=~kept[part])
         free = np.maximum(1 - leverage, 1e-9)
-        result[:2, part] = (
-            errors / np.sqrt(variance * free),
-            model.unit * np.sqrt(variance * np.maximum(free, 1 / free)),
-        )
+        sds = np.sqrt(variance * free)
+        result[0, part], result[1, part] = errors / sds, sds * model.unit / np.minimum(free, 1)
         if stand_in is None:
             return
         if family.leaves_row_out:

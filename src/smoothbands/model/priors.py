@@ -87,7 +87,9 @@ class LogPrior(NamedTuple):
         return (self.high - self.low) / (len(self.table) - 1)
 
     def at_each(self, log_values: Floats) -> Floats:
-        return np.interp((log_values - self.low) / self.step, np.arange(len(self.table)), self.table)
+        positions = ((log_values - self.low) / self.step).clip(0, len(self.table) - 1 - 1e-9)
+        below = self.table[index := positions.astype(np.int64)]
+        return below + (positions - index) * (self.table[index + 1] - below)
 
     def tapered(self, size: float) -> LogPrior:
         """This prior times exp(-(parameter / size)^2 / 2)."""

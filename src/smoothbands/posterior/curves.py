@@ -13,10 +13,10 @@ from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.parts import Season
 from smoothbands.model.parts.base import Nodes, picked
-from smoothbands.posterior import mixtures
 from smoothbands.posterior.grids import Grid, sampling_grid
 from smoothbands.posterior.interface import Block, Posterior
 from smoothbands.posterior.marginals import value_at
+from smoothbands.posterior.mixtures import Mixtures
 from smoothbands.posterior.random_curve import RandomCurve, Spread
 from smoothbands.posterior.rivals import rivals_of
 from smoothbands.posterior.tails import TailShifts
@@ -208,8 +208,7 @@ class Curves(RandomCurve):
         centres -= mean[:, None]
         sd = np.sqrt(widths @ weight + np.einsum("ij,ij,j->i", centres, centres, weight))
         np.sqrt(np.maximum(widths, 1e-200, out=widths), out=widths)
-        mixture = mixtures.kernel_table(False), weight, centres, widths, np.array([[0, len(weight), 1.0, 0.0, 1.0]])
-        return np.array([mean, sd, *(mean + mixtures.quantiles(*mixture, level) for level in levels)])
+        return np.array([mean, sd, *(mean + Mixtures(weight, centres, widths).quantiles(levels))])
 
     def _latent(self, nodes: Nodes, at: Floats, lanes: Any) -> tuple[Latent, Nodes, float]:
         footprint = self.posterior.footprint(nodes, at)

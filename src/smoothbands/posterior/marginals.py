@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.posterior import mixtures
+from smoothbands.posterior.mixtures import Mixtures
 
 _STENCIL = 6
 _PARTS = 20  # between neighbouring nodes, for quantiles that are accurate to 0.001 sd
@@ -113,26 +113,19 @@ def lagrange_weights(nodes: Floats, points: Floats) -> Floats:
 class Smoothed:
     """The nodes of a quadrature rule, each spread over about the distance to its neighbours."""
 
-    weights: Floats
-    centres: Floats
-    widths: Floats
-    copies: Floats  # see `mixtures.evaluate`
-    limits: tuple[float, float]
-    sharp: bool = True
+    mixture: Mixtures
+    limits: tuple[float, float] = (-math.inf, math.inf)
 
     def quantiles(self, levels: Floats) -> Floats:
-        mixture = mixtures.kernel_table(self.sharp), self.weights, self.centres[None], self.widths[None], self.copies
-        found = [mixtures.quantiles(*mixture, min(max(level, 1e-7), 1 - 1e-7))[0] for level in levels.tolist()]
-        return np.array([min(max(value, self.limits[0]), self.limits[1]) for value in found])
+        return self.mixture.quantiles(levels.clip(1e-7, 1 - 1e-7).tolist())[:, 0].clip(*self.limits)
 
     def density(self, values: Floats) -> Floats:
-        mixture = mixtures.kernel_table(self.sharp), self.weights, self.centres, self.widths, self.copies
-        densities = np.array([mixtures.evaluate(*mixture, value)[1] for value in values])
+        densities = np.array([self.mixture.density(value) for value in values])
         return np.where((values >= self.limits[0]) & (values <= self.limits[1]), np.maximum(densities, 0), 0.0)
 
 
 def normal_mixture(weights: Floats, means: Floats, sds: Floats) -> Marginal:
-    return Smoothed(weights, means, sds, np.array([[0, len(weights), 1.0, 0.0, 1.0]]), (-math.inf, math.inf), False)
+    return Smoothed(Mixtures(weights, means, sds))
 
 
 def weighted_marginal(values: Floats, weights: Floats) -> Marginal:

@@ -68,8 +68,8 @@ def _stored_cubature(posterior: CubaturePosterior) -> dict[str, Any]:
 
 
 def _restored_cubature(model: Model, floor: float, stored: dict[str, Any]) -> CubaturePosterior:
-    stored = {"sharp": (), "correlated": False} | stored  # Formats 2 and 3 brought these.
-    binning = Binning(stored["bins"], tuple(map(tuple, stored["sharp"])), stored["correlated"])
+    sharp, correlated = stored.get("sharp", ()), stored.get("correlated", False)  # Formats 2 and 3 brought these.
+    binning = Binning(stored["bins"], tuple(map(tuple, sharp)), correlated)
     pooled = Pooled.of(model, binning, stored["stand_in"] and StandIn(**stored["stand_in"]))
     density, sample = JointDensity(Composite(model, pooled, floor)), Sample(**stored["sample"])
     modes, centres = ([Mode(**mode) for mode in stored[name]] for name in ("modes", "centres"))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.ordering import median, quantiles
+from smoothbands.data.ordering import median, quantiles, row_medians
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
 
@@ -112,8 +112,8 @@ def _least_gross(n: int, rank: Any) -> Any:
 def _local_scale(series: Series, sizes: Floats, rows: Integers) -> Floats:
     """How much wider than usual the scatter is around these rows, so that a noisy stretch is not picked bare."""
     totals, reach = np.cumsum(np.minimum(sizes, 4.0, out=sizes), out=sizes), max(series.n // 16, 15)
-    first = series.x.searchsorted(series.x[np.maximum(rows - reach, 0)])
-    last = series.x.searchsorted(series.x[np.minimum(rows + reach, series.n - 1)], side="right")
+    first = series.ends_of_ties(np.maximum(rows - reach, 0))[0]
+    last = series.ends_of_ties(np.minimum(rows + reach, series.n - 1))[1]
     usual = np.clip(_MEAN_SIZE + 1.8 / np.sqrt(last - first), 0.9, 1.1)  # at most, by chance or from the wild rows
     return np.maximum((totals[last - 1] - np.where(first > 0, totals[first - 1], 0)) / (last - first) / usual, 1.0)
 
@@ -125,18 +125,19 @@ def _in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> N
     noise = _MEDIAN_TO_SD * median(np.abs(levels[2::step] - 2 * levels[1:-1:step] + levels[:-2:step])) / math.sqrt(6)
     if series.starts is not None:
         noise = max(noise, _MEDIAN_TO_SD * median(np.abs(series.y - series.repeat_ties(levels))))
-    home = series.distinct_x.searchsorted(series.x[rows])
-    near = levels[last - np.abs(last - np.abs(home[:, None] + _AROUND) % (2 * last))]
+    home = rows if series.starts is None else series.starts.searchsorted(rows, side="right") - 1
+    near = np.pad(levels, _AROUND[-1], "reflect")[home[:, None] + (_AROUND + _AROUND[-1])]
     alike = np.abs(near[:, [8, 9, 11, 12]] - series.y[rows, None]) < errors[:, None] / 3
     at_an_edge = (alike[:, :2].all(axis=1) & (home > 1)) | (alike[:, 2:].all(axis=1) & (home < last - 1))
     # The background is a robust line, since on a slope half the neighbours go the same way.
-    slopes = np.median(near[:, 11:] - near[:, :10], axis=1, keepdims=True) / 11
+    slopes = row_medians(near[:, 11:] - near[:, :10]) / 11
     near = near - slopes * _AROUND
-    background = np.median(near, axis=1, keepdims=True)
-    noises = np.maximum(noise, _MEDIAN_TO_SD * np.median(np.abs(near - background), axis=1))  # It may be correlated.
-    ways, own = (near - background)[:, 8:13] * signs[:, None], (series.y[rows] - background[:, 0]) * signs
+    background = row_medians(near)
+    near -= background
+    noises = np.maximum(noise, _MEDIAN_TO_SD * row_medians(np.abs(near))[:, 0])  # It may be correlated.
+    ways, own = near[:, 8:13] * signs[:, None], (series.y[rows] - background[:, 0]) * signs
     ways[(home[:, None] + _AROUND[8:13] < 0) | (home[:, None] + _AROUND[8:13] > last)] = -np.inf
     support = np.max([ways[:, k : k + 3].min(axis=1) for k in range(3)], axis=0, initial=-np.inf)
-    crowded = series.x.searchsorted(series.x[rows], side="right") - series.x.searchsorted(series.x[rows]) >= 3
+    crowded = np.subtract(*series.ends_of_ties(rows)) <= -3
     support = np.where(crowded, np.maximum(support, ways[:, 2]), support)
     return at_an_edge | ((support > 2.5 * noises) & (support > own / 5) & (own > 0))

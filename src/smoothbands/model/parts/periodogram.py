@@ -50,7 +50,7 @@ class Periodogram:
         self._weights = weights = np.minimum(
             groups.weights, 2 * median(groups.weights / groups.distinct) * groups.distinct
         )
-        slow = np.vstack([np.polynomial.chebyshev.chebvander(2 * x - 1, degree).T, mean.basis(x)]).T
+        slow = np.vstack([np.cos(np.arange(degree + 1)[:, None] * np.arccos(2 * x.clip(0, 1) - 1)), mean.basis(x)]).T
         left = y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * y), 1e-12)[0]
         self._pulls = weights * left
         # Uneven x can show waves that are shorter than its gaps. Bins cannot.
@@ -86,7 +86,7 @@ class Periodogram:
         """The highest multiple of this frequency that may be present. On uneven x, a peak's leakage can hide any."""
         if not self._even or most * cycles > self._cycles[-1]:
             return most
-        return 1 + int(np.flatnonzero(self._heights(cycles * np.arange(1, most + 1)) > _HINT).max(initial=0))
+        return 1 + int(np.flatnonzero(self._heights(cycles * np.arange(1.0, most + 1)) > _HINT).max(initial=0))
 
     def peaks(self, demanded: bool) -> list[float]:
         """The few frequencies that are worth fitting."""
@@ -138,12 +138,14 @@ class Periodogram:
 
     def _running_levels(self) -> tuple[Floats, Floats]:
         """The logarithms of some frequencies and of the continuum there, from medians over about an octave."""
-        cycles, power = self._cycles, self._power
-        centres = np.geomspace(_FEWEST_CYCLES, cycles[-1], 2 + int(2 * math.log(cycles[-1] / _FEWEST_CYCLES)))
-        reaches = np.maximum(0.4 * centres, 6)
-        bounds = cycles.searchsorted(np.maximum([centres - reaches, centres + reaches], 1.5)).T
-        medians = np.array([median(power[low : high : 1 + (high - low) // 1000]) for low, high in bounds.tolist()])
-        return np.log(centres), np.log(np.maximum(medians / math.log(2), 1e-20 * power.max() + 1e-100))
+        power, span = self._power, math.log(self._cycles[-1] / _FEWEST_CYCLES)
+        count, medians = 1 + int(2 * span), []
+        logs = math.log(_FEWEST_CYCLES) + np.arange(count + 1) * (span / count)
+        for centre in np.exp(logs).tolist():
+            reach = max(0.4 * centre, 6)
+            low, high = (math.ceil(_OVERSAMPLING * max(end, 1.5) - 1e-9) for end in (centre - reach, centre + reach))
+            medians.append(median(power[low : high : 1 + (min(high, len(power)) - low) // 1000]))
+        return logs, np.log(np.maximum(np.array(medians) / math.log(2), 1e-20 * power.max() + 1e-100))
 
     def _refined(self, cycles: float) -> float:
         """The top of the parabola through the power at and beside a peak."""

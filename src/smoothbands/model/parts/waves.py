@@ -48,8 +48,8 @@ def harmonics(turns: Floats, envelope: Floats, sizes: Floats, blurs: Floats) -> 
                 fade = fades[row] = fades[row] * steps[row]  # the first step to the power (k + 1)^2
                 steps[row] *= steps[rows + row] ** 2
                 for lane in range(np.uint64(lanes)):
-                    i = np.uint64(row * lanes) + lane
-                    first[i], second[i] = real[i] * (size[lane] * fade), imaginary[i] * (size[lane] * fade)
+                    at, scale = np.uint64(row * lanes) + lane, size[lane] * fade
+                    first[at], second[at] = real[at] * scale, imaginary[at] * scale
     return waves.reshape(2 * count, points, lanes)
 
 

@@ -59,9 +59,8 @@ def baseline(model: Model, plain: Posterior | None, binning: Binning) -> Located
 def stand_in_near(plain: Posterior) -> StandIn:
     """The Gaussian rows that suit the plain model's own curve."""
     model, series = plain.model, plain.model.series
-    at = series.distinct_x[
-        np.unique(np.linspace(0, len(series.distinct_x) - 1, min(series.n, _MOST_GROUPS)).astype(np.int64))
-    ]
+    count = len(series.distinct_x)
+    at = series.distinct_x[np.rint(np.linspace(0, count - 1, min(count, _MOST_GROUPS))).astype(np.int64)]
     latent, stated = plain.condition(plain.peak, at), None if model.errors is None else model.errors[:, None] ** 2
     f, doubt = (np.interp(series.x, at, values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
     f += covariate_effects(latent, series.terms)

@@ -146,7 +146,7 @@ def _with_outliers(located: Located) -> Located | None:
 def _same_rows(first: Outliers | None, second: Outliers | None) -> bool:
     """Among thousands, a few borderline rows make no difference."""
     rows = [np.empty(0, np.int64) if outliers is None else outliers.aside for outliers in (first, second)]
-    return len(np.setxor1d(rows[0], rows[1])) <= len(rows[0]) // 100
+    return len(np.setxor1d(rows[0], rows[1], assume_unique=True)) <= len(rows[0]) // 100
 
 
 def merit(located: Located, outliers: bool = True) -> float:

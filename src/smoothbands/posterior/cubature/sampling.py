@@ -135,8 +135,9 @@ def herd(points: Floats, weights: Floats, count: int) -> list[int]:
     """A few of the points that, equally weighted, stand for all. Each is the one that most cuts the energy distance."""
     scores = points - (points @ weights)[:, None]
     scores /= np.sqrt(scores**2 @ weights + 1e-18)[:, None]
-    products = scores.T @ scores
-    distances = np.sqrt(np.maximum(np.add.outer(products.diagonal(), products.diagonal()) - 2 * products, 0))
+    squares, ones = np.sum(scores**2, axis=0), np.ones(len(weights))
+    distances = np.vstack([scores, squares, ones]).T @ np.vstack([-2 * scores, ones, squares])
+    np.sqrt(np.abs(distances, out=distances), out=distances)
     to_all = distances @ weights
     excess, chosen = to_all.copy(), []
     for _ in range(count):

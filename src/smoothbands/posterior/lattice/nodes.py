@@ -11,8 +11,8 @@ from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Setting
 from smoothbands.posterior.lattice.ratio_and_noise import EDF, LOG_DENSITY, LOG_NOISE, LOG_RATIO, SHARE, SIZE
 from smoothbands.posterior.lattice.slices import Slice, Slicer
-from smoothbands.posterior.marginals import Atom, Interpolated, Marginal, Smoothed
-from smoothbands.posterior.mixtures import normal_quantiles
+from smoothbands.posterior.marginals import Atom, Interpolated, Marginal, Smoothed, value_at, weighted_marginal
+from smoothbands.posterior.mixtures import Mixtures, normal_quantiles
 
 # The sharp kernel at this share of the nodes' spacing leaves a ripple under 0.001 sd in a quantile.
 _SMOOTHING = 0.75
@@ -76,7 +76,15 @@ class NodeTable:
         sds = np.sqrt(np.maximum(squares - (means - means[0]) ** 2, 1e-12))
         copies, blur = self._copies(means, sds)
         widths = np.maximum(widths, blur[self._row_slices])
-        return Smoothed(self._shares, values, widths.repeat(sizes), copies, limits)
+        if within.any():
+            return Smoothed(Mixtures(self._shares, values, widths.repeat(sizes), copies, sharp=True), limits)
+        copies[:, :2] = starts.searchsorted(copies[:, :2])  # Each row's nodes are alike, and can enter as one.
+        return Smoothed(Mixtures(self._row_shares, row_means, widths, copies, sharp=True), limits)
+
+    def typical_edf(self) -> float:
+        """The median over the rows, which is quicker to find than the marginal's, and within a few percent of it."""
+        masses = self._masses[self._row_slices] * self._row_shares
+        return value_at(weighted_marginal(self._row_means(self._logs(EDF)), masses), 0.5)
 
     def tilted_length(self, field: int | None, log_factor: Callable[[Floats], Floats]) -> Marginal | None:
         """The length's marginal under a further factor on a `field`, or on itself. None unless the factor is mild."""

@@ -73,6 +73,10 @@ class LatticePosterior(Posterior):
         return self._marginals[name]
 
     @cached_property
+    def typical_edf(self) -> float:
+        return self._table.typical_edf()
+
+    @cached_property
     def blocks(self) -> list[Block]:  # type: ignore[override]
         return [Block(weight, self._named(setting)) for weight, setting in self._table.blocks()]
 
