@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.compiled.elementary import log, sqrt
+from smoothbands.compiled.elementary import log, quick_log, sqrt
 from smoothbands.compiled.jit import compiled
 from smoothbands.compiled.lanes import clip
 from smoothbands.compiled.memory import load, store
@@ -52,7 +52,7 @@ def propagate(
         if family == STUDENT_T:
             noise_variance = load(sizes, i) * noise * noise
             misfit = ((load(y, i) - mean) * (load(y, i) - mean) + variance) / noise_variance
-            log_usual = log((df + 1) / (df + misfit))
+            log_usual = quick_log((df + 1) / (df + misfit))
             factor, exponent, new_precision, new_shift, slope = student_moments(
                 load(y, i), noise_variance, df, centre, spread, log_usual, load(shares, 0)
             )
@@ -80,6 +80,6 @@ def propagate(
         store(
             corrections,
             i,
-            clip(exponent + 0.5 * gap * gap * kept / precision + log(factor / sqrt(kept)), -1e300, ceiling),
+            clip(exponent + 0.5 * gap * gap * kept / precision + quick_log(factor / sqrt(kept)), -1e300, ceiling),
         )
     return result

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from smoothbands.base import Floats, InputError, option
-from smoothbands.compiled.elementary import exp, log, sqrt
+from smoothbands.compiled.elementary import exp, quick_log, sqrt
 from smoothbands.compiled.jit import inlined
 from smoothbands.compiled.lanes import any_above, clip, larger
 from smoothbands.data.series import Series
@@ -229,7 +229,7 @@ def tilted_moments(
         origin, scale = clip(knee - mean, 0.0 - slack, slack), clip(sd, 0.0, 1.0)
         low, high = (origin + _COUNT_REACH * sd) / (2.0 * scale), (_COUNT_REACH * sd - origin) / (2.0 * scale)
         shrinking = low + sqrt(low * low + 1.0)
-        step = log((high + sqrt(high * high + 1.0)) * shrinking) * (1 / (_COUNT_NODES - 1))
+        step = quick_log((high + sqrt(high * high + 1.0)) * shrinking) * (1 / (_COUNT_NODES - 1))
         growth = exp(step)
         shrink, growing = 1.0 / growth, 1.0 / shrinking
     total = first = second = expected_sum = cross = step * 0.0
