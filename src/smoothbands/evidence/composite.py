@@ -168,4 +168,4 @@ class Composite:
 
 def _is_in(term: str, part: str | None) -> bool:
     """The trend is every term but the season."""
-    return part in (None, WITH_NOISE) or (term == Season.name) == (part == Season.name)
+    return part in (None, WITH_NOISE) or term.startswith(Season.name) == (part == Season.name)

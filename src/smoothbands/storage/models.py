@@ -14,6 +14,7 @@ from smoothbands.model.families.censored import Censored
 from smoothbands.model.families.counts import Counts
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import PARTS, Outliers, Part
+from smoothbands.model.parts.eclipses import Eclipse
 from smoothbands.model.priors import HalfCauchy, Priors
 from smoothbands.model.specification import Model, specify
 from smoothbands.model.stated import Stated
@@ -69,6 +70,8 @@ def _stored_part(part: Any) -> dict[str, Any]:
 def _restored_part(name: str, stored: dict[str, Any]) -> Part:
     require(0 < stored.get("waves", stored.get("harmonics", 1)) < _MOST_WAVES, "waves")
     stored.pop("faint", None)  # Format 1 has it, though only the search used it.
+    if "eclipses" in stored:
+        stored["eclipses"] = tuple(Eclipse(*pair) for pair in stored["eclipses"])
     return PARTS[name](**{key: Ruler(**value) if key == "ruler" else value for key, value in stored.items()})
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,10 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
 from smoothbands.data.series import Series
+from smoothbands.data.wording import counted, listed, percent
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
+from smoothbands.model.parts.eclipses import COLUMNS, REACH, Eclipse, Folding
 from smoothbands.model.parts.periodogram import Periodogram, periodograms
 from smoothbands.model.parts.waves import differentiated, harmonics
 
@@ -22,25 +25,33 @@ _DRIFT = 0.5  # the prior sd of the change in log(size) over the record
 _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
 _DECAY, _DECAY_DOUBT = 0.3, 0.7  # so is the power by which the others fall off
 _LEFT_TO_PROCESS = 0.05  # of the season's variance
-_POINTS_PER_WAVE = 12
+_POINTS_PER_WAVE, _POINTS_PER_ECLIPSE = 12, 45
 _OBVIOUS = 40.0  # a prominence
 
 
 @dataclass(frozen=True)
 class Season(Part):
-    """The k-th harmonic has the prior sd size / k^decay. Its scores: size, drift, decay and any free frequency."""
+    """The k-th harmonic has the prior sd size / k^decay.
+
+    Its scores: size, drift, decay, any free frequency, and how far any eclipses depart from boxes.
+    """
 
     cycles: float  # over the range of x
     harmonics: int
     free: bool
     mirrored: bool
     log_odds: float = 0.0
+    eclipses: tuple[Eclipse, ...] = ()
     prominence: float = field(default=0.0, compare=False)  # of its peak in the periodogram
     name, threshold, of_curve, rivals_process, fine = "season", 2.0, True, True, True
 
     @property
     def size(self) -> int:  # type: ignore[override]
-        return 3 + self.free
+        return 3 + self.free + bool(self.eclipses)
+
+    @property
+    def columns(self) -> int:
+        return 2 * self.harmonics + COLUMNS * len(self.eclipses)
 
     @property
     def faint(self) -> bool:  # type: ignore[override]
@@ -68,9 +79,7 @@ class Season(Part):
                 known = [axis.span / days for days in CALENDAR.values()] if axis.clock else []
                 found = [at(cycles, False, periodogram) for cycles in known if periodogram.shows(cycles)]
                 for cycles in periodogram.peaks(demanded):
-                    # The frequency's prior is uniform in its logarithm, of which the score's stands for one piece.
-                    log_odds = math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * periodogram.log_range))
-                    season = at(cycles, True, periodogram)
+                    season, log_odds = at(cycles, True, periodogram), frequency_odds(cycles, periodogram.log_range)
                     found.append(replace(season, log_odds=log_odds, prominence=periodogram.prominence(cycles)))
                 for new in found:
                     if not any(old.holds(new) for old in offered):
@@ -86,7 +95,7 @@ class Season(Part):
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """If the process still draws a good part of each cycle, the cycle stays in the curve."""
-        if peak is None or edf < 2 * (self.cycles + self.harmonics):
+        if peak is None or edf < 2 * self.cycles + self.columns:
             return self.threshold
         # Under a warp the typical length says little of the roughest stretches.
         length = min(peak["length_scale"][0], 3 / edf if "changing_smoothness" in peak else math.inf)
@@ -100,36 +109,62 @@ class Season(Part):
         return starts
 
     def design(self, x: Floats, derivative: int) -> Floats:
-        return (0.5 - x if self.mirrored else x - 0.5)[:, None]
+        return places_of(x, self.mirrored)[:, None]
 
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
-        def columns() -> Floats:
-            orders, cycles = np.arange(1.0, self.harmonics + 1)[:, None], self._cycles(scores)
+        @cache
+        def folding() -> Folding:
+            cycles, sign = self._cycles(scores), 1 - 2 * self.mirrored
             drift, held = _DRIFT * np.clip(scores[1], -40, 40), np.clip(design, -1, 1)  # Far out, the drift stops.
-            decay = np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 5))
-            sizes = _size(scores) * orders**-decay
-            waves = harmonics(design * cycles, np.exp(drift * held), sizes, terms.blurs * self.cycles**2)
-            if not terms.derivative:
-                return waves
-            rates = 2j * np.pi * orders[:, None] * cycles + drift * (held == design)
-            return differentiated(waves, -rates if self.mirrored else rates, terms.derivative)
+            growths = sign * drift * (held == design) if terms.derivative else drift
+            return Folding(design * cycles, np.exp(drift * held), terms.blurs * self.cycles**2, sign * cycles, growths)
 
-        terms.columns[self.name] = columns
+        def waves() -> Floats:
+            (turns, envelope, blurs, speeds, growths), orders = folding(), np.arange(1.0, self.harmonics + 1)[:, None]
+            decay = np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 5))
+            waves = harmonics(turns, envelope, _size(scores) * orders**-decay, blurs)
+            return differentiated(waves, 2j * np.pi * orders[:, None] * speeds + growths, terms.derivative)
+
+        def brief(eclipse: Eclipse) -> Floats:
+            return eclipse.columns(folding(), _size(scores[-1:]), terms.derivative)
+
+        terms.columns[self.name] = waves
+        terms.columns |= {f"{self.name} {k}": partial(brief, eclipse) for k, eclipse in enumerate(self.eclipses)}
 
     def lengths(self, nodes: Nodes) -> dict[str, Floats]:
         return {"period": 1 / self._cycles(nodes[self.name])}
 
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
         waves = self.cycles * min(self.harmonics, 1 + self.harmonics / 2) * (window[1] - window[0])
-        return np.linspace(*window, int(min(_POINTS_PER_WAVE * waves, most)))
+        points = [np.linspace(*window, int(min(_POINTS_PER_WAVE * waves, most)))]
+        cycles = float(self._cycles(nodes[self.name])[0]) * (1 - 2 * self.mirrored)
+        first, last = sorted((np.array(window) - 0.5) * cycles)
+        whole = np.arange(math.floor(first) - 1, min(last + 1, first + most))[:, None]
+        for phase, half_width in self.eclipses:
+            count = min(_POINTS_PER_ECLIPSE, most // len(whole)) | 1
+            x = 0.5 + (whole + phase + half_width * REACH * np.linspace(-1, 1, count) * (count > 1)).ravel() / cycles
+            points.append(x[(window[0] < x) & (x < window[1])])
+        return np.concatenate(points)
 
     def sentence(self, found: Found) -> str:
         growth = math.exp(_DRIFT * found.nodes[self.name][1, 0] * (-1 if self.mirrored else 1))
         drift = f" It ends {number_text(growth, 2)} times as large as it starts." if not 2 / 3 < growth < 1.5 else ""
-        return f"There is a season with a period of {found.lengths['period']}.{drift}"
+        shares = listed([percent(float(f"{2 * eclipse.half_width:.1g}")) for eclipse in self.eclipses] or [""])
+        brief = f" It has {counted(len(self.eclipses), 'brief feature')}, over about {shares} of each cycle."
+        return f"There is a season with a period of {found.lengths['period']}.{brief * bool(self.eclipses)}{drift}"
 
     def _cycles(self, scores: Floats) -> Floats:
         return self.cycles * np.exp(scores[3] * (_SLIP / self.cycles) if self.free else 0 * scores[0])
+
+
+def frequency_odds(cycles: float, log_range: float) -> float:
+    """The frequency's prior is uniform in its logarithm, of which the score's stands for one piece."""
+    return math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * log_range))
+
+
+def places_of(x: Floats, mirrored: bool) -> Floats:
+    """From the middle, in a direction that the data choose."""
+    return 0.5 - x if mirrored else x - 0.5
 
 
 def most_harmonics(series: Series, cycles: float, wanted: int) -> int:

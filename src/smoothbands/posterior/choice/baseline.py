@@ -20,13 +20,17 @@ from smoothbands.posterior.interface import Posterior
 
 FOR_PARTS = KERNELS["matern52"]  # Its filter takes every part at once, and it has two derivatives.
 GROUPS_PER_EDF, GROUPS_PER_PERIOD = 8, 32
+_GROUPS_PER_HALF_WIDTH = 4
 _MOST_GROUPS = 100_000
 _LEAST_NOISE = 1e-5
 
 
 def bins_for_season(part: Part) -> float:
     """0 for any other part."""
-    return GROUPS_PER_PERIOD * part.cycles * max(part.harmonics / HARMONICS, 1) if isinstance(part, Season) else 0.0
+    if not isinstance(part, Season):
+        return 0.0
+    for_eclipses = (_GROUPS_PER_HALF_WIDTH / eclipse.half_width for eclipse in part.eclipses)
+    return part.cycles * max([GROUPS_PER_PERIOD * max(part.harmonics / HARMONICS, 1), *for_eclipses])
 
 
 def narrow_enough(model: Model, edf: float) -> Binning:

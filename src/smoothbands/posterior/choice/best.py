@@ -15,7 +15,7 @@ from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, suggested_parts
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched
 from smoothbands.posterior.choice.moves import merit, with_demanded
-from smoothbands.posterior.choice.overtones import with_overtones
+from smoothbands.posterior.choice.sharp_seasons import sharpened
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
@@ -42,7 +42,7 @@ def posterior_of(model: Model) -> Posterior:
         if on_lattice and (suggested := suggested_parts(plain)) == [] and plain.typical_edf <= SIMPLE_EDF:
             return _without_spikes(plain)
         edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
-    best = with_overtones(searched(model, plain, edf, suggested))
+    best = sharpened(searched(model, plain, edf, suggested))
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
         return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))

@@ -7,9 +7,11 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.groups import NARROW, Groups
 from smoothbands.evidence.pooling import Pooled
-from smoothbands.model.parts import PARTS, Part
+from smoothbands.model.parts import PARTS, Part, Season
 from smoothbands.model.parts.base import Clues
+from smoothbands.model.parts.folding import Residuals
 from smoothbands.model.parts.outliers import find_outliers
+from smoothbands.model.parts.season import places_of
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.interface import Posterior
@@ -23,6 +25,11 @@ def optional_kinds(model: Model) -> list[type[Part]]:
     return [kind for name, kind in PARTS.items() if not model.has(name) and name not in model.stated.never]
 
 
+def may_have_season(model: Model) -> bool:
+    """One that it lacks."""
+    return model.stated.automatic and Season in optional_kinds(model) and not model.series.axis.cyclic
+
+
 def suggested_parts(plain: Posterior) -> list[Part] | None:
     """All that a simple plain fit of Gaussian rows gives a reason to try. None if its clues cannot be trusted."""
     model = plain.model
@@ -34,6 +41,8 @@ def suggested_parts(plain: Posterior) -> list[Part] | None:
     if find_outliers(model.series, scores, np.full(len(scores), model.unit * plain.peak["noise_sd"][0]), None):
         return None
     groups = Pooled.of(model, NARROW).groups
+    if may_have_season(model) and Residuals(places_of(model.series.x, groups.ruler.mirrored), scores).at_any_period():
+        return None
     clues = _gathered(model, groups, plain.condition(plain.peak, groups.x).mean(0)[:, 0], scores, plain.typical_edf)
     return [part for kind in optional_kinds(model) for part in kind.candidates(clues, False)]
 

@@ -54,7 +54,7 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
     """
     model, stated, moves = best.model, best.model.stated, dict[str, Move]()
     if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
-        moves[Outliers.name] = lambda _: iter([_with_outliers(best)])
+        moves[Outliers.name] = lambda _: iter([with_outliers(best)])
     if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
         clues = clues_from(best)
         offers = {kind.name: list(kind.candidates(clues, False)) for kind in optional_kinds(model)}
@@ -127,7 +127,7 @@ def _in_place_of_rough_process(located: Located, part: Part, clues: Clues, to_be
     return located.moved_to(model.with_parts(kept + new), new, True, located.log_evidence + to_beat - DECISIVE)
 
 
-def _with_outliers(located: Located) -> Located | None:
+def with_outliers(located: Located) -> Located | None:
     """Alternate between the rows that are set aside and the fit to the rest. None if those rows stay as they are."""
     start, tried = located, [located.model.outliers]
     for _ in range(_OUTLIER_ROUNDS):

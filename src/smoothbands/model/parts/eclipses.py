@@ -1,0 +1,61 @@
+"""Brief features that come back in every cycle of a season: eclipses, transits, pulses and holidays."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats
+
+# In half-widths: Gaussians so close together that their sum is level. Each of an eclipse's columns is a sum of them.
+_STEP = 1 / 6
+_CENTRES = _STEP * (np.arange(24) - 11.5)
+EDGE_VARIANCE = (0.8 * _STEP) ** 2
+REACH = 2.8  # beyond it they are all under 1e-9
+_MIXING = np.array([
+    np.abs(_CENTRES) < 1,  # a box, and then departures from it: broad ones, and narrow ones beside its edges
+    *(np.maximum(1 - np.abs(_CENTRES - centre) / 0.55, 0) for centre in (-1.5, -0.55, 0, 0.55, 1.5)),
+    *(2 * (np.abs(np.abs(_CENTRES - edge) - _STEP / 2) < 1e-9) * (side * (_CENTRES - edge) > 0)
+      for edge in (-1, 1) for side in (-1, 1)),
+]) * _STEP / math.sqrt(2 * math.pi)  # fmt: skip
+COLUMNS = len(_MIXING)
+NARROWEST, WIDEST = 0.002, 0.25 / REACH  # half-widths, in cycles
+
+
+class Folding(NamedTuple):
+    """How a season sees some points. The last axis is the lane."""
+
+    turns: Floats
+    envelope: Floats
+    blurs: Floats  # the variance of the turns within each point
+    speeds: Floats  # of the turns along x
+    growths: Floats  # likewise of the envelope's logarithm
+
+
+class Eclipse(NamedTuple):
+    """Both are in cycles."""
+
+    phase: float
+    half_width: float
+
+    @property
+    def log_odds(self) -> float:
+        """Of finding it at just this phase, and in this octave of widths."""
+        return math.log(self.half_width / math.log2(WIDEST / NARROWEST))
+
+    def columns(self, folding: Folding, size: Floats, derivative: int) -> Floats:
+        """The box may be as deep as the variance of y allows. Departures from it have this `size`."""
+        turns, envelope, blurs, speeds, growths = folding
+        offsets = turns - self.phase
+        offsets = (offsets - np.rint(offsets)) / self.half_width
+        variances = EDGE_VARIANCE + blurs / self.half_width**2
+        near = np.flatnonzero(np.abs(offsets).min(axis=1) < _CENTRES[-1] + 6.5 * np.sqrt(variances))
+        apart, variances = offsets[near] - _CENTRES[:, None, None], variances[near, None]
+        bumps = np.exp(np.maximum(apart * apart * (-0.5 / variances), -100)) * variances**-0.5
+        if derivative:
+            speeds = speeds / self.half_width
+            rates = growths[near] - apart * speeds / variances
+            bumps *= rates if derivative == 1 else rates**2 - speeds**2 / variances
+        shapes, columns = np.tensordot(_MIXING, bumps, 1) * envelope[near], np.zeros((COLUMNS, *turns.shape))
+        columns[0, near], columns[1:, near] = shapes[0] * (2 * self.half_width) ** -0.5, shapes[1:] * size
+        return columns

@@ -1,0 +1,101 @@
+"""The search for eclipses, in residuals that are folded at one period after another."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.ordering import row_medians
+from smoothbands.model.parts.eclipses import EDGE_VARIANCE, NARROWEST, WIDEST, Eclipse
+
+_PHASES = 1024
+_HALF_WIDTHS, _COARSE = np.geomspace(NARROWEST, WIDEST, 28), slice(None, None, 4)
+_ORDERS = np.arange(_PHASES // 2 + 1)
+_ANGLES = np.pi * np.outer(_HALF_WIDTHS, _ORDERS)
+_BOXES = np.sinc(2 * _ANGLES / np.pi) * np.exp(-2 * EDGE_VARIANCE * _ANGLES**2)  # as Fourier transforms
+_SLIPS = np.linspace(-0.03, 0.03, 7)  # in cycles over the record
+_WILDEST = 3.5  # in sds, so that a few wild rows do not make an eclipse
+_FEWEST_ROWS = 4
+_FEWEST_CYCLES = 3.5
+_POINTS_PER_CYCLE = 512
+
+# In sds that noise seldom reaches: at any phase and width, and then also at any period.
+_STANDS_OUT, _STANDS_OUT_ANYWHERE = 4.5, 5.7
+_OVERTONES, _OVERSAMPLING, _MOST_CELLS = 16, 4, 1 << 14
+_CYCLES_PER_LEVEL = 32
+_LEAST_POWER = 42.0  # of so many overtones together; noise has 16, with an sd of about 4.5
+
+
+class Found(NamedTuple):
+    score: float
+    cycles: float
+    eclipse: Eclipse
+
+
+class Residuals:
+    """Standardised, at places that are in order and run from -0.5 to 0.5 or back."""
+
+    def __init__(self, places: Floats, scores: Floats) -> None:
+        self._places, self._scores = places, scores.clip(-_WILDEST, _WILDEST)
+
+    def at_any_period(self) -> Found | None:
+        """An eclipse spreads its power over many overtones, none of which may stand out alone."""
+        cells = min(4 << len(self._places).bit_length(), _MOST_CELLS)
+        sums = np.bincount(np.rint((self._places + 0.5) * (cells - 1)).astype(np.int64), self._scores)
+        spectrum = np.fft.rfft(sums, _OVERSAMPLING * cells)[: _OVERSAMPLING * cells // 4]
+        powers = (spectrum.real**2 + spectrum.imag**2).reshape(-1, min(_OVERSAMPLING * _CYCLES_PER_LEVEL, cells))
+        powers = (powers * (math.log(2) / (row_medians(powers) + 1e-100))).ravel()
+        lowest = int(_FEWEST_CYCLES * _OVERSAMPLING * _OVERTONES)
+        if lowest >= len(powers):
+            return None
+        shares = np.arange(1, _OVERTONES + 1)[:, None] / _OVERTONES
+        totals = powers[(shares * np.arange(lowest, len(powers)) + 0.5).astype(np.int64)].sum(axis=0)
+        if not totals.max() > _LEAST_POWER:
+            return None
+        cycles = (lowest + int(totals.argmax())) / (_OVERSAMPLING * _OVERTONES) * (1 - 1 / cells)
+        trials = (cycles * factor for factor in (0.5, 1, 2, 3))
+        return self._clearest([(each, ()) for each in trials if each > _FEWEST_CYCLES], True, _STANDS_OUT_ANYWHERE)
+
+    def beside(self, cycles: float, harmonics: int, multiples: int, loose: bool) -> Found | None:
+        """These harmonics were fitted. The period may be up to so many `multiples` of theirs, and off if `loose`."""
+        factors = range(1, 1 + int(np.clip(cycles / _FEWEST_CYCLES, 1, multiples)))
+        return self._clearest([(cycles / k, range(k, k * harmonics + 1, k)) for k in factors], loose, _STANDS_OUT)
+
+    def power_at(self, cycles: Floats) -> float:
+        """The sum of that at each of these frequencies, where noise has 1."""
+        places, sums, _ = self._in_runs(cycles.max() / 8)
+        return sum(abs(sums @ np.exp(2j * np.pi * each * places)) ** 2 for each in cycles) / (sums @ sums + 1e-100)
+
+    def _in_runs(self, cycles: float) -> tuple[Floats, Floats, Floats]:
+        """The places, the sums and the counts of runs of rows that are all at one phase."""
+        starts = np.flatnonzero(np.diff(np.rint(self._places * (cycles * _POINTS_PER_CYCLE)), prepend=np.inf))
+        counts = np.diff(starts, append=len(self._places))
+        return np.add.reduceat(self._places, starts) / counts, np.add.reduceat(self._scores, starts), counts
+
+    def _clearest(self, folds: list[tuple[float, Iterable[int]]], loose: bool, least: float) -> Found | None:
+        """Each fold is a number of cycles, with the harmonics that the residuals lack."""
+        runs = self._in_runs(max(cycles for cycles, _ in folds))
+        scores = [_best_box(*runs, *fold, _COARSE).score for fold in folds]
+        if max(scores) < 0.85 * least:  # A finer search can make up no more.
+            return None
+        cycles, fitted = folds[int(np.argmax(scores))]
+        found = max(_best_box(*runs, cycles + slip, fitted, slice(None)) for slip in (_SLIPS if loose else [0.0]))
+        return found if found.score > least else None
+
+
+def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitted: Iterable[int], rows: slice) -> Found:
+    """By least squares, among these `rows` of the table of boxes, and at every phase."""
+    phases, shapes = np.rint(places * (cycles * _PHASES)).astype(np.int64) % _PHASES, _BOXES[rows].copy()
+    pulls, masses = (np.fft.rfft(np.bincount(phases, values, _PHASES)) for values in (sums, counts))
+    inside = np.fft.irfft(shapes * masses) * (2 * _PHASES * _HALF_WIDTHS[rows, None])
+    shapes[:, [0, *fitted]] = 0
+    variances = np.fft.irfft(np.fft.rfft(np.fft.irfft(shapes) ** 2) * masses)
+    scores = np.abs(np.fft.irfft(shapes * pulls)) / np.sqrt(np.abs(variances) + 1e-100) * (inside > _FEWEST_ROWS)
+    row, phase = np.unravel_index(scores.argmax(), scores.shape)
+    half_width = float(_HALF_WIDTHS[rows][row])
+    # The noise may be correlated, so it is judged over stretches that are as long as the eclipse.
+    stretches = np.bincount(((places + 0.5) * (cycles / (2 * half_width))).astype(np.int64), sums)
+    score = scores[row, phase] / math.sqrt(stretches @ stretches / counts.sum() + 1e-100)
+    return Found(float(score), float(cycles), Eclipse(int(phase) / _PHASES, half_width))
