@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,8 @@ _LEAST_POWER = 42.0  # of so many overtones together; noise has 16, with an sd o
 
 
 class Found(NamedTuple):
-    score: float
+    height: float  # in sds of independent noise
+    score: float  # in sds of noise that is as correlated as the residuals
     cycles: float
     eclipse: Eclipse
 
@@ -77,10 +79,9 @@ class Residuals:
     def _clearest(self, folds: list[tuple[float, Iterable[int]]], loose: bool, least: float) -> Found | None:
         """Each fold is a number of cycles, with the harmonics that the residuals lack."""
         runs = self._in_runs(max(cycles for cycles, _ in folds))
-        scores = [_best_box(*runs, *fold, _COARSE).score for fold in folds]
-        if max(scores) < 0.85 * least:  # A finer search can make up no more.
+        found, (cycles, fitted) = max(((_best_box(*runs, *fold, _COARSE), fold) for fold in folds), key=itemgetter(0))
+        if found.score < 0.85 * least:  # A finer search can make up no more.
             return None
-        cycles, fitted = folds[int(np.argmax(scores))]
         found = max(_best_box(*runs, cycles + slip, fitted, slice(None)) for slip in (_SLIPS if loose else [0.0]))
         return found if found.score > least else None
 
@@ -97,5 +98,5 @@ def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitte
     half_width = float(_HALF_WIDTHS[rows][row])
     # The noise may be correlated, so it is judged over stretches that are as long as the eclipse.
     stretches = np.bincount(((places + 0.5) * (cycles / (2 * half_width))).astype(np.int64), sums)
-    score = scores[row, phase] / math.sqrt(stretches @ stretches / counts.sum() + 1e-100)
-    return Found(float(score), float(cycles), Eclipse(int(phase) / _PHASES, half_width))
+    height, noise = float(scores[row, phase]), math.sqrt(stretches @ stretches / counts.sum() + 1e-100)
+    return Found(height, height / noise, float(cycles), Eclipse(int(phase) / _PHASES, half_width))

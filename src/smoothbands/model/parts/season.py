@@ -95,7 +95,7 @@ class Season(Part):
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """If the process still draws a good part of each cycle, the cycle stays in the curve."""
-        if peak is None or edf < 2 * self.cycles + self.columns:
+        if peak is None or self.eclipses or edf < 2 * (self.cycles + self.harmonics):
             return self.threshold
         # Under a warp the typical length says little of the roughest stretches.
         length = min(peak["length_scale"][0], 3 / edf if "changing_smoothness" in peak else math.inf)

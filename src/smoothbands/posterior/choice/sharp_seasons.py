@@ -1,7 +1,7 @@
 """Eclipses, or more harmonics, for a season with a sharp shape. They are slow, and so are added last."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -35,12 +35,14 @@ def sharpened(best: Located) -> Located:
     return best if (finer := _repeatedly(best, _with_overtones)) is best else pruned(finer)
 
 
-def _repeatedly(best: Located, sharper: Callable[[Located, Season | None], Season | None]) -> Located:
-    while (new := sharper(best, old := _season_of(best))) is not None:
-        if (better := _with_season(best, new, 0.0 if old is None else old.threshold)) is None:
-            break
+def _repeatedly(best: Located, sharper: Callable[[Located, Season | None], Iterator[Season]]) -> Located:
+    """Take the first season that gains, for as long as one does."""
+    while True:
+        old = _season_of(best)
+        trials = (_with_season(best, new, 0.0 if old is None else old.threshold) for new in sharper(best, old))
+        if (better := next(filter(None, trials), None)) is None:
+            return best
         best = better
-    return best
 
 
 def _season_of(located: Located) -> Season | None:
@@ -88,39 +90,41 @@ def _cycles(located: Located, season: Season) -> float:
     return 1 / float(season.lengths(located.peaks[0])["period"][0])
 
 
-def _with_an_eclipse(located: Located, season: Season | None) -> Season | None:
+def _with_an_eclipse(located: Located, season: Season | None) -> Iterator[Season]:
     """An eclipse has as much power in its first few overtones, so the period so far may be a fraction of its own."""
     if season is None:
-        return _eclipse_alone(located)
+        yield from _eclipse_alone(located)
+        return
     if (count := len(season.eclipses)) == _MOST_ECLIPSES:
-        return None
+        return
     cycles, multiples = _cycles(located, season), (_MOST_MULTIPLE, 2, 1)[count] if season.free else 1
     found = _residuals(located, season.mirrored).beside(cycles, season.harmonics, multiples, season.free and not count)
     if found is None:
-        return None
-    multiple, eclipses = round(cycles / found.cycles), (*season.eclipses, found.eclipse)
-    if count and multiple > 1:  # A binary's two eclipses were taken for one.
-        eclipses = tuple(Eclipse((phase + k) / 2, half / 2) for phase, half in season.eclipses for k in (0, 1))
+        return
+    multiple, new = round(cycles / found.cycles), found.eclipse
     harmonics = most_harmonics(located.model.series, found.cycles, min(multiple * season.harmonics, HARMONICS))
-    log_odds = season.log_odds + (0.0 if count and multiple > 1 else found.eclipse.log_odds)
-    return replace(season, cycles=found.cycles, harmonics=harmonics, eclipses=eclipses, log_odds=log_odds)
+    refolded = replace(season, cycles=found.cycles, harmonics=harmonics, log_odds=season.log_odds + new.log_odds)
+    if multiple == 1 or not count:
+        yield replace(refolded, eclipses=(*season.eclipses, new))
+    if multiple == 2:  # A binary's two eclipses may have been taken for one.
+        phase, half_width = np.divide(season.eclipses[0], 2).tolist() if count else new
+        yield replace(refolded, eclipses=(Eclipse(phase, half_width), Eclipse((phase + 0.5) % 1, half_width)))
 
 
-def _eclipse_alone(located: Located) -> Season | None:
+def _eclipse_alone(located: Located) -> Iterator[Season]:
     series, mirrored = located.model.series, located.composite.groups.ruler.mirrored
-    if not may_have_season(located.model) or (found := _residuals(located, mirrored).at_any_period()) is None:
-        return None
-    log_odds = frequency_odds(found.cycles, math.log(series.n)) + found.eclipse.log_odds
-    harmonics = most_harmonics(series, found.cycles, _BESIDE_ECLIPSES)
-    return Season(found.cycles, harmonics, True, mirrored, log_odds, (found.eclipse,))
+    if may_have_season(located.model) and (found := _residuals(located, mirrored).at_any_period()) is not None:
+        log_odds = frequency_odds(found.cycles, math.log(series.n)) + found.eclipse.log_odds
+        harmonics = most_harmonics(series, found.cycles, _BESIDE_ECLIPSES)
+        yield Season(found.cycles, harmonics, True, mirrored, log_odds, (found.eclipse,))
 
 
-def _with_overtones(located: Located, season: Season | None) -> Season | None:
+def _with_overtones(located: Located, season: Season | None) -> Iterator[Season]:
     """Twice as many harmonics, if the residuals show those beyond chance."""
     if season is None:
-        return None
+        return
     count = most_harmonics(located.model.series, season.cycles, min(2 * season.harmonics, _MOST_HARMONICS))
-    if not len(orders := np.arange(season.harmonics + 1.0, count + 1)):
-        return None
-    excess = _residuals(located, season.mirrored).power_at(_cycles(located, season) * orders) - len(orders)
-    return replace(season, harmonics=count) if excess > 2 * math.sqrt(len(orders)) else None
+    if len(orders := np.arange(season.harmonics + 1.0, count + 1)):
+        excess = _residuals(located, season.mirrored).power_at(_cycles(located, season) * orders) - len(orders)
+        if excess > 2 * math.sqrt(len(orders)):
+            yield replace(season, harmonics=count)
