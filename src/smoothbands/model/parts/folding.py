@@ -1,7 +1,7 @@
 """The search for eclipses, in residuals that are folded at one period after another."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -18,12 +18,11 @@ _ANGLES = np.pi * np.outer(_HALF_WIDTHS, _ORDERS)
 _BOXES = np.sinc(2 * _ANGLES / np.pi) * np.exp(-2 * EDGE_VARIANCE * _ANGLES**2)  # as Fourier transforms
 _SLIPS = np.linspace(-0.03, 0.03, 7)  # in cycles over the record
 _WILDEST = 3.5  # in sds, so that a few wild rows do not make an eclipse
-_FEWEST_ROWS = 4
+_FEWEST_ROWS, _FEWEST_GAPS = 4, 1.5  # within an eclipse
+_ASKED = 1.5  # beyond its costs, as a log Bayes factor
 _FEWEST_CYCLES = 3.5
 _POINTS_PER_CYCLE = 512
 
-# In sds that noise seldom reaches: at any phase and width, and then also at any period.
-_STANDS_OUT, _STANDS_OUT_ANYWHERE = 4.5, 5.7
 _OVERTONES, _OVERSAMPLING, _MOST_CELLS = 16, 4, 1 << 14
 _CYCLES_PER_LEVEL = 32
 _LEAST_POWER = 42.0  # of so many overtones together; noise has 16, with an sd of about 4.5
@@ -58,12 +57,13 @@ class Residuals:
             return None
         cycles = (lowest + int(totals.argmax())) / (_OVERSAMPLING * _OVERTONES) * (1 - 1 / cells)
         trials = (cycles * factor for factor in (0.5, 1, 2, 3))
-        return self._clearest([(each, ()) for each in trials if each > _FEWEST_CYCLES], True, _STANDS_OUT_ANYWHERE)
+        folds = [(each, range(0)) for each in trials if each > _FEWEST_CYCLES]
+        return next(self._clearest(folds, True, math.log(len(self._places))), None)
 
-    def beside(self, cycles: float, harmonics: int, multiples: int, loose: bool) -> Found | None:
+    def beside(self, cycles: float, harmonics: int, multiples: int, loose: bool) -> Iterator[Found]:
         """These harmonics were fitted. The period may be up to so many `multiples` of theirs, and off if `loose`."""
         factors = range(1, 1 + int(np.clip(cycles / _FEWEST_CYCLES, 1, multiples)))
-        return self._clearest([(cycles / k, range(k, k * harmonics + 1, k)) for k in factors], loose, _STANDS_OUT)
+        return self._clearest([(cycles / k, range(k, k * harmonics + 1, k)) for k in factors], loose, 0.0)
 
     def power_at(self, cycles: Floats) -> float:
         """The sum of that at each of these frequencies, where noise has 1."""
@@ -76,21 +76,34 @@ class Residuals:
         counts = np.diff(starts, append=len(self._places))
         return np.add.reduceat(self._places, starts) / counts, np.add.reduceat(self._scores, starts), counts
 
-    def _clearest(self, folds: list[tuple[float, Iterable[int]]], loose: bool, least: float) -> Found | None:
-        """Each fold is a number of cycles, with the harmonics that the residuals lack."""
+    def _clearest(self, folds: list[tuple[float, range]], loose: bool, price: float) -> Iterator[Found]:
+        """Each fold is a number of cycles, with the harmonics that the residuals lack. The best two may yield.
+
+        An eclipse must repay the `price` of its period, the search for its place, and the Occam factor of its depth.
+        """
+
+        def least(found: Found) -> float:
+            return math.sqrt(2 * (price - found.eclipse.log_odds + _ASKED) + math.log(len(self._places)))
+
         runs = self._in_runs(max(cycles for cycles, _ in folds))
-        found, (cycles, fitted) = max(((_best_box(*runs, *fold, _COARSE), fold) for fold in folds), key=itemgetter(0))
-        if found.score < 0.85 * least:  # A finer search can make up no more.
-            return None
-        found = max(_best_box(*runs, cycles + slip, fitted, slice(None)) for slip in (_SLIPS if loose else [0.0]))
-        return found if found.score > least else None
+        coarse = sorted(((_best_box(*runs, *fold, _COARSE), fold) for fold in folds), key=itemgetter(0), reverse=True)
+        for found, (cycles, fitted) in coarse[:2]:
+            if found.score < 0.85 * least(found):  # A finer search can make up no more.
+                return
+            found = max(_best_box(*runs, cycles + slip, fitted, slice(None)) for slip in (_SLIPS if loose else [0.0]))
+            if found.score > least(found):
+                yield found
 
 
-def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitted: Iterable[int], rows: slice) -> Found:
+def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitted: range, rows: slice) -> Found:
     """By least squares, among these `rows` of the table of boxes, and at every phase."""
     phases, shapes = np.rint(places * (cycles * _PHASES)).astype(np.int64) % _PHASES, _BOXES[rows].copy()
-    pulls, masses = (np.fft.rfft(np.bincount(phases, values, _PHASES)) for values in (sums, counts))
+    pulls, masses = (np.bincount(phases, values, _PHASES) for values in (sums, counts))
+    # Where the rows fall at only a few phases, they cannot show the shape of anything that is brief.
+    gap = np.diff(seen := np.flatnonzero(masses), append=seen[0] + _PHASES).max() / _PHASES
+    pulls, masses = np.fft.rfft(pulls), np.fft.rfft(masses)
     inside = np.fft.irfft(shapes * masses) * (2 * _PHASES * _HALF_WIDTHS[rows, None])
+    inside[2 * _HALF_WIDTHS[rows] < _FEWEST_GAPS * gap] = 0
     shapes[:, [0, *fitted]] = 0
     variances = np.fft.irfft(np.fft.rfft(np.fft.irfft(shapes) ** 2) * masses)
     scores = np.abs(np.fft.irfft(shapes * pulls)) / np.sqrt(np.abs(variances) + 1e-100) * (inside > _FEWEST_ROWS)

@@ -107,7 +107,8 @@ def _stands_a_chance(located: Located, part: Part) -> bool:
 
 def _with_part(located: Located, part: Part, needed: float) -> Located | None:
     model = located.model.with_parts([*located.model.parts, part])
-    return located.moved_to(model, [part], part.rivals_process, needed)
+    too_fast = isinstance(part, Season) and part.cycles > located.edf  # for the process to have drawn any of it
+    return located.moved_to(model, [part], part.rivals_process and not too_fast, needed)
 
 
 def _in_place_of_rough_process(located: Located, part: Part, clues: Clues, to_beat: float) -> Located | None:

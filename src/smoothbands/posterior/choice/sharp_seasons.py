@@ -98,17 +98,16 @@ def _with_an_eclipse(located: Located, season: Season | None) -> Iterator[Season
     if (count := len(season.eclipses)) == _MOST_ECLIPSES:
         return
     cycles, multiples = _cycles(located, season), (_MOST_MULTIPLE, 2, 1)[count] if season.free else 1
-    found = _residuals(located, season.mirrored).beside(cycles, season.harmonics, multiples, season.free and not count)
-    if found is None:
-        return
-    multiple, new = round(cycles / found.cycles), found.eclipse
-    harmonics = most_harmonics(located.model.series, found.cycles, min(multiple * season.harmonics, HARMONICS))
-    refolded = replace(season, cycles=found.cycles, harmonics=harmonics, log_odds=season.log_odds + new.log_odds)
-    if multiple == 1 or not count:
-        yield replace(refolded, eclipses=(*season.eclipses, new))
-    if multiple == 2:  # A binary's two eclipses may have been taken for one.
-        phase, half_width = np.divide(season.eclipses[0], 2).tolist() if count else new
-        yield replace(refolded, eclipses=(Eclipse(phase, half_width), Eclipse((phase + 0.5) % 1, half_width)))
+    residuals = _residuals(located, season.mirrored)
+    for found in residuals.beside(cycles, season.harmonics, multiples, season.free and not count):
+        multiple, new = round(cycles / found.cycles), found.eclipse
+        harmonics = most_harmonics(located.model.series, found.cycles, min(multiple * season.harmonics, HARMONICS))
+        refolded = replace(season, cycles=found.cycles, harmonics=harmonics, log_odds=season.log_odds + new.log_odds)
+        if multiple == 1 or not count:
+            yield replace(refolded, eclipses=(*season.eclipses, new))
+        if multiple == 2:  # A binary's two eclipses may have been taken for one.
+            phase, half_width = np.divide(season.eclipses[0], 2).tolist() if count else new
+            yield replace(refolded, eclipses=(Eclipse(phase, half_width), Eclipse((phase + 0.5) % 1, half_width)))
 
 
 def _eclipse_alone(located: Located) -> Iterator[Season]:
