@@ -24,6 +24,7 @@ FITS = {
     "parts": lambda: sb.fit(DATES, np.where(X == 5, np.nan, BUSY)),
     "warp": lambda: sb.fit(X, Y, model=["changing_smoothness", "autocorrelation"]),
     "sharp bins": lambda: sb.fit(MANY, 3 * (MANY > 1700) + np.random.default_rng(1).normal(0, 0.4, 3000)),
+    "eclipse": lambda: sb.fit(X, Y - 3 * (X % 23.3 < 2)),
     "cycle": lambda: sb.fit(X, Y, cyclic=(0, 125.66)),
     "units": lambda: sb.fit(Time(59000 + X, format="mjd", scale="tdb"), Y * u.mJy, yerr=0.1 + X / 999, noise="jitter"),
     "priors": lambda: sb.fit(X * u.h, Y, priors=sb.Priors(length_scale=1 * u.day, signal_sd=scipy.stats.lognorm(0.5))),

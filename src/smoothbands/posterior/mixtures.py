@@ -43,7 +43,8 @@ class Mixtures:
         self, weights: Floats, centres: Floats, widths: Floats, copies: Floats | None = None, sharp: bool = False
     ) -> None:
         copies = np.array([[0, len(weights), 1.0, 0.0, 1.0]]) if copies is None else copies
-        self._fields = *(in_blocks(np.atleast_2d(field)) for field in (weights, centres, widths)), copies, sharp
+        weights, centres, widths = (in_blocks(np.atleast_2d(field)) for field in (weights, centres, widths))
+        self._fields = weights, centres, widths, copies, sharp
 
     def quantiles(self, levels: Iterable[float]) -> Floats:
         """Shape (levels, rows)."""

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, Integers
 from smoothbands.data.ordering import row_medians
 from smoothbands.model.parts.eclipses import EDGE_VARIANCE, NARROWEST, WIDEST, Eclipse
 
@@ -23,9 +24,10 @@ _ASKED = 1.5  # beyond its costs, as a log Bayes factor
 _FEWEST_CYCLES = 3.5
 _POINTS_PER_CYCLE = 512
 
-_OVERTONES, _OVERSAMPLING, _MOST_CELLS = 16, 4, 1 << 14
+_OVERTONES, _OVERSAMPLING, _MOST_CELLS = (8, 16), 4, 1 << 14
 _CYCLES_PER_LEVEL = 32
-_LEAST_POWER = 42.0  # of so many overtones together; noise has 16, with an sd of about 4.5
+_LEAST_EXCESS = 6.5  # in sds of their summed power; noise passes it in about one record of fifty
+_NEAR_MISSES = np.array([3, 2, *1 / np.arange(1, 7)])  # A comb fits nearly as well at these multiples of its frequency.
 
 
 class Found(NamedTuple):
@@ -46,18 +48,13 @@ class Residuals:
         cells = min(4 << len(self._places).bit_length(), _MOST_CELLS)
         sums = np.bincount(np.rint((self._places + 0.5) * (cells - 1)).astype(np.int64), self._scores)
         spectrum = np.fft.rfft(sums, _OVERSAMPLING * cells)[: _OVERSAMPLING * cells // 4]
-        powers = (spectrum.real**2 + spectrum.imag**2).reshape(-1, min(_OVERSAMPLING * _CYCLES_PER_LEVEL, cells))
-        powers = (powers * (math.log(2) / (row_medians(powers) + 1e-100))).ravel()
-        lowest = int(_FEWEST_CYCLES * _OVERSAMPLING * _OVERTONES)
-        if lowest >= len(powers):
+        blocks = (spectrum.real**2 + spectrum.imag**2).reshape(-1, min(_OVERSAMPLING * _CYCLES_PER_LEVEL, cells))
+        powers = (blocks * (math.log(2) / (row_medians(blocks) + 1e-100))).ravel()
+        excess, cycles = max(_strongest_comb(powers, overtones) for overtones in _OVERTONES)
+        if not excess > _LEAST_EXCESS:
             return None
-        shares = np.arange(1, _OVERTONES + 1)[:, None] / _OVERTONES
-        totals = powers[(shares * np.arange(lowest, len(powers)) + 0.5).astype(np.int64)].sum(axis=0)
-        if not totals.max() > _LEAST_POWER:
-            return None
-        cycles = (lowest + int(totals.argmax())) / (_OVERSAMPLING * _OVERTONES) * (1 - 1 / cells)
-        trials = (cycles * factor for factor in (0.5, 1, 2, 3))
-        folds = [(each, range(0)) for each in trials if each > _FEWEST_CYCLES]
+        trials = cycles * (1 - 1 / cells) * _NEAR_MISSES
+        folds = [(each, range(0)) for each in trials.tolist() if each > min(_FEWEST_CYCLES, trials[1])]
         return next(self._clearest(folds, True, math.log(len(self._places))), None)
 
     def beside(self, cycles: float, harmonics: int, multiples: int, loose: bool) -> Iterator[Found]:
@@ -68,7 +65,8 @@ class Residuals:
     def power_at(self, cycles: Floats) -> float:
         """The sum of that at each of these frequencies, where noise has 1."""
         places, sums, _ = self._in_runs(cycles.max() / 8)
-        return sum(abs(sums @ np.exp(2j * np.pi * each * places)) ** 2 for each in cycles) / (sums @ sums + 1e-100)
+        powers = (abs(sums @ np.exp(2j * np.pi * each * places)) ** 2 for each in cycles)
+        return float(sum(powers) / (sums @ sums + 1e-100))
 
     def _in_runs(self, cycles: float) -> tuple[Floats, Floats, Floats]:
         """The places, the sums and the counts of runs of rows that are all at one phase."""
@@ -95,13 +93,27 @@ class Residuals:
                 yield found
 
 
+def _strongest_comb(powers: Floats, overtones: int) -> tuple[float, float]:
+    """By how many sds so many overtones together have more power than noise, and their fundamental."""
+    teeth = _combs(len(powers), overtones)
+    totals = powers.take(teeth).sum(axis=0)
+    return (totals.max() - overtones) / math.sqrt(overtones), teeth[-1, totals.argmax()] / (_OVERSAMPLING * overtones)
+
+
+@cache
+def _combs(size: int, overtones: int) -> Integers:
+    """A column for each fundamental, with the index of each overtone in a spectrum of this size."""
+    highest = np.arange(min(int(_FEWEST_CYCLES * _OVERSAMPLING * overtones), size - 1), size)
+    return (np.arange(1, overtones + 1)[:, None] * highest + overtones // 2) // overtones
+
+
 def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitted: range, rows: slice) -> Found:
     """By least squares, among these `rows` of the table of boxes, and at every phase."""
     phases, shapes = np.rint(places * (cycles * _PHASES)).astype(np.int64) % _PHASES, _BOXES[rows].copy()
-    pulls, masses = (np.bincount(phases, values, _PHASES) for values in (sums, counts))
+    folded = np.array([np.bincount(phases, values, _PHASES) for values in (sums, counts)])
     # Where the rows fall at only a few phases, they cannot show the shape of anything that is brief.
-    gap = np.diff(seen := np.flatnonzero(masses), append=seen[0] + _PHASES).max() / _PHASES
-    pulls, masses = np.fft.rfft(pulls), np.fft.rfft(masses)
+    gap = np.diff(seen := np.flatnonzero(folded[1]), append=seen[0] + _PHASES).max() / _PHASES
+    pulls, masses = np.fft.rfft(folded)
     inside = np.fft.irfft(shapes * masses) * (2 * _PHASES * _HALF_WIDTHS[rows, None])
     inside[2 * _HALF_WIDTHS[rows] < _FEWEST_GAPS * gap] = 0
     shapes[:, [0, *fitted]] = 0
@@ -111,5 +123,5 @@ def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitte
     half_width = float(_HALF_WIDTHS[rows][row])
     # The noise may be correlated, so it is judged over stretches that are as long as the eclipse.
     stretches = np.bincount(((places + 0.5) * (cycles / (2 * half_width))).astype(np.int64), sums)
-    height, noise = float(scores[row, phase]), math.sqrt(stretches @ stretches / counts.sum() + 1e-100)
+    height, noise = float(scores[row, phase]), math.sqrt(max(stretches @ stretches, sums @ sums, 1e-100) / counts.sum())
     return Found(height, height / noise, float(cycles), Eclipse(int(phase) / _PHASES, half_width))

@@ -25,7 +25,7 @@ _DRIFT = 0.5  # the prior sd of the change in log(size) over the record
 _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
 _DECAY, _DECAY_DOUBT = 0.3, 0.7  # so is the power by which the others fall off
 _LEFT_TO_PROCESS = 0.05  # of the season's variance
-_POINTS_PER_WAVE, _POINTS_PER_ECLIPSE = 12, 45
+_POINTS_PER_WAVE, _POINTS_PER_ECLIPSE = 12, 67
 _OBVIOUS = 40.0  # a prominence
 
 

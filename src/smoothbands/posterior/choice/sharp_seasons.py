@@ -8,7 +8,7 @@ import numpy as np
 
 from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.left_out import leave_out
-from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Part, Season
+from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Season
 from smoothbands.model.parts.eclipses import Eclipse
 from smoothbands.model.parts.folding import Residuals
 from smoothbands.model.parts.season import HARMONICS, frequency_odds, most_harmonics, places_of
@@ -23,43 +23,44 @@ _BESIDE_ECLIPSES = 2  # harmonics, unless more are needed
 _MOST_WORK = 48**2 * 10_000  # columns squared times groups, which comes to about 20 seconds
 _MOST_MULTIPLE = 8
 
+_Sharper = Callable[[Located, Season | None], Iterator[Season]]
+
 
 def sharpened(best: Located) -> Located:
     """Other parts may have stood in for the sharp shape, and are weighed again."""
-    if (eclipsed := _repeatedly(best, _with_an_eclipse)) is not best:
-        season = _season_of(eclipsed)
-        if season is not None and season.harmonics > _BESIDE_ECLIPSES:
-            plainer = replace(season, harmonics=_BESIDE_ECLIPSES)
-            eclipsed = _with_season(eclipsed, plainer, -season.threshold / 2) or eclipsed
-        best = search(eclipsed)
-    return best if (finer := _repeatedly(best, _with_overtones)) is best else pruned(finer)
+    eclipsed, gained = _repeatedly(best, _with_an_eclipse, Season.threshold)
+    season = _season_of(eclipsed)
+    if gained and season is not None and season.harmonics > _BESIDE_ECLIPSES:
+        if plainer := _with_season(eclipsed, replace(season, harmonics=_BESIDE_ECLIPSES), -season.threshold / 2):
+            eclipsed = plainer[0]
+        elif (finer := _repeatedly(best, _with_overtones, 0.0))[1] > gained - Season.threshold:
+            return pruned(finer[0])  # The whole cycle has a shape, as a pulsating star's does.
+    finer = _repeatedly(search(eclipsed) if gained else best, _with_overtones, 0.0)
+    return pruned(finer[0]) if finer[1] else finer[0]
 
 
-def _repeatedly(best: Located, sharper: Callable[[Located, Season | None], Iterator[Season]]) -> Located:
-    """Take the first season that gains, for as long as one does."""
+def _repeatedly(best: Located, sharper: _Sharper, least_gain: float) -> tuple[Located, float]:
+    """Take the first season that gains so much, for as long as one does. Also gives the whole gain in merit."""
+    total = 0.0
     while True:
         old = _season_of(best)
-        trials = (_with_season(best, new, 0.0 if old is None else old.threshold) for new in sharper(best, old))
+        trials = (_with_season(best, new, least_gain if old else 0.0) for new in sharper(best, old))
         if (better := next(filter(None, trials), None)) is None:
-            return best
-        best = better
+            return best, total
+        best, total = better[0], total + better[1]
 
 
 def _season_of(located: Located) -> Season | None:
     return next((part for part in located.model.parts if isinstance(part, Season)), None)
 
 
-def _mimics_eclipses(part: Part) -> bool:
-    return isinstance(part, Autocorrelation) or (isinstance(part, ChangingSmoothness) and part.fine)
-
-
-def _with_season(best: Located, season: Season, least_gain: float) -> Located | None:
-    """In place of any that it has. None unless that gains so much in merit."""
+def _with_season(best: Located, season: Season, least_gain: float) -> tuple[Located, float] | None:
+    """In place of any that it has, with the gain in merit. None unless that is enough."""
     model, old, pooled = best.model, _season_of(best), best.composite.pooled
     eclipsed = old is None or old.eclipses != season.eclipses
     # A warp would keep each eclipse to itself, while correlated noise gives them up.
-    warp = [p for p in model.parts if eclipsed and p.erratic and p.fine and p.name not in model.stated.parts]
-    model = model.with_parts([*(part for part in model.parts if part is not old and part not in warp), season])
+    gone = {Season.name, *[ChangingSmoothness.name] * (eclipsed and ChangingSmoothness.name not in model.stated.parts)}
+    model = model.with_parts([*(part for part in model.parts if part.name not in gone), season])
     binning = narrow_enough(model, best.edf)
     finer = pooled.groups.binned and min(binning.count, bins_for_season(season)) > pooled.binning.count
     if season.columns**2 * (min(binning.count, model.series.n) if finer else len(pooled.groups.x)) > _MOST_WORK:
@@ -72,14 +73,14 @@ def _with_season(best: Located, season: Season, least_gain: float) -> Located | 
         return None
     trial = trial.reweighed()
     trial = (readmitted and with_outliers(trial)) or trial
-    return trial if merit(trial) > merit(before) + least_gain else None
+    return (trial, gained) if (gained := merit(trial) - merit(before)) > least_gain else None
 
 
 def _residuals(located: Located, mirrored: bool) -> Residuals:
     """Without the parts that would have taken up what a season misses."""
     model, composite = located.model, located.composite
-    if any(map(_mimics_eclipses, model.parts)):
-        plainer = model.with_parts(part for part in model.parts if not _mimics_eclipses(part))
+    plainer = model.with_parts(p for p in model.parts if not isinstance(p, Autocorrelation | ChangingSmoothness))
+    if len(plainer.parts) < len(model.parts):
         scores = leave_out(Composite(plainer, composite.pooled, composite.floor), located.peaks[0]).scores
     else:
         scores = located.left_out.scores
@@ -125,5 +126,5 @@ def _with_overtones(located: Located, season: Season | None) -> Iterator[Season]
     count = most_harmonics(located.model.series, season.cycles, min(2 * season.harmonics, _MOST_HARMONICS))
     if len(orders := np.arange(season.harmonics + 1.0, count + 1)):
         excess = _residuals(located, season.mirrored).power_at(_cycles(located, season) * orders) - len(orders)
-        if excess > 2 * math.sqrt(len(orders)):
+        if excess > 1.5 * math.sqrt(len(orders)):
             yield replace(season, harmonics=count)
