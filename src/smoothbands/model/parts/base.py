@@ -85,7 +85,7 @@ class Part:
     erratic: ClassVar[bool] = False  # whether a few nodes can make most of the variance at a sharp feature
     rivals_process: bool = False  # whether a rough process can stand in for it
     fine: bool = False  # whether wide bins would hide it
-    urgency: int = 0  # above 0 if this candidate's clue is so strong that it should be tried before others
+    obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first
     faint: bool = False  # whether this candidate is so slow and unlikely that it can wait until nothing else helps
     size: int = 0
     log_odds: float = 0.0  # what the search for this very candidate costs

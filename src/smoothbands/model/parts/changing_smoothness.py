@@ -45,8 +45,8 @@ class ChangingSmoothness(Part):
         return self.rivals_process
 
     @property
-    def urgency(self) -> int:  # type: ignore[override]
-        return int(self.rivals_process)
+    def obvious(self) -> bool:  # type: ignore[override]
+        return self.rivals_process
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:

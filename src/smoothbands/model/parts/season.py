@@ -58,8 +58,8 @@ class Season(Part):
         return self.prominence < 0
 
     @property
-    def urgency(self) -> int:  # type: ignore[override]
-        return 2 * (self.prominence > _OBVIOUS)
+    def obvious(self) -> bool:  # type: ignore[override]
+        return self.prominence > _OBVIOUS
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
@@ -90,7 +90,7 @@ class Season(Part):
 
     def holds(self, other: Season) -> bool:
         """Whether the other is the same, or is only an overtone of this obvious one."""
-        orders = range(1, self.harmonics + 1 if self.urgency else 2)
+        orders = range(1, self.harmonics + 1 if self.obvious else 2)
         return self.free == other.free and any(abs(order * self.cycles - other.cycles) < 0.5 for order in orders)
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:

@@ -58,7 +58,7 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
     if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
         clues = clues_from(best)
         offers = {kind.name: list(kind.candidates(clues, False)) for kind in optional_kinds(model)}
-        for name in sorted(offers, key=lambda name: -max((part.urgency for part in offers[name]), default=0)):
+        for name in sorted(offers, key=lambda name: not any(part.obvious for part in offers[name])):
             moves[name] = partial(_additions, best, clues, offers[name])
         moves |= drops_from(best, newest)
     return moves

@@ -59,7 +59,7 @@ def _obvious_seasons(model: Model, plain: Posterior, groups: Groups) -> list[Sea
     if stated.period is None and not (stated.automatic and plain.typical_edf > SIMPLE_EDF):
         return []
     seasons = list(Season.candidates(pooled_clues(plain, groups), False))
-    return seasons if stated.period is not None or any(season.urgency for season in seasons) else []
+    return seasons if stated.period is not None or any(season.obvious for season in seasons) else []
 
 
 def memory_in_gaps(located: Located) -> float:
