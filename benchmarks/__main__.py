@@ -8,6 +8,7 @@ SPEED = ("headline", "default_speed", "surface", "scaling", "kernels", "families
 ACCURACY = (
     "yardstick",
     "parts",
+    "eclipses",
     "measurements",
     "against_stan",
     "false_alarms",
