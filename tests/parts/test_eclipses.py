@@ -83,9 +83,9 @@ def test_one_low_quarter_is_no_eclipse():
     """Rows at four phases cannot show anything brief, and an eclipse would swing wildly between them."""
     rng, rows = np.random.default_rng(0), np.arange(200)
     scores = rng.normal(size=200) - 3 * (rows % 4 == 3) * (rows > 100)
-    assert not list(Residuals(rows / 199 - 0.5, scores).beside(49.8, 1, 1, True))
+    assert not list(Residuals(rows / 199 - 0.5, scores).beside(49.8, 1, loose=False))
     places = np.sort(rng.random(200)) - 0.5
-    assert list(Residuals(places, rng.normal(size=200) - 3 * (49.8 * places % 1 < 0.1)).beside(49.8, 1, 1, True))
+    assert list(Residuals(places, rng.normal(size=200) - 3 * (49.8 * places % 1 < 0.1)).beside(49.8, 1, loose=False))
 
 
 def test_wild_rows_and_smooth_seasons_are_no_eclipses():

@@ -21,7 +21,8 @@ _SLIPS = np.linspace(-0.03, 0.03, 7)  # in cycles over the record
 _WILDEST = 3.5  # in sds, so that a few wild rows do not make an eclipse
 _FEWEST_ROWS, _FEWEST_GAPS = 4, 1.5  # within an eclipse
 _ASKED = 1.5  # beyond its costs, as a log Bayes factor
-_FEWEST_CYCLES = 3.5
+_ALTERNATES = 3.0  # in sds
+_FEWEST_CYCLES, _MOST_MULTIPLE = 3.5, 8
 _POINTS_PER_CYCLE = 512
 
 _OVERTONES, _OVERSAMPLING, _MOST_CELLS = (8, 16), 4, 1 << 14
@@ -57,10 +58,16 @@ class Residuals:
         folds = [(each, range(0)) for each in trials.tolist() if each > min(_FEWEST_CYCLES, trials[1])]
         return next(self._clearest(folds, True, math.log(len(self._places))), None)
 
-    def beside(self, cycles: float, harmonics: int, multiples: int, loose: bool) -> Iterator[Found]:
-        """These harmonics were fitted. The period may be up to so many `multiples` of theirs, and off if `loose`."""
-        factors = range(1, 1 + int(np.clip(cycles / _FEWEST_CYCLES, 1, multiples)))
+    def beside(self, cycles: float, harmonics: int, loose: bool) -> Iterator[Found]:
+        """These harmonics were fitted. If their period is `loose`, it may be a little off, or be a fraction."""
+        factors = range(1, 1 + int(np.clip(cycles / _FEWEST_CYCLES, 1, _MOST_MULTIPLE if loose else 1)))
         return self._clearest([(cycles / k, range(k, k * harmonics + 1, k)) for k in factors], loose, 0.0)
+
+    def alternate_within(self, cycles: float, eclipse: Eclipse) -> bool:
+        """Whether this eclipse is deeper in every other cycle."""
+        turns = self._places * cycles - eclipse.phase
+        inside = np.abs(turns - (nearest := np.rint(turns))) < eclipse.half_width
+        return bool(abs(self._scores[inside] @ (-1.0) ** nearest[inside]) > _ALTERNATES * math.sqrt(inside.sum()))
 
     def power_at(self, cycles: Floats) -> float:
         """The sum of that at each of these frequencies, where noise has 1."""

@@ -21,7 +21,6 @@ from smoothbands.posterior.cubature.modes import Located
 _MOST_HARMONICS, _MOST_ECLIPSES = 48, 3
 _BESIDE_ECLIPSES = 2  # harmonics, unless more are needed
 _MOST_WORK = 48**2 * 10_000  # columns squared times groups, which comes to about 20 seconds
-_MOST_MULTIPLE = 8
 
 _Sharper = Callable[[Located, Season | None], Iterator[Season]]
 
@@ -98,17 +97,25 @@ def _with_an_eclipse(located: Located, season: Season | None) -> Iterator[Season
         return
     if (count := len(season.eclipses)) == _MOST_ECLIPSES:
         return
-    cycles, multiples = _cycles(located, season), (_MOST_MULTIPLE, 2, 1)[count] if season.free else 1
-    residuals = _residuals(located, season.mirrored)
-    for found in residuals.beside(cycles, season.harmonics, multiples, season.free and not count):
-        multiple, new = round(cycles / found.cycles), found.eclipse
-        harmonics = most_harmonics(located.model.series, found.cycles, min(multiple * season.harmonics, HARMONICS))
-        refolded = replace(season, cycles=found.cycles, harmonics=harmonics, log_odds=season.log_odds + new.log_odds)
-        if multiple == 1 or not count:
-            yield replace(refolded, eclipses=(*season.eclipses, new))
-        if multiple == 2:  # A binary's two eclipses may have been taken for one.
-            phase, half_width = np.divide(season.eclipses[0], 2).tolist() if count else new
-            yield replace(refolded, eclipses=(Eclipse(phase, half_width), Eclipse((phase + 0.5) % 1, half_width)))
+    cycles, residuals = _cycles(located, season), _residuals(located, season.mirrored)
+
+    def refolded(new_cycles: float, eclipses: tuple[Eclipse, ...], log_odds: float) -> Season:
+        wanted = min(round(cycles / new_cycles) * season.harmonics, HARMONICS)
+        harmonics = most_harmonics(located.model.series, new_cycles, wanted)
+        log_odds += season.log_odds
+        return replace(season, cycles=new_cycles, harmonics=harmonics, eclipses=eclipses, log_odds=log_odds)
+
+    # A binary's two eclipses may have been taken for one.
+    if season.free and count == 1 and residuals.alternate_within(cycles, only := season.eclipses[0]):
+        yield refolded(cycles / 2, _opposed(Eclipse(only.phase / 2, only.half_width / 2)), 0.0)
+    for found in residuals.beside(cycles, season.harmonics, loose=season.free and not count):
+        yield refolded(found.cycles, (*season.eclipses, found.eclipse), found.eclipse.log_odds)
+        if round(cycles / found.cycles) == 2:
+            yield refolded(found.cycles, _opposed(found.eclipse), found.eclipse.log_odds)
+
+
+def _opposed(eclipse: Eclipse) -> tuple[Eclipse, Eclipse]:
+    return eclipse, eclipse._replace(phase=(eclipse.phase + 0.5) % 1)
 
 
 def _eclipse_alone(located: Located) -> Iterator[Season]:
