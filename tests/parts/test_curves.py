@@ -86,6 +86,14 @@ def test_a_season_with_a_sharp_shape(shape):
     assert np.mean((band.lower < curve) & (curve < band.upper)) > 0.88
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_rounding_adds_no_part_to_a_long_and_precise_season(seed):
+    x = np.linspace(0, 10, 100_000)
+    assert sb.fit(x, np.sin(2 * np.pi * x) + np.random.default_rng(seed).normal(0, 0.01, len(x)), period=1).model == (
+        "season",
+    )
+
+
 def test_noise_has_no_season():
     for seed in range(24):
         rng, x = np.random.default_rng(seed), np.arange(200.0)

@@ -79,13 +79,30 @@ def test_the_box_is_level_and_a_bin_sees_its_average():
     assert_allclose(blurred, [np.convolve(column, kernel, "same") for column in columns], atol=1e-6)
 
 
-def test_one_low_quarter_is_no_eclipse():
-    """Rows at four phases cannot show anything brief, and an eclipse would swing wildly between them."""
+def test_one_low_quarter_is_not_drawn_sharply():
+    """Rows at four phases cannot show anything brief, and a sharp eclipse would swing wildly between them."""
     rng, rows = np.random.default_rng(0), np.arange(200)
     scores = rng.normal(size=200) - 3 * (rows % 4 == 3) * (rows > 100)
-    assert not list(Residuals(rows / 199 - 0.5, scores).beside(49.8, 1, loose=False))
+    assert all(box.eclipse.gap > 0.15 for box in Residuals(rows / 199 - 0.5, scores).beside(49.8, 1, loose=False))
     places = np.sort(rng.random(200)) - 0.5
-    assert list(Residuals(places, rng.normal(size=200) - 3 * (49.8 * places % 1 < 0.1)).beside(49.8, 1, loose=False))
+    [box] = Residuals(places, rng.normal(size=200) - 3 * (49.8 * places % 1 < 0.1)).beside(49.8, 1, loose=False)
+    assert box.eclipse.gap < 0.02
+
+
+def test_a_peak_in_one_month_repeats_each_year_and_is_drawn_calmly():
+    months = np.arange("2000-01", "2020-01", dtype="M8[M]").astype("M8[D]")
+    y = 5.0 * (np.arange(240) % 12 == 11) + np.random.default_rng(2).normal(0, 0.2, 240)
+    fit = sb.fit(months, y)
+    band = fit.amplitude_band()
+    assert fit.model == ("season",) and fit.period.median / np.timedelta64(1, "D") == pytest.approx(365.25, abs=0.01)
+    assert band.lower.min() > -0.6 and 5 < band.upper.max() < 5.8
+
+
+@pytest.mark.parametrize(("n", "period"), [(600, 500), (6000, 600)])
+def test_what_happened_once_does_not_repeat(n, period):
+    x = np.arange(float(n))
+    y = np.sin(2 * np.pi * x / period) + 3 * (np.abs(x - 260) < 4) + np.random.default_rng(1).normal(0, 0.3, n)
+    assert not eclipses_of(sb.fit(x, y, period=period))
 
 
 def test_wild_rows_and_smooth_seasons_are_no_eclipses():

@@ -9,7 +9,7 @@ import numpy as np
 from smoothbands.base import Floats, Integers, option
 from smoothbands.data.axis import number_text
 from smoothbands.data.groups import UNPOOLED
-from smoothbands.data.ordering import median
+from smoothbands.data.ordering import MEDIAN_TO_SD, median
 from smoothbands.data.wording import counted
 from smoothbands.posterior.interface import Posterior
 from smoothbands.questions.distribution import student_quantile
@@ -25,7 +25,6 @@ _FEWEST_ROWS = 12
 _FEWEST_BENDS = 8
 
 _DOWNWEIGHTED = 0.25
-_MEDIAN_TO_SD = 1.4826
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ def dispersion(posterior: Posterior, residuals: Floats) -> Check:
 
 def outliers(posterior: Posterior, residuals: Floats) -> tuple[Check, Integers]:
     series, sizes = posterior.model.series, np.abs(residuals)
-    scale = max(_MEDIAN_TO_SD * median(sizes), 0.25 * math.sqrt(np.mean(sizes**2)), 1e-100)
+    scale = max(MEDIAN_TO_SD * median(sizes), 0.25 * math.sqrt(np.mean(sizes**2)), 1e-100)
     # The search for outliers keeps a skewed tail, and runs of rows, on purpose.
     searched = posterior.model.stated.automatic or "outliers" in posterior.model.part_names
     most = _largest_by_chance(series.n) * (3 if searched else 1)
@@ -168,7 +167,7 @@ def changing_smoothness(posterior: Posterior, edf: float) -> Check:
         return Check("changing_smoothness", False, 0.0, "", "not made, as the curve has too few bends")
     points, order = np.unique(x + step * np.array([[-1], [0], [1]]), return_inverse=True)
     bends = np.abs(np.diff(posterior.condition(peak, points).mean(0)[order.reshape(3, -1), 0], 2, axis=0)[0])
-    ratio = bends.max() / max(_MEDIAN_TO_SD * median(bends), 1e-100)
+    ratio = bends.max() / max(MEDIAN_TO_SD * median(bends), 1e-100)
     return Check(
         "changing_smoothness", ratio > _largest_by_chance(edf), ratio,
         f"The curve bends far more sharply near {series.axis.position_text(x[np.argmax(bends)])} than elsewhere. One "

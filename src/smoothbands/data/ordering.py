@@ -7,6 +7,8 @@ import numpy as np
 from smoothbands.base import Floats, Integers
 from smoothbands.compiled.threads import available, filled, together
 
+MEDIAN_TO_SD = 1.4826  # of the sizes of normal values
+
 
 def median(values: Floats) -> float:
     middle, parted = len(values) // 2, values.copy()

@@ -15,7 +15,7 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.evidence.regression import Basis, WithColumns, WithoutColumns, eliminate
 from smoothbands.evidence.warped import Warped
 from smoothbands.model.kernels import KERNELS
-from smoothbands.model.parts import Autocorrelation, Cycle, Season
+from smoothbands.model.parts import Autocorrelation, Cycle, Season, Trend
 from smoothbands.model.parts.base import Nodes, Terms, picked
 from smoothbands.model.specification import Model
 from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
@@ -38,6 +38,10 @@ class Composite:
         self.noise, self._correlated = GroupNoise(model, pooled, floor), model.has(Autocorrelation.name)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
+
+    @property
+    def has_columns(self) -> bool:
+        return bool(self.model.mean.size) or any(map(self.model.has, (Trend.name, Season.name, Cycle.name)))
 
     def log_likelihood(self, nodes: Nodes) -> Floats:
         def of_lanes(nodes: Nodes) -> Floats:

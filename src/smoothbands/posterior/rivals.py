@@ -9,6 +9,7 @@ from dataclasses import replace
 from smoothbands.base import InputError
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Cycle, Season
+from smoothbands.model.parts.season import HARMONICS, season_of
 from smoothbands.model.parts.wandering_cycle import WanderingCycle
 from smoothbands.posterior.choice.baseline import baseline, narrow_enough
 from smoothbands.posterior.choice.moves import with_best
@@ -29,7 +30,8 @@ def rivals_of(posterior: Posterior) -> list[Posterior]:
     model = posterior.model
     if not model.stated.automatic or model.stated.kernel is not None or posterior.floored or model.family.linked:
         return []
-    detailed = posterior.typical_edf > 0.4 * math.sqrt(len(model.series.distinct_x))
+    sharp = max(season.columns - 2 * HARMONICS, 0) if (season := season_of(model)) else 0  # Those add no doubt.
+    detailed = posterior.typical_edf - sharp > 0.4 * math.sqrt(len(model.series.distinct_x))
     kernels = [RANDOM_WALK] * (detailed or model.has(Autocorrelation.name))
     kernels += [KERNELS["matern32"]] * (detailed and model.kernel.order is not None)
     rivals = [_with_kernel(posterior, kernel) for kernel in kernels]

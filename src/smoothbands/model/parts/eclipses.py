@@ -11,15 +11,14 @@ from smoothbands.base import Floats
 _STEP = 1 / 6
 _CENTRES = _STEP * (np.arange(24) - 11.5)
 EDGE_VARIANCE = (0.8 * _STEP) ** 2
-REACH = 2.8  # beyond it they are all under 1e-9
-_MIXING = np.array([
-    np.abs(_CENTRES) < 1,  # a box, and then departures from it: broad ones, and narrow ones beside its edges
-    *(np.maximum(1 - np.abs(_CENTRES - centre) / 0.55, 0) for centre in (-1.5, -0.55, 0, 0.55, 1.5)),
-    *(2 * (np.abs(np.abs(_CENTRES - edge) - _STEP / 2) < 1e-9) * (side * (_CENTRES - edge) > 0)
-      for edge in (-1, 1) for side in (-1, 1)),
-]) * _STEP / math.sqrt(2 * math.pi)  # fmt: skip
+_BOX = np.abs(_CENTRES) < 1
+_BROAD = [np.maximum(1 - np.abs(_CENTRES - centre) / 0.55, 0) for centre in (-1.5, -0.55, 0, 0.55, 1.5)]
+_BESIDE_EDGES = 2 * np.eye(len(_CENTRES))[np.abs(np.abs(_CENTRES) - 1) < _STEP]
+_MIXING = np.array([_BOX, *_BROAD, *_BESIDE_EDGES]) * _STEP / math.sqrt(2 * math.pi)
 COLUMNS = len(_MIXING)
-NARROWEST, WIDEST = 0.002, 0.25 / REACH  # half-widths, in cycles
+
+NARROWEST, WIDEST = 0.002, 0.09  # half-widths, in cycles; a wider one would meet itself on the far side
+_SOFTNESS = 0.35  # as an sd, in gaps. Anything sharper could swing freely between the rows.
 
 
 class Folding(NamedTuple):
@@ -33,10 +32,16 @@ class Folding(NamedTuple):
 
 
 class Eclipse(NamedTuple):
-    """Both are in cycles."""
+    """All are in cycles."""
 
     phase: float
     half_width: float
+    gap: float = 0.0  # between the phases at which it was seen
+
+    @property
+    def reach(self) -> float:
+        """From its middle, beyond which it is all but over."""
+        return 2.5 * self.half_width + 4 * _SOFTNESS * self.gap
 
     @property
     def log_odds(self) -> float:
@@ -48,7 +53,7 @@ class Eclipse(NamedTuple):
         turns, envelope, blurs, speeds, growths = folding
         offsets = turns - self.phase
         offsets = (offsets - np.rint(offsets)) / self.half_width
-        variances = EDGE_VARIANCE + blurs / self.half_width**2
+        variances = EDGE_VARIANCE + (blurs + (_SOFTNESS * self.gap) ** 2) / self.half_width**2
         near = np.flatnonzero(np.abs(offsets).min(axis=1) < _CENTRES[-1] + 6.5 * np.sqrt(variances))
         apart, variances = offsets[near] - _CENTRES[:, None, None], variances[near, None]
         bumps = np.exp(np.maximum(apart * apart * (-0.5 / variances), -100)) * variances**-0.5

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.data.ordering import median
+from smoothbands.data.ordering import MEDIAN_TO_SD, median
 
 _WIDTHS = (3, 5, 9, 16, 30)  # in groups of rows
 _STANDS_OUT = 6.0  # in sds of the contrasts of the same width
 _MOST_EVENTS = 30
 _STRETCHES = 8
 _LEAST_REACH = 80  # with fewer values on each side, a few events would pass for a noisy stretch
-_MEDIAN_TO_SD = 1.4826
 
 
 class Events(NamedTuple):
@@ -37,7 +36,7 @@ def _runs(y: Floats) -> Floats:
     cleaned = (_opened(-_opened(-y)) - _opened(-_opened(y))) / 2
     found, scatter = [], cache(lambda: _relative_scatter(y))
     for width in (width for width in _WIDTHS if 10 * width <= n):
-        usual = _MEDIAN_TO_SD * median(_contrasts(y, width))
+        usual = MEDIAN_TO_SD * median(_contrasts(y, width))
         heights = _contrasts(cleaned, width) / max(usual, 1e-100)
         if len(starts := np.flatnonzero(heights > _STANDS_OUT)[:20_000]):
             heights[starts] /= np.interp(starts + 1.5 * width - 0.5, np.linspace(0, n - 1, _STRETCHES + 1), scatter())

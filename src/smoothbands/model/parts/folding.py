@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.ordering import row_medians
+from smoothbands.data.ordering import median, row_medians
 from smoothbands.model.parts.eclipses import EDGE_VARIANCE, NARROWEST, WIDEST, Eclipse
+from smoothbands.model.parts.periodogram import FEWEST_CYCLES
 
 _PHASES = 1024
 _HALF_WIDTHS, _COARSE = np.geomspace(NARROWEST, WIDEST, 28), slice(None, None, 4)
@@ -19,10 +20,11 @@ _ANGLES = np.pi * np.outer(_HALF_WIDTHS, _ORDERS)
 _BOXES = np.sinc(2 * _ANGLES / np.pi) * np.exp(-2 * EDGE_VARIANCE * _ANGLES**2)  # as Fourier transforms
 _SLIPS = np.linspace(-0.03, 0.03, 7)  # in cycles over the record
 _WILDEST = 3.5  # in sds, so that a few wild rows do not make an eclipse
-_FEWEST_ROWS, _FEWEST_GAPS = 4, 1.5  # within an eclipse
+_FEWEST_ROWS = 4  # within an eclipse
 _ASKED = 1.5  # beyond its costs, as a log Bayes factor
+_CLEAREST_CYCLES = 0.1  # of those that show an eclipse. Without them and one more, half of it must be left.
 _ALTERNATES = 3.0  # in sds
-_FEWEST_CYCLES, _MOST_MULTIPLE = 3.5, 8
+_MOST_MULTIPLE = 8
 _POINTS_PER_CYCLE = 512
 
 _OVERTONES, _OVERSAMPLING, _MOST_CELLS = (8, 16), 4, 1 << 14
@@ -31,7 +33,7 @@ _LEAST_EXCESS = 6.5  # in sds of their summed power; noise passes it in about on
 _NEAR_MISSES = np.array([3, 2, *1 / np.arange(1, 7)])  # A comb fits nearly as well at these multiples of its frequency.
 
 
-class Found(NamedTuple):
+class Box(NamedTuple):
     height: float  # in sds of independent noise
     score: float  # in sds of noise that is as correlated as the residuals
     cycles: float
@@ -43,11 +45,12 @@ class Residuals:
 
     def __init__(self, places: Floats, scores: Floats) -> None:
         self._places, self._scores = places, scores.clip(-_WILDEST, _WILDEST)
+        self._bolder = scores.clip(-2 * _WILDEST, 2 * _WILDEST)  # for the comb, which only proposes
 
-    def at_any_period(self) -> Found | None:
+    def at_any_period(self) -> Box | None:
         """An eclipse spreads its power over many overtones, none of which may stand out alone."""
         cells = min(4 << len(self._places).bit_length(), _MOST_CELLS)
-        sums = np.bincount(np.rint((self._places + 0.5) * (cells - 1)).astype(np.int64), self._scores)
+        sums = np.bincount(np.rint((self._places + 0.5) * (cells - 1)).astype(np.int64), self._bolder)
         spectrum = np.fft.rfft(sums, _OVERSAMPLING * cells)[: _OVERSAMPLING * cells // 4]
         blocks = (spectrum.real**2 + spectrum.imag**2).reshape(-1, min(_OVERSAMPLING * _CYCLES_PER_LEVEL, cells))
         powers = (blocks * (math.log(2) / (row_medians(blocks) + 1e-100))).ravel()
@@ -55,12 +58,12 @@ class Residuals:
         if not excess > _LEAST_EXCESS:
             return None
         trials = cycles * (1 - 1 / cells) * _NEAR_MISSES
-        folds = [(each, range(0)) for each in trials.tolist() if each > min(_FEWEST_CYCLES, trials[1])]
+        folds = [(each, range(0)) for each in trials.tolist() if each > min(FEWEST_CYCLES, trials[1])]
         return next(self._clearest(folds, True, math.log(len(self._places))), None)
 
-    def beside(self, cycles: float, harmonics: int, loose: bool) -> Iterator[Found]:
+    def beside(self, cycles: float, harmonics: int, loose: bool) -> Iterator[Box]:
         """These harmonics were fitted. If their period is `loose`, it may be a little off, or be a fraction."""
-        factors = range(1, 1 + int(np.clip(cycles / _FEWEST_CYCLES, 1, _MOST_MULTIPLE if loose else 1)))
+        factors = range(1, 1 + int(np.clip(cycles / FEWEST_CYCLES, 1, _MOST_MULTIPLE if loose else 1)))
         return self._clearest([(cycles / k, range(k, k * harmonics + 1, k)) for k in factors], loose, 0.0)
 
     def alternate_within(self, cycles: float, eclipse: Eclipse) -> bool:
@@ -81,13 +84,13 @@ class Residuals:
         counts = np.diff(starts, append=len(self._places))
         return np.add.reduceat(self._places, starts) / counts, np.add.reduceat(self._scores, starts), counts
 
-    def _clearest(self, folds: list[tuple[float, range]], loose: bool, price: float) -> Iterator[Found]:
+    def _clearest(self, folds: list[tuple[float, range]], loose: bool, price: float) -> Iterator[Box]:
         """Each fold is a number of cycles, with the harmonics that the residuals lack. The best two may yield.
 
         An eclipse must repay the `price` of its period, the search for its place, and the Occam factor of its depth.
         """
 
-        def least(found: Found) -> float:
+        def least(found: Box) -> float:
             return math.sqrt(2 * (price - found.eclipse.log_odds + _ASKED) + math.log(len(self._places)))
 
         runs = self._in_runs(max(cycles for cycles, _ in folds))
@@ -110,25 +113,42 @@ def _strongest_comb(powers: Floats, overtones: int) -> tuple[float, float]:
 @cache
 def _combs(size: int, overtones: int) -> Integers:
     """A column for each fundamental, with the index of each overtone in a spectrum of this size."""
-    highest = np.arange(min(int(_FEWEST_CYCLES * _OVERSAMPLING * overtones), size - 1), size)
+    highest = np.arange(min(int(FEWEST_CYCLES * _OVERSAMPLING * overtones), size - 1), size)
     return (np.arange(1, overtones + 1)[:, None] * highest + overtones // 2) // overtones
 
 
-def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitted: range, rows: slice) -> Found:
+def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitted: range, rows: slice) -> Box:
     """By least squares, among these `rows` of the table of boxes, and at every phase."""
-    phases, shapes = np.rint(places * (cycles * _PHASES)).astype(np.int64) % _PHASES, _BOXES[rows].copy()
+    phases, spectra = np.rint(places * (cycles * _PHASES)).astype(np.int64) % _PHASES, _BOXES[rows].copy()
     folded = np.array([np.bincount(phases, values, _PHASES) for values in (sums, counts)])
-    # Where the rows fall at only a few phases, they cannot show the shape of anything that is brief.
-    gap = np.diff(seen := np.flatnonzero(folded[1]), append=seen[0] + _PHASES).max() / _PHASES
     pulls, masses = np.fft.rfft(folded)
-    inside = np.fft.irfft(shapes * masses) * (2 * _PHASES * _HALF_WIDTHS[rows, None])
-    inside[2 * _HALF_WIDTHS[rows] < _FEWEST_GAPS * gap] = 0
-    shapes[:, [0, *fitted]] = 0
-    variances = np.fft.irfft(np.fft.rfft(np.fft.irfft(shapes) ** 2) * masses)
-    scores = np.abs(np.fft.irfft(shapes * pulls)) / np.sqrt(np.abs(variances) + 1e-100) * (inside > _FEWEST_ROWS)
-    row, phase = np.unravel_index(scores.argmax(), scores.shape)
-    half_width = float(_HALF_WIDTHS[rows][row])
+    inside = np.fft.irfft(spectra * masses) * (2 * _PHASES * _HALF_WIDTHS[rows, None])
+    spectra[:, [0, *fitted]] = 0
+    shapes = np.fft.irfft(spectra)
+    sds = np.sqrt(np.abs(np.fft.irfft(np.fft.rfft(shapes**2) * masses)) + 1e-100)
+    heights = np.fft.irfft(spectra * pulls) / sds * (inside > _FEWEST_ROWS)
+    # Where rows fall at only a few phases, many boxes fit alike. The one that is fullest for its width is centred.
+    fullness = inside / _HALF_WIDTHS[rows, None]
+    row, phase = np.unravel_index((np.abs(heights) * (1 + 0.01 * fullness / fullness.max())).argmax(), heights.shape)
+    half_width, height = float(_HALF_WIDTHS[rows][row]), float(heights[row, phase])
+    # Phases that are filled only by a slow drift leave a gap between one row's and the next's.
+    reach = min(max(2 * half_width, cycles * median(np.abs(np.diff(places))) / 2), 0.5)
+    gap = _gap_within(np.flatnonzero(np.roll(folded[1], _PHASES // 2 - phase)) / _PHASES - 0.5, reach)
+    eclipse = Eclipse(int(phase) / _PHASES, max(half_width, gap / 4), gap)
+    if gap > 2 * WIDEST:
+        return Box(0.0, 0.0, float(cycles), eclipse)
+
+    own = np.rint(turns := places * cycles - eclipse.phase).astype(np.int64)
+    each = np.bincount(own - own.min(), shapes[row, phases - phase] * sums) * (np.sign(height) / sds[row, phase])
+    seen = len(np.unique(own[np.abs(turns - own) < half_width]))
+    rest = np.sort(each)[: -1 - int(_CLEAREST_CYCLES * seen)].sum()
     # The noise may be correlated, so it is judged over stretches that are as long as the eclipse.
     stretches = np.bincount(((places + 0.5) * (cycles / (2 * half_width))).astype(np.int64), sums)
-    height, noise = float(scores[row, phase]), math.sqrt(max(stretches @ stretches, sums @ sums, 1e-100) / counts.sum())
-    return Found(height, height / noise, float(cycles), Eclipse(int(phase) / _PHASES, half_width))
+    noise = math.sqrt(max(float(stretches @ stretches), float(sums @ sums), 1e-100) / counts.sum())
+    return Box(abs(height), min(math.fabs(height), 2 * float(rest)) / noise, float(cycles), eclipse)
+
+
+def _gap_within(seen: Floats, reach: float) -> float:
+    """The typical one between the phases that were `seen`, as a point within `reach` of phase 0 finds it."""
+    edges = np.concatenate([seen[-1:] - 1, seen, seen[:1] + 1])
+    return float(np.average(np.diff(edges), weights=np.diff(edges.clip(-reach, reach)))) - 1 / _PHASES

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.ordering import median, quantiles, row_medians
+from smoothbands.data.ordering import MEDIAN_TO_SD, median, quantiles, row_medians
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
 
 _MOST_SHARE = 0.15  # more than this are the noise's shape, and no accident
-_MEDIAN_TO_SD, _DECILE, _MEAN_SIZE = 1.4826, 1.2816, 0.7979
+_DECILE, _MEAN_SIZE = 1.2816, 0.7979
 _GROSS = 6.0  # the scale of a gross error's Cauchy distribution, in sds of the noise
 _FEWEST_ROWS = 10
 _AROUND = np.arange(-10, 11)
@@ -122,9 +122,9 @@ def _in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> N
     """Whether two neighbours go a good part of the way with each row. That is an eclipse, a flare or a step."""
     levels, last = series.middle_of_ties(series.y), len(series.distinct_x) - 1
     step = 1 + last // _SAMPLE
-    noise = _MEDIAN_TO_SD * median(np.abs(levels[2::step] - 2 * levels[1:-1:step] + levels[:-2:step])) / math.sqrt(6)
+    noise = MEDIAN_TO_SD * median(np.abs(levels[2::step] - 2 * levels[1:-1:step] + levels[:-2:step])) / math.sqrt(6)
     if series.starts is not None:
-        noise = max(noise, _MEDIAN_TO_SD * median(np.abs(series.y - series.repeat_ties(levels))))
+        noise = max(noise, MEDIAN_TO_SD * median(np.abs(series.y - series.repeat_ties(levels))))
     home = rows if series.starts is None else series.starts.searchsorted(rows, side="right") - 1
     near = np.pad(levels, _AROUND[-1], "reflect")[home[:, None] + (_AROUND + _AROUND[-1])]
     alike = np.abs(near[:, [8, 9, 11, 12]] - series.y[rows, None]) < errors[:, None] / 3
@@ -134,10 +134,10 @@ def _in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> N
     near = near - slopes * _AROUND
     background = row_medians(near)
     near -= background
-    noises = np.maximum(noise, _MEDIAN_TO_SD * row_medians(np.abs(near))[:, 0])  # It may be correlated.
+    noises = np.maximum(noise, MEDIAN_TO_SD * row_medians(np.abs(near))[:, 0])  # It may be correlated.
     ways, own = near[:, 8:13] * signs[:, None], (series.y[rows] - background[:, 0]) * signs
     ways[(home[:, None] + _AROUND[8:13] < 0) | (home[:, None] + _AROUND[8:13] > last)] = -np.inf
     support = np.max([ways[:, k : k + 3].min(axis=1) for k in range(3)], axis=0, initial=-np.inf)
-    crowded = np.subtract(*series.ends_of_ties(rows)) <= -3
-    support = np.where(crowded, np.maximum(support, ways[:, 2]), support)
+    first, after = series.ends_of_ties(rows)
+    support = np.where(after - first >= 3, np.maximum(support, ways[:, 2]), support)
     return at_an_edge | ((support > 2.5 * noises) & (support > own / 5) & (own > 0))

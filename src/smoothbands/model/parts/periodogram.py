@@ -10,7 +10,7 @@ from smoothbands.base import Floats
 from smoothbands.data.ordering import median
 from smoothbands.model.parts.base import Clues
 
-_FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
+FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
 _MOST_CYCLES = 20_000  # unless there are more than twice as many groups
 _CYCLES_PER_GROUP = 16
 _OVERSAMPLING = 4
@@ -57,10 +57,10 @@ class Periodogram:
         step = float(np.average(groups.gaps * groups.distinct, weights=groups.counts)) if groups.binned else step
         self._even = bool(step)
         highest = 0.5 / step if step else _CYCLES_PER_GROUP * len(x)
-        self._highest = max(min(highest, max(_MOST_CYCLES, len(x) / 2)), 2 * _FEWEST_CYCLES)
-        self.log_range = math.log(self._highest / _FEWEST_CYCLES)
+        self._highest = max(min(highest, max(_MOST_CYCLES, len(x) / 2)), 2 * FEWEST_CYCLES)
+        self.log_range = math.log(self._highest / FEWEST_CYCLES)
         self._band = band[0], min(band[1], 1.01 * highest)
-        top = min(self._highest, max(3 * band[1], 8 * _FEWEST_CYCLES))  # with room for overtones
+        top = min(self._highest, max(3 * band[1], 8 * FEWEST_CYCLES))  # with room for overtones
 
         # Each group is shared between two cells. That dims peaks and noise alike, and at 3 cells to the shortest wave
         # it folds 6% more noise onto that one.
@@ -92,7 +92,7 @@ class Periodogram:
         """The few frequencies that are worth fitting."""
         power, cycles = self._power, self._cycles
         tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-        lowest = max(self._band[0], _FEWEST_IF_KNOWN if demanded else _FEWEST_CYCLES)
+        lowest = max(self._band[0], _FEWEST_IF_KNOWN if demanded else FEWEST_CYCLES)
         tops = tops[(cycles[tops] >= lowest) & (cycles[tops] <= self._band[1])]
         least = math.log(self._highest) + 1
         if not demanded:  # Overtones can at most treble a peak's merit.
@@ -113,15 +113,15 @@ class Periodogram:
             found = [top for top in found if not self._wanders(top) and not self._mimics_a_slow_wave(top)]
         if found:
             below = found[0] / np.array([2.0, 3.0])
-            lower = below[(below >= _FEWEST_CYCLES) & (self._heights(below) > _STANDS_OUT)]
+            lower = below[(below >= FEWEST_CYCLES) & (self._heights(below) > _STANDS_OUT)]
             found += [top for top in lower.tolist() if min(abs(top - other) for other in found) > 0.5]
         elif demanded:
-            found = [float(cycles[tops[np.argmax(merits)]]) if len(tops) else _FEWEST_CYCLES]
+            found = [float(cycles[tops[np.argmax(merits)]]) if len(tops) else FEWEST_CYCLES]
         return found
 
     def strongest(self) -> list[float]:
         """The strongest frequency, if it stands out at all, whether or not it keeps its phase."""
-        top = int(np.argmax(self._power * (self._cycles >= 2 * _FEWEST_CYCLES) * np.sqrt(self._cycles)))
+        top = int(np.argmax(self._power * (self._cycles >= 2 * FEWEST_CYCLES) * np.sqrt(self._cycles)))
         return [float(self._cycles[top])] if self._heights(self._cycles[[top]])[0] > _STANDS_OUT else []
 
     def _merits(self, cycles: Floats) -> Floats:
@@ -138,9 +138,9 @@ class Periodogram:
 
     def _running_levels(self) -> tuple[Floats, Floats]:
         """The logarithms of some frequencies and of the continuum there, from medians over about an octave."""
-        power, span = self._power, math.log(self._cycles[-1] / _FEWEST_CYCLES)
+        power, span = self._power, math.log(self._cycles[-1] / FEWEST_CYCLES)
         count, medians = 1 + int(2 * span), []
-        logs = math.log(_FEWEST_CYCLES) + np.arange(count + 1) * (span / count)
+        logs = math.log(FEWEST_CYCLES) + np.arange(count + 1) * (span / count)
         for centre in np.exp(logs).tolist():
             reach = max(0.4 * centre, 6)
             low, high = (math.ceil(_OVERSAMPLING * max(end, 1.5) - 1e-9) for end in (centre - reach, centre + reach))
@@ -174,8 +174,8 @@ class Periodogram:
 
     def _mimics_a_slow_wave(self, cycles: float) -> bool:
         """Whether at these x the wave cannot be told from one that is too slow to be a season."""
-        beats = cycles + np.arange(-_FEWEST_CYCLES, _FEWEST_CYCLES, 0.25)
-        return bool(self._bunching(beats[beats > _FEWEST_CYCLES]).max(initial=0) > _ALIASED)
+        beats = cycles + np.arange(-FEWEST_CYCLES, FEWEST_CYCLES, 0.25)
+        return bool(self._bunching(beats[beats > FEWEST_CYCLES]).max(initial=0) > _ALIASED)
 
     def _wanders(self, cycles: float) -> bool:
         """Whether the phase differs between stretches of the record by more than the noise explains."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -14,9 +14,12 @@ from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed, percent
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
-from smoothbands.model.parts.eclipses import COLUMNS, REACH, Eclipse, Folding
+from smoothbands.model.parts.eclipses import COLUMNS, Eclipse, Folding
 from smoothbands.model.parts.periodogram import Periodogram, periodograms
 from smoothbands.model.parts.waves import differentiated, harmonics
+
+if TYPE_CHECKING:
+    from smoothbands.model.specification import Model
 
 CALENDAR = {"year": 365.2425, "week": 7.0, "day": 1.0}
 HARMONICS = 6  # at most, while the parts are being chosen
@@ -24,6 +27,8 @@ _SLIP = 0.25  # cycles over the whole record, for one unit of the frequency's sc
 _DRIFT = 0.5  # the prior sd of the change in log(size) over the record
 _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
 _DECAY, _DECAY_DOUBT = 0.3, 0.7  # so is the power by which the others fall off
+_LARGEST_DEPARTURE = 0.25  # of an eclipse from a box, as a prior sd, in ranges of y
+_LINK_RANGE = 6.0  # stands for the range of y on a log or logit scale
 _LEFT_TO_PROCESS = 0.05  # of the season's variance
 _POINTS_PER_WAVE, _POINTS_PER_ECLIPSE = 12, 67
 _OBVIOUS = 40.0  # a prominence
@@ -42,6 +47,7 @@ class Season(Part):
     mirrored: bool
     log_odds: float = 0.0
     eclipses: tuple[Eclipse, ...] = ()
+    y_range: float = 0.0  # in sds of y, if there are eclipses
     prominence: float = field(default=0.0, compare=False)  # of its peak in the periodogram
     name, threshold, of_curve, rivals_process, fine = "season", 2.0, True, True, True
 
@@ -76,7 +82,7 @@ class Season(Part):
         elif demanded or not axis.cyclic:
             offered: list[Any] = []
             for periodogram in [Periodogram(clues, clues.groups.y)] if demanded else periodograms(clues):
-                known = [axis.span / days for days in CALENDAR.values()] if axis.clock else []
+                known = calendar_cycles(model.series)
                 found = [at(cycles, False, periodogram) for cycles in known if periodogram.shows(cycles)]
                 for cycles in periodogram.peaks(demanded):
                     season, log_odds = at(cycles, True, periodogram), frequency_odds(cycles, periodogram.log_range)
@@ -87,6 +93,11 @@ class Season(Part):
                         yield new
                 if any(season.free and not season.faint for season in offered):
                     return
+
+    def with_eclipses(self, eclipses: tuple[Eclipse, ...], log_odds: float, model: Model) -> Self:
+        """`log_odds` is the further cost of the search for them."""
+        y_range = _LINK_RANGE if model.family.linked else float(np.ptp(model.all_rows.y)) / model.all_rows.sd
+        return replace(self, eclipses=eclipses, y_range=y_range, log_odds=self.log_odds + log_odds)
 
     def holds(self, other: Season) -> bool:
         """Whether the other is the same, or is only an overtone of this obvious one."""
@@ -126,7 +137,8 @@ class Season(Part):
             return differentiated(waves, 2j * np.pi * orders[:, None] * speeds + growths, terms.derivative)
 
         def brief(eclipse: Eclipse) -> Floats:
-            return eclipse.columns(folding(), _size(scores[-1:]), terms.derivative)
+            size = 1 / (1 / _size(scores[-1:]) + 1 / (_LARGEST_DEPARTURE * self.y_range))
+            return eclipse.columns(folding(), size, terms.derivative)
 
         terms.columns[self.name] = waves
         terms.columns |= {f"{self.name} {k}": partial(brief, eclipse) for k, eclipse in enumerate(self.eclipses)}
@@ -140,21 +152,31 @@ class Season(Part):
         cycles = float(self._cycles(nodes[self.name])[0]) * (1 - 2 * self.mirrored)
         first, last = sorted((np.array(window) - 0.5) * cycles)
         whole = np.arange(math.floor(first) - 1, min(last + 1, first + most))[:, None]
-        for phase, half_width in self.eclipses:
-            count = min(_POINTS_PER_ECLIPSE, most // len(whole)) | 1
-            x = 0.5 + (whole + phase + half_width * REACH * np.linspace(-1, 1, count) * (count > 1)).ravel() / cycles
+        count = min(_POINTS_PER_ECLIPSE, most // len(whole)) | 1
+        for eclipse in self.eclipses:
+            x = 0.5 + (whole + eclipse.phase + eclipse.reach * np.arange(1 - count, count, 2) / count).ravel() / cycles
             points.append(x[(window[0] < x) & (x < window[1])])
         return np.concatenate(points)
 
     def sentence(self, found: Found) -> str:
         growth = math.exp(_DRIFT * found.nodes[self.name][1, 0] * (-1 if self.mirrored else 1))
         drift = f" It ends {number_text(growth, 2)} times as large as it starts." if not 2 / 3 < growth < 1.5 else ""
-        shares = listed([percent(float(f"{2 * eclipse.half_width:.1g}")) for eclipse in self.eclipses] or [""])
-        brief = f" It has {counted(len(self.eclipses), 'brief feature')}, over about {shares} of each cycle."
-        return f"There is a season with a period of {found.lengths['period']}.{brief * bool(self.eclipses)}{drift}"
+        brief = ""
+        if shares := [percent(float(f"{max(2 * each.half_width, each.gap):.1g}")) for each in self.eclipses]:
+            brief = f" It has {counted(len(shares), 'brief feature')}, over about {listed(shares)} of each cycle."
+        return f"There is a season with a period of {found.lengths['period']}.{brief}{drift}"
 
     def _cycles(self, scores: Floats) -> Floats:
         return self.cycles * np.exp(scores[3] * (_SLIP / self.cycles) if self.free else 0 * scores[0])
+
+
+def season_of(model: Model) -> Season | None:
+    return next((part for part in model.parts if isinstance(part, Season)), None)
+
+
+def calendar_cycles(series: Series) -> list[float]:
+    """Those of a year, a week and a day, if x holds times."""
+    return [series.axis.span / days for days in CALENDAR.values()] if series.axis.clock else []
 
 
 def frequency_odds(cycles: float, log_range: float) -> float:

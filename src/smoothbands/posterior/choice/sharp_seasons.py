@@ -3,15 +3,24 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from smoothbands.data.ordering import MEDIAN_TO_SD, median
 from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.left_out import leave_out
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Season
 from smoothbands.model.parts.eclipses import Eclipse
 from smoothbands.model.parts.folding import Residuals
-from smoothbands.model.parts.season import HARMONICS, frequency_odds, most_harmonics, places_of
+from smoothbands.model.parts.season import (
+    HARMONICS,
+    calendar_cycles,
+    frequency_odds,
+    most_harmonics,
+    places_of,
+    season_of,
+)
 from smoothbands.posterior.choice.baseline import bins_for_season, narrow_enough
 from smoothbands.posterior.choice.clues import may_have_season
 from smoothbands.posterior.choice.moves import merit, with_outliers
@@ -22,43 +31,49 @@ _MOST_HARMONICS, _MOST_ECLIPSES = 48, 3
 _BESIDE_ECLIPSES = 2  # harmonics, unless more are needed
 _MOST_WORK = 48**2 * 10_000  # columns squared times groups, which comes to about 20 seconds
 
+_STIFF = {"length_scale": np.array([0.3]), "signal_sd": np.ones(1), "noise_sd": np.ones(1)}
+
 _Sharper = Callable[[Located, Season | None], Iterator[Season]]
+
+
+class _Step(NamedTuple):
+    located: Located
+    gain: float  # in merit
 
 
 def sharpened(best: Located) -> Located:
     """Other parts may have stood in for the sharp shape, and are weighed again."""
-    eclipsed, gained = _repeatedly(best, _with_an_eclipse, Season.threshold)
-    season = _season_of(eclipsed)
-    if gained and season is not None and season.harmonics > _BESIDE_ECLIPSES:
-        if plainer := _with_season(eclipsed, replace(season, harmonics=_BESIDE_ECLIPSES), -season.threshold / 2):
-            eclipsed = plainer[0]
-        elif (finer := _repeatedly(best, _with_overtones, 0.0))[1] > gained - Season.threshold:
-            return pruned(finer[0])  # The whole cycle has a shape, as a pulsating star's does.
-    finer = _repeatedly(search(eclipsed) if gained else best, _with_overtones, 0.0)
-    return pruned(finer[0]) if finer[1] else finer[0]
+    eclipsed = _repeatedly(best, _with_an_eclipse, Season.threshold)
+    if eclipsed.gain and (season := season_of(eclipsed.located.model)):
+        if season.harmonics > _BESIDE_ECLIPSES:
+            plainer = _with_season(eclipsed.located, replace(season, harmonics=_BESIDE_ECLIPSES), -Season.threshold / 2)
+            if plainer is None:  # The whole cycle has a shape, as a pulsating star's does.
+                finer = _repeatedly(best, _with_overtones, 0.0)
+                if finer.gain > eclipsed.gain - Season.threshold:
+                    return pruned(finer.located)
+            eclipsed = plainer or eclipsed
+        best = (search if len(season.eclipses) < _MOST_ECLIPSES else pruned)(eclipsed.located)
+    finer = _repeatedly(best, _with_overtones, 0.0)
+    return pruned(finer.located) if finer.gain else best
 
 
-def _repeatedly(best: Located, sharper: _Sharper, least_gain: float) -> tuple[Located, float]:
-    """Take the first season that gains so much, for as long as one does. Also gives the whole gain in merit."""
+def _repeatedly(best: Located, sharper: _Sharper, least_gain: float) -> _Step:
+    """Take the first season that gains so much, for as long as one does."""
     total = 0.0
     while True:
-        old = _season_of(best)
-        trials = (_with_season(best, new, least_gain if old else 0.0) for new in sharper(best, old))
-        if (better := next(filter(None, trials), None)) is None:
-            return best, total
-        best, total = better[0], total + better[1]
+        old = season_of(best.model)
+        steps = (_with_season(best, new, least_gain if old else 0.0) for new in sharper(best, old))
+        if (step := next(filter(None, steps), None)) is None:
+            return _Step(best, total)
+        best, total = step.located, total + step.gain
 
 
-def _season_of(located: Located) -> Season | None:
-    return next((part for part in located.model.parts if isinstance(part, Season)), None)
-
-
-def _with_season(best: Located, season: Season, least_gain: float) -> tuple[Located, float] | None:
-    """In place of any that it has, with the gain in merit. None unless that is enough."""
-    model, old, pooled = best.model, _season_of(best), best.composite.pooled
-    eclipsed = old is None or old.eclipses != season.eclipses
-    # A warp would keep each eclipse to itself, while correlated noise gives them up.
-    gone = {Season.name, *[ChangingSmoothness.name] * (eclipsed and ChangingSmoothness.name not in model.stated.parts)}
+def _with_season(best: Located, season: Season, least_gain: float) -> _Step | None:
+    """In place of any that it has. None unless that gains enough."""
+    model, old, pooled = best.model, season_of(best.model), best.composite.pooled
+    afresh, gone = old is None or old.eclipses != season.eclipses, {Season.name}
+    if afresh and ChangingSmoothness.name not in model.stated.parts:
+        gone.add(ChangingSmoothness.name)  # It would keep each eclipse to itself.
     model = model.with_parts([*(part for part in model.parts if part.name not in gone), season])
     binning = narrow_enough(model, best.edf)
     finer = pooled.groups.binned and min(binning.count, bins_for_season(season)) > pooled.binning.count
@@ -66,23 +81,27 @@ def _with_season(best: Located, season: Season, least_gain: float) -> tuple[Loca
         return None
     if (before := best.repooled(binning, afresh=False) if finer else best) is None:
         return None
-    readmitted = eclipsed and model.outliers is not None
+    readmitted = afresh and model.outliers is not None
     model = model.setting_aside(None).no_finer_than_the_data() if readmitted else model
-    if (trial := before.moved_to(model, [season] * eclipsed, afresh=eclipsed)) is None:
+    if (trial := before.moved_to(model, [season] if afresh else [], afresh)) is None:
         return None
     trial = trial.reweighed()
     trial = (readmitted and with_outliers(trial)) or trial
-    return (trial, gained) if (gained := merit(trial) - merit(before)) > least_gain else None
+    return _Step(trial, gain) if (gain := merit(trial) - merit(before)) > least_gain else None
 
 
-def _residuals(located: Located, mirrored: bool) -> Residuals:
-    """Without the parts that would have taken up what a season misses."""
+def _residuals(located: Located, mirrored: bool, stiff: bool = False) -> Residuals:
+    """Without the parts that would have taken up what a season misses. A `stiff` process takes up nothing brief."""
     model, composite = located.model, located.composite
     plainer = model.with_parts(p for p in model.parts if not isinstance(p, Autocorrelation | ChangingSmoothness))
     if len(plainer.parts) < len(model.parts):
-        scores = leave_out(Composite(plainer, composite.pooled, composite.floor), located.peaks[0]).scores
+        nodes = located.peaks[0] | (_STIFF if stiff else {})
+        scores = leave_out(Composite(plainer, composite.pooled, composite.floor), nodes).scores
     else:
         scores = located.left_out.scores
+    if stiff:
+        scores = scores - median(scores)
+        scores /= MEDIAN_TO_SD * median(np.abs(scores)) + 1e-100
     return Residuals(places_of(model.all_rows.x, mirrored), model.family.normal_scores(scores))
 
 
@@ -102,12 +121,11 @@ def _with_an_eclipse(located: Located, season: Season | None) -> Iterator[Season
     def refolded(new_cycles: float, eclipses: tuple[Eclipse, ...], log_odds: float) -> Season:
         wanted = min(round(cycles / new_cycles) * season.harmonics, HARMONICS)
         harmonics = most_harmonics(located.model.series, new_cycles, wanted)
-        log_odds += season.log_odds
-        return replace(season, cycles=new_cycles, harmonics=harmonics, eclipses=eclipses, log_odds=log_odds)
+        return replace(season, cycles=new_cycles, harmonics=harmonics).with_eclipses(eclipses, log_odds, located.model)
 
     # A binary's two eclipses may have been taken for one.
     if season.free and count == 1 and residuals.alternate_within(cycles, only := season.eclipses[0]):
-        yield refolded(cycles / 2, _opposed(Eclipse(only.phase / 2, only.half_width / 2)), 0.0)
+        yield refolded(cycles / 2, _opposed(Eclipse(*(value / 2 for value in only))), 0.0)
     for found in residuals.beside(cycles, season.harmonics, loose=season.free and not count):
         yield refolded(found.cycles, (*season.eclipses, found.eclipse), found.eclipse.log_odds)
         if round(cycles / found.cycles) == 2:
@@ -120,10 +138,18 @@ def _opposed(eclipse: Eclipse) -> tuple[Eclipse, Eclipse]:
 
 def _eclipse_alone(located: Located) -> Iterator[Season]:
     series, mirrored = located.model.series, located.composite.groups.ruler.mirrored
-    if may_have_season(located.model) and (found := _residuals(located, mirrored).at_any_period()) is not None:
-        log_odds = frequency_odds(found.cycles, math.log(series.n)) + found.eclipse.log_odds
-        harmonics = most_harmonics(series, found.cycles, _BESIDE_ECLIPSES)
-        yield Season(found.cycles, harmonics, True, mirrored, log_odds, (found.eclipse,))
+    if not may_have_season(located.model):
+        return
+    found = _residuals(located, mirrored).at_any_period()
+    if found is None and located.model.has(ChangingSmoothness.name) and not located.model.family.linked:
+        found = _residuals(located, mirrored, stiff=True).at_any_period()
+    if found is None:
+        return
+    harmonics, eclipse = most_harmonics(series, found.cycles, _BESIDE_ECLIPSES), found.eclipse
+    known = (cycles for cycles in calendar_cycles(series) if abs(cycles - found.cycles) < 2 * eclipse.reach)
+    seasons = [Season(cycles, harmonics, False, mirrored) for cycles in known]
+    seasons.append(Season(found.cycles, harmonics, True, mirrored, frequency_odds(found.cycles, math.log(series.n))))
+    yield from (season.with_eclipses((eclipse,), eclipse.log_odds, located.model) for season in seasons)
 
 
 def _with_overtones(located: Located, season: Season | None) -> Iterator[Season]:

@@ -1,5 +1,7 @@
 """When a few hundred bins are worth trying, and whether they then suit the model that was found in them."""
 
+import math
+
 import numpy as np
 
 from smoothbands.base import Floats, Integers
@@ -9,6 +11,7 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.parts import Autocorrelation, Season
 from smoothbands.model.parts.autocorrelation import may_be_correlated
 from smoothbands.model.parts.events import find_events
+from smoothbands.model.parts.season import season_of
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import GROUPS_PER_EDF, bins_for_season
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, pooled_clues
@@ -78,14 +81,13 @@ def holds_fine_parts(located: Located) -> bool:
         binning.correlated and _LEAST_MEMORIES * memory_in_gaps(located) < UNPOOLED
     ):
         return False
-    for season in (part for part in model.parts if isinstance(part, Season)):
-        groups = composite.groups
-        shape = composite.condition(located.peaks[0], groups.x, Season.name).mean(0)[:, 0]
-        inside = composite.noise(composite.terms(located.peaks[0], groups.x), inside=True).inside[1:-1, 0]
-        if bins_for_season(season) > LEEWAY * binning.count:
-            return False
-        return bool(np.mean(_bulges(groups, shape) ** 2 / inside) < _MOST_SEASONAL_BULGE**2)
-    return True
+    if (season := season_of(model)) is None:
+        return True
+    groups = composite.groups
+    shape = composite.condition(located.peaks[0], groups.x, Season.name).mean(0)[:, 0]
+    inside = composite.noise(composite.terms(located.peaks[0], groups.x), inside=True).inside[1:-1, 0]
+    bulge = math.sqrt(np.mean(_bulges(groups, shape) ** 2 / inside))
+    return bins_for_season(season) <= LEEWAY * binning.count and bulge < _MOST_SEASONAL_BULGE
 
 
 def bulging_bins(located: Located) -> Integers:

@@ -9,7 +9,7 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 
-_STEP = 2e-3  # rounding and the third derivative each then cost a curvature under 1%
+STEP = 2e-3  # rounding and the third derivative each then cost a curvature under 1%
 _FLATTEST = 0.2  # no prior is much flatter than this where it has mass
 _LONGEST_MOVE = 2.5
 _SETTLED = 0.01  # in log density
@@ -37,8 +37,9 @@ class Mode(NamedTuple):
 
 
 def climb(
-    function: Callable[[Floats], Floats], start: Floats, needed: float = -math.inf, known: Sequence[Mode] = ()
-) -> Mode | None:
+    function: Callable[[Floats], Floats], start: Floats, needed: float = -math.inf, known: Sequence[Mode] = (),
+    step: float = STEP,
+) -> Mode | None:  # fmt: skip
     """None if the path leads to a `known` mode, or cannot hope for the `needed` log mass."""
     point, fresh = start, True
     if not len(point):
@@ -47,9 +48,9 @@ def climb(
     gain = 0.0
     for count in range(_MOST_ROUNDS):
         if fresh:
-            height, slope, precision = _differences(function, point, True)
+            height, slope, precision = _differences(function, point, step, True)
         else:
-            before, (height, slope, _) = slope, _differences(function, point, False)
+            before, (height, slope, _) = slope, _differences(function, point, step, False)
             precision = _updated(precision, move, before - slope)
         if not math.isfinite(precision.sum()) or height < -1e299:
             return None
@@ -84,19 +85,21 @@ def _pairs(size: int) -> tuple[Integers, ...]:
 @cache
 def _stencil(size: int, pairs: bool) -> Floats:
     units, (first, second) = np.eye(size), _pairs(size if pairs else 0)
-    return _STEP * np.hstack([np.zeros((size, 1)), units, -units, units[:, first] + units[:, second]])
+    return np.hstack([np.zeros((size, 1)), units, -units, units[:, first] + units[:, second]])
 
 
-def _differences(function: Callable[[Floats], Floats], point: Floats, pairs: bool) -> tuple[float, Floats, Floats]:
+def _differences(
+    function: Callable[[Floats], Floats], point: Floats, step: float, pairs: bool
+) -> tuple[float, Floats, Floats]:
     """The height, the gradient and, given `pairs`, minus the Hessian."""
-    size, values = len(point), function(point[:, None] + _stencil(len(point), pairs))
+    size, values = len(point), function(point[:, None] + step * _stencil(len(point), pairs))
     rises = np.maximum(values - values[0], -1e100)
     ahead, behind = rises[1 : 1 + size], rises[1 + size : 1 + 2 * size]
     bends = np.diag(ahead + behind)
     if pairs:
         first, second = _pairs(size)
         bends[first, second] = bends[second, first] = rises[1 + 2 * size :] - ahead[first] - ahead[second]
-    return float(values[0]), (ahead - behind) / (2 * _STEP), -bends / _STEP**2
+    return float(values[0]), (ahead - behind) / (2 * step), -bends / step**2
 
 
 def _updated(precision: Floats, move: Floats, change: Floats) -> Floats:

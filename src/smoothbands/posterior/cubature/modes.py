@@ -18,11 +18,12 @@ from smoothbands.model.families.counts import Counts
 from smoothbands.model.parts import Part, trend
 from smoothbands.model.parts.base import Nodes
 from smoothbands.model.specification import Model
-from smoothbands.posterior.cubature.climbing import Mode, climb
+from smoothbands.posterior.cubature.climbing import STEP, Mode, climb
 from smoothbands.posterior.cubature.density import JointDensity
 
 _NEGLIGIBLE = 7.0  # in log mass, below the best mode
 _FAR_BELOW = 25.0  # in log density, for the start with the trend alone
+_ROUNDING = 2e-13  # about 200 times its share of that sum
 _REWEIGHINGS, _UNDAMPED = 25, 5
 
 
@@ -124,11 +125,14 @@ def locate(
             density.points(_elsewhere(starts[0], lengths)) for lengths in _other_lengths(composite.model, starts[0])
         ]
     modes: list[Mode] = []
+    # Columns cancel most of the sum of squares, whose rounding must not pass for curvature.
+    squares = composite.model.series.n / starts[0]["noise_sd"].min() ** 2 * composite.has_columns
+    step = min(max(math.sqrt(_ROUNDING * squares), STEP), 10 * STEP)
 
     def climb_from(points: Floats) -> None:
         start = points[:, density(points).argmax() if points.shape[1] > 1 else 0]
         bar = max([needed - 1, *(mode.log_mass - _NEGLIGIBLE for mode in modes)])
-        if (mode := climb(density, start, bar, modes)) is not None:
+        if (mode := climb(density, start, bar, modes, step)) is not None:
             modes.append(mode)
 
     for points in options:
