@@ -60,7 +60,7 @@ class Groups:
         even = np.linspace(0, 1, min(_RANK_KNOTS, len(self.x)))
         knots = np.interp(ranks[0] + (ranks[-1] - ranks[0]) * even, ranks, self.x)
         knots[[0, -1]] = 0, 1
-        squares = self.counts * (self.y - np.average(self.y, weights=self.counts)) ** 2
+        squares = self.counts * (self.y - self.y @ self.counts / self.counts.sum()) ** 2
         return Ruler(knots, (knots + even) / 2, bool(np.dot(squares, self.x - 0.5) < -1e-9 * squares.sum()))
 
 

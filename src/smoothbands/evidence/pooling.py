@@ -1,12 +1,12 @@
 """A model's rows in groups."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.groups import Binning, Groups, group_starts, pool
+from smoothbands.data.groups import NARROW, Binning, Groups, group_starts, pool
 from smoothbands.model.families.base import StandIn
 from smoothbands.model.specification import Model, typical_error
 
@@ -23,6 +23,7 @@ class Pooled:
     constant: float  # the part of the log-likelihood that depends on no parameter
     least: Floats  # the noise sd that each group is taken to show
     stand_in: StandIn | None  # for a family that is not Gaussian
+    _narrow: list[Groups] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: Model, binning: Binning, stand_in: StandIn | None = None) -> Pooled:
@@ -46,6 +47,12 @@ class Pooled:
         same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
         size = 0.0 if model.family.linked else _AMONG_EQUALS * series.informative.roughness / model.unit
         return cls(groups, binning, stated, constant, np.where(same[1:] & same[:-1], size, 0.0), stand_in)
+
+    def narrow_groups(self, model: Model) -> Groups:
+        """The same rows, of any model that shares this pooling, in narrow bins."""
+        if not self._narrow:
+            self._narrow.append(Pooled.of(model, NARROW, self.stand_in).groups)
+        return self._narrow[0]
 
 
 def _with_jitter(errors: Floats, starts: Integers) -> tuple[Floats, Floats]:

@@ -95,8 +95,14 @@ class Interpolated:
         """Nodes and weights. Long tails are drawn in first, so that they do not take all the nodes."""
         middle, scale, masses = self.quantiles(np.array([0.5])), 3.3 * self.width, np.diff(self._cumulative)
         points = np.tanh(((self._points[1:] + self._points[:-1]) / 2 - middle) / scale)
-        basis = np.linalg.qr(np.sqrt(masses)[:, None] * np.cos(np.outer(np.arccos(points), np.arange(count))))[0]
-        nodes, vectors = np.linalg.eigh((basis.T * points) @ basis)
+        # Stieltjes's recurrence gives the Jacobi matrix of the polynomials that are orthogonal under these masses.
+        jacobi, current, previous, size = np.zeros((count + 1, count + 1)), np.sqrt(masses), 0 * masses, 0.0
+        for k in range(count):
+            jacobi[k, k] = current @ (following := points * current)
+            following -= jacobi[k, k] * current + size * previous
+            jacobi[k + 1, k] = size = math.sqrt(following @ following)
+            current, previous = following / (size + 1e-300), current
+        nodes, vectors = np.linalg.eigh(jacobi[:-1, :-1])
         nodes = middle + scale * np.arctanh(nodes.clip(-1 + 1e-9, 1 - 1e-9))
         return nodes.clip(*self.edges[[0, -1]]), vectors[0] ** 2
 

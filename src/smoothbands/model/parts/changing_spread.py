@@ -40,7 +40,7 @@ class ChangingSpread(Part):
             _SIZE / _WAVES / (1 + _PER_SKEW * min(abs(clues.skew), _MOST_SKEW) ** 2),
         )
         waves = part.design(groups.x, 0)
-        waves -= (centres := np.average(waves, 0, groups.counts))
+        waves -= (centres := groups.counts @ waves / groups.counts.sum())
         # The log Bayes factor of a likelihood that is quadratic about an even spread.
         score = waves.T @ clues.squares * (groups.counts.sum() / max(clues.squares.sum(), 1e-300))
         precision = np.eye(cls.size) + 2 * (waves.T * groups.counts) @ waves

@@ -29,6 +29,7 @@ _POINTS_PER_CYCLE = 512
 
 _OVERTONES, _OVERSAMPLING, _MOST_CELLS = (8, 16), 4, 1 << 14
 _CYCLES_PER_LEVEL = 32
+_TALLEST_TOOTH = 9.0  # over the local level, so that one peak or a steep continuum makes no comb
 _LEAST_EXCESS = 6.5  # in sds of their summed power; noise passes it in about one record of fifty
 _NEAR_MISSES = np.array([3, 2, *1 / np.arange(1, 7)])  # A comb fits nearly as well at these multiples of its frequency.
 
@@ -53,7 +54,7 @@ class Residuals:
         sums = np.bincount(np.rint((self._places + 0.5) * (cells - 1)).astype(np.int64), self._bolder)
         spectrum = np.fft.rfft(sums, _OVERSAMPLING * cells)[: _OVERSAMPLING * cells // 4]
         blocks = (spectrum.real**2 + spectrum.imag**2).reshape(-1, min(_OVERSAMPLING * _CYCLES_PER_LEVEL, cells))
-        powers = (blocks * (math.log(2) / (row_medians(blocks) + 1e-100))).ravel()
+        powers = (blocks * (math.log(2) / (row_medians(blocks) + 1e-100))).clip(max=_TALLEST_TOOTH).ravel()
         excess, cycles = max(_strongest_comb(powers, overtones) for overtones in _OVERTONES)
         if not excess > _LEAST_EXCESS:
             return None

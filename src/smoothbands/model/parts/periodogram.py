@@ -51,7 +51,9 @@ class Periodogram:
             groups.weights, 2 * median(groups.weights / groups.distinct) * groups.distinct
         )
         slow = np.vstack([np.cos(np.arange(degree + 1)[:, None] * np.arccos(2 * x.clip(0, 1) - 1)), mean.basis(x)]).T
-        left = y - slow @ np.linalg.lstsq((slow.T * weights) @ slow, slow.T @ (weights * y), 1e-12)[0]
+        gram = (slow.T * weights) @ slow
+        gram.flat[:: len(gram) + 1] += 1e-12 * gram.trace()  # The mean's basis may repeat the polynomial.
+        left = y - slow @ np.linalg.solve(gram, slow.T @ (weights * y))
         self._pulls = weights * left
         # Uneven x can show waves that are shorter than its gaps. Bins cannot.
         step = float(np.average(groups.gaps * groups.distinct, weights=groups.counts)) if groups.binned else step

@@ -30,7 +30,7 @@ class Trend(Part):
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
         model, groups = clues.model, clues.groups
         roots = np.sqrt(groups.counts)
-        curve = (clues.curve - np.average(clues.curve, weights=groups.counts)) * roots
+        curve = (clues.curve - clues.curve @ groups.counts / groups.counts.sum()) * roots
         columns = cls().design(groups.x, 0)[..., 0].T * roots[:, None]
         fitted = columns @ np.linalg.lstsq(columns, curve)[0]
         wanted = model.mean.name == "median" and model.kernel.stationary and not model.series.axis.cyclic

@@ -57,7 +57,7 @@ def pooled_clues(plain: Posterior, groups: Groups) -> Clues:
 def clues_from(located: Located, narrow: bool = False) -> Clues:
     """In the model's own bins, unless `narrow` ones are asked for or those are of two widths."""
     model, composite, pooled = located.model, located.composite, located.composite.pooled
-    groups = Pooled.of(model, NARROW, pooled.stand_in).groups if narrow or pooled.binning.sharp else pooled.groups
+    groups = pooled.narrow_groups(model) if narrow or pooled.binning.sharp else pooled.groups
     scores = model.family.normal_scores(located.left_out.scores)
     scores = scores if model.outliers is None else scores[model.outliers.kept]
     curve = composite.condition(located.peaks[0], groups.x, "trend").mean(0)[:, 0]

@@ -22,7 +22,7 @@ from smoothbands.model.parts.season import (
     season_of,
 )
 from smoothbands.posterior.choice.baseline import bins_for_season, narrow_enough
-from smoothbands.posterior.choice.clues import may_have_season
+from smoothbands.posterior.choice.clues import SIMPLE_EDF, may_have_season
 from smoothbands.posterior.choice.moves import merit, with_outliers
 from smoothbands.posterior.choice.search import pruned, search
 from smoothbands.posterior.cubature.modes import Located
@@ -141,7 +141,8 @@ def _eclipse_alone(located: Located) -> Iterator[Season]:
     if not may_have_season(located.model):
         return
     found = _residuals(located, mirrored).at_any_period()
-    if found is None and located.model.has(ChangingSmoothness.name) and not located.model.family.linked:
+    drawn = located.model.has(ChangingSmoothness.name) and located.edf > SIMPLE_EDF  # one by one, perhaps
+    if found is None and drawn and not located.model.family.linked:
         found = _residuals(located, mirrored, stiff=True).at_any_period()
     if found is None:
         return

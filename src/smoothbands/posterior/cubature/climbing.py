@@ -14,6 +14,7 @@ _FLATTEST = 0.2  # no prior is much flatter than this where it has mass
 _LONGEST_MOVE = 2.5
 _SETTLED = 0.01  # in log density
 _CLOSE = 0.1  # a gain that also ends a climb, if it is what Newton's method promised
+_SAME = 4.0  # a squared distance in sds, within which two modes would be one
 _MOST_ROUNDS = 60
 _ALWAYS_FRESH = 9  # with more coordinates than this, the curvature is updated from gradients between rounds
 _DAMPINGS = np.array([0, 0, 0, 0, 0, 0, 0.3, 1, 3, 10, 30, 100, 300, 1e3, 1e4, 1e6])
@@ -68,7 +69,7 @@ def climb(
             move, gain = moves[:, (best := heights.argmax())], float(heights[best]) - height
         if gain > 0:
             point, mode = point + move, Mode(point + move, height + gain, precision)
-        if any(other.distances(point[:, None])[0] < 1 for other in known):
+        if any(other.distances(point[:, None])[0] < _SAME for other in known):
             return None
         settled = gain < (_CLOSE if concave and abs(gain - promise) < promise / 4 else _SETTLED)
         if settled and fresh:
