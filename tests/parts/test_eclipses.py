@@ -83,9 +83,9 @@ def test_one_low_quarter_is_not_drawn_sharply():
     """Rows at four phases cannot show anything brief, and a sharp eclipse would swing wildly between them."""
     rng, rows = np.random.default_rng(0), np.arange(200)
     scores = rng.normal(size=200) - 3 * (rows % 4 == 3) * (rows > 100)
-    assert all(box.eclipse.gap > 0.15 for box in Residuals(rows / 199 - 0.5, scores).beside(49.8, 1, loose=False))
-    places = np.sort(rng.random(200)) - 0.5
-    [box] = Residuals(places, rng.normal(size=200) - 3 * (49.8 * places % 1 < 0.1)).beside(49.8, 1, loose=False)
+    assert all(box.eclipse.gap > 0.15 for box in Residuals(rows / 199, scores, False).beside(49.8, 1, loose=False))
+    x = np.sort(rng.random(200))
+    [box] = Residuals(x, rng.normal(size=200) - 3 * (49.8 * x % 1 < 0.1), False).beside(49.8, 1, loose=False)
     assert box.eclipse.gap < 0.02
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from smoothbands.base import Floats, Integers
 from smoothbands.data.ordering import median, row_medians
 from smoothbands.model.parts.eclipses import EDGE_VARIANCE, NARROWEST, WIDEST, Eclipse
 from smoothbands.model.parts.periodogram import FEWEST_CYCLES
+from smoothbands.model.parts.season import places_of
 
 _PHASES = 1024
 _HALF_WIDTHS, _COARSE = np.geomspace(NARROWEST, WIDEST, 28), slice(None, None, 4)
@@ -30,7 +31,7 @@ _POINTS_PER_CYCLE = 512
 _OVERTONES, _OVERSAMPLING, _MOST_CELLS = (8, 16), 4, 1 << 14
 _CYCLES_PER_LEVEL = 32
 _TALLEST_TOOTH = 9.0  # over the local level, so that one peak or a steep continuum makes no comb
-_LEAST_EXCESS = 6.5  # in sds of their summed power; noise passes it in about one record of fifty
+_LEAST_EXCESS = 3.0  # in sds of their summed power. The highest of more combs is higher by chance, and needs more.
 _NEAR_MISSES = np.array([3, 2, *1 / np.arange(1, 7)])  # A comb fits nearly as well at these multiples of its frequency.
 
 
@@ -42,25 +43,35 @@ class Box(NamedTuple):
 
 
 class Residuals:
-    """Standardised, at places that are in order and run from -0.5 to 0.5 or back."""
+    """Standardised, at sorted x. Phases count from the middle, and backwards if `mirrored`, as a season's do."""
 
-    def __init__(self, places: Floats, scores: Floats) -> None:
-        self._places, self._scores = places, scores.clip(-_WILDEST, _WILDEST)
-        self._bolder = scores.clip(-2 * _WILDEST, 2 * _WILDEST)  # for the comb, which only proposes
+    def __init__(self, x: Floats, scores: Floats, mirrored: bool) -> None:
+        self._x, self._unclipped, self._mirrored = x, scores, mirrored
+
+    @cached_property
+    def _places(self) -> Floats:
+        return places_of(self._x, self._mirrored)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        return self._unclipped.clip(-_WILDEST, _WILDEST)
 
     def at_any_period(self) -> Box | None:
         """An eclipse spreads its power over many overtones, none of which may stand out alone."""
-        cells = min(4 << len(self._places).bit_length(), _MOST_CELLS)
-        sums = np.bincount(np.rint((self._places + 0.5) * (cells - 1)).astype(np.int64), self._bolder)
+        cells = min(4 << len(self._x).bit_length(), _MOST_CELLS)
+        starts = self._x.searchsorted(np.arange(-0.5, cells) / (cells - 1))
+        sums, filled = np.zeros(cells), np.flatnonzero(np.diff(starts))
+        bolder = self._unclipped.clip(-2 * _WILDEST, 2 * _WILDEST)  # A comb only proposes.
+        sums[filled] = np.add.reduceat(bolder, starts[filled])
         spectrum = np.fft.rfft(sums, _OVERSAMPLING * cells)[: _OVERSAMPLING * cells // 4]
         blocks = (spectrum.real**2 + spectrum.imag**2).reshape(-1, min(_OVERSAMPLING * _CYCLES_PER_LEVEL, cells))
         powers = (blocks * (math.log(2) / (row_medians(blocks) + 1e-100))).clip(max=_TALLEST_TOOTH).ravel()
         excess, cycles = max(_strongest_comb(powers, overtones) for overtones in _OVERTONES)
-        if not excess > _LEAST_EXCESS:
+        if not excess > _LEAST_EXCESS + math.log(cells) / 2:
             return None
         trials = cycles * (1 - 1 / cells) * _NEAR_MISSES
         folds = [(each, range(0)) for each in trials.tolist() if each > min(FEWEST_CYCLES, trials[1])]
-        return next(self._clearest(folds, True, math.log(len(self._places))), None)
+        return next(self._clearest(folds, True, math.log(len(self._x))), None)
 
     def beside(self, cycles: float, harmonics: int, loose: bool) -> Iterator[Box]:
         """These harmonics were fitted. If their period is `loose`, it may be a little off, or be a fraction."""
@@ -92,7 +103,7 @@ class Residuals:
         """
 
         def least(found: Box) -> float:
-            return math.sqrt(2 * (price - found.eclipse.log_odds + _ASKED) + math.log(len(self._places)))
+            return math.sqrt(2 * (price - found.eclipse.log_odds + _ASKED) + math.log(len(self._x)))
 
         runs = self._in_runs(max(cycles for cycles, _ in folds))
         coarse = sorted(((_best_box(*runs, *fold, _COARSE), fold) for fold in folds), key=itemgetter(0), reverse=True)

@@ -42,7 +42,9 @@ def posterior_of(model: Model) -> Posterior:
         if on_lattice and (suggested := suggested_parts(plain)) == [] and plain.typical_edf <= SIMPLE_EDF:
             return _without_spikes(plain)
         edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
-    best = sharpened(searched(model, plain, edf, suggested))
+    best = searched(model, plain, edf, suggested)
+    if suggested is None or best.model.part_names:  # Otherwise these same residuals have been folded.
+        best = sharpened(best)
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
         return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))

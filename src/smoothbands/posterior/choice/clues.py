@@ -11,7 +11,6 @@ from smoothbands.model.parts import PARTS, Part, Season
 from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.folding import Residuals
 from smoothbands.model.parts.outliers import find_outliers
-from smoothbands.model.parts.season import places_of
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.interface import Posterior
@@ -41,7 +40,7 @@ def suggested_parts(plain: Posterior) -> list[Part] | None:
     if find_outliers(model.series, scores, np.full(len(scores), model.unit * plain.peak["noise_sd"][0]), None):
         return None
     groups = Pooled.of(model, NARROW).groups
-    if may_have_season(model) and Residuals(places_of(model.series.x, groups.ruler.mirrored), scores).at_any_period():
+    if may_have_season(model) and Residuals(model.series.x, scores, groups.ruler.mirrored).at_any_period():
         return None
     clues = _gathered(model, groups, plain.condition(plain.peak, groups.x).mean(0)[:, 0], scores, plain.typical_edf)
     return [part for kind in optional_kinds(model) for part in kind.candidates(clues, False)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -54,7 +54,10 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
     """
     model, stated, moves = best.model, best.model.stated, dict[str, Move]()
     if (stated.automatic or Outliers.name in stated.parts) and math.isinf(model.family.df) and not model.family.linked:
-        moves[Outliers.name] = lambda _: iter([with_outliers(best)])
+        cleaned = cache(partial(with_outliers, best))
+        moves[Outliers.name] = lambda _: iter([cleaned()])
+        if not model.part_names and (trial := cleaned()) is not None and gain(best, trial) > OVERWHELMING:
+            return moves
     if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
         clues = clues_from(best)
         offers = {kind.name: list(kind.candidates(clues, False)) for kind in optional_kinds(model)}

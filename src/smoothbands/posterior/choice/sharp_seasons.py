@@ -18,7 +18,6 @@ from smoothbands.model.parts.season import (
     calendar_cycles,
     frequency_odds,
     most_harmonics,
-    places_of,
     season_of,
 )
 from smoothbands.posterior.choice.baseline import bins_for_season, narrow_enough
@@ -102,7 +101,7 @@ def _residuals(located: Located, mirrored: bool, stiff: bool = False) -> Residua
     if stiff:
         scores = scores - median(scores)
         scores /= MEDIAN_TO_SD * median(np.abs(scores)) + 1e-100
-    return Residuals(places_of(model.all_rows.x, mirrored), model.family.normal_scores(scores))
+    return Residuals(model.all_rows.x, model.family.normal_scores(scores), mirrored)
 
 
 def _cycles(located: Located, season: Season) -> float:
