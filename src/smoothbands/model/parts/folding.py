@@ -31,7 +31,7 @@ _POINTS_PER_CYCLE = 512
 _OVERTONES, _OVERSAMPLING, _MOST_CELLS = (8, 16), 4, 1 << 14
 _CYCLES_PER_LEVEL = 32
 _TALLEST_TOOTH = 9.0  # over the local level, so that one peak or a steep continuum makes no comb
-_LEAST_EXCESS = 3.0  # in sds of their summed power. The highest of more combs is higher by chance, and needs more.
+_LEAST_EXCESS = 6.5  # in sds of their summed power, which noise seldom reaches
 _NEAR_MISSES = np.array([3, 2, *1 / np.arange(1, 7)])  # A comb fits nearly as well at these multiples of its frequency.
 
 
@@ -67,7 +67,7 @@ class Residuals:
         blocks = (spectrum.real**2 + spectrum.imag**2).reshape(-1, min(_OVERSAMPLING * _CYCLES_PER_LEVEL, cells))
         powers = (blocks * (math.log(2) / (row_medians(blocks) + 1e-100))).clip(max=_TALLEST_TOOTH).ravel()
         excess, cycles = max(_strongest_comb(powers, overtones) for overtones in _OVERTONES)
-        if not excess > _LEAST_EXCESS + math.log(cells) / 2:
+        if not excess > _LEAST_EXCESS:
             return None
         trials = cycles * (1 - 1 / cells) * _NEAR_MISSES
         folds = [(each, range(0)) for each in trials.tolist() if each > min(FEWEST_CYCLES, trials[1])]
