@@ -126,7 +126,7 @@ def _in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> N
     if series.starts is not None:
         noise = max(noise, MEDIAN_TO_SD * median(np.abs(series.y - series.repeat_ties(levels))))
     home = rows if series.starts is None else series.starts.searchsorted(rows, side="right") - 1
-    near = np.pad(levels, _AROUND[-1], "reflect")[home[:, None] + (_AROUND + _AROUND[-1])]
+    near = levels[last - np.abs(last - np.abs(home[:, None] + _AROUND) % (2 * last))]
     alike = np.abs(near[:, [8, 9, 11, 12]] - series.y[rows, None]) < errors[:, None] / 3
     at_an_edge = (alike[:, :2].all(axis=1) & (home > 1)) | (alike[:, 2:].all(axis=1) & (home < last - 1))
     # The background is a robust line, since on a slope half the neighbours go the same way.

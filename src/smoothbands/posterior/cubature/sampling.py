@@ -17,6 +17,7 @@ from smoothbands.posterior.cubature.climbing import Mode, climb
 
 _BLOCKS, _MOST_ROUNDS = 32, 5  # of 16 points, in a round; fewer, if those should be enough
 ENOUGH = 250  # effective points, which put an end of a 95% interval within about 1% of its width
+_ENOUGH_IF_AWKWARD = 400  # where one round falls short, a few heavy points lie in the tails
 _LOGISTIC_SCALE = 0.62  # gives 1.12 sds, and tails as heavy as the priors'
 _REGRESSION_REACH = 6.0  # in sds; the regression is not trusted further
 _MOST_OUTPOSTS, _OUTPOST_STEP, _FAINT_OUTPOST = 3, 3.0, 3.5
@@ -123,9 +124,9 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
         logs = heights - np.logaddexp.reduce([proposal.log_rate(cores) for proposal in proposals], axis=0)
         total = float(np.logaddexp.reduce(logs))
         found = Sample(points, heights, np.exp(logs - total), owners, total, tickets)
-        if found.worth >= ENOUGH:
+        if found.worth >= (ENOUGH if len(batches) == 1 else _ENOUGH_IF_AWKWARD):
             break
-        blocks = np.clip(len(heights) / 16 * (ENOUGH / found.worth - 1) * 1.5, _BLOCKS / 4, _BLOCKS)
+        blocks = np.clip(len(heights) / 16 * (_ENOUGH_IF_AWKWARD / found.worth - 1) * 1.5, _BLOCKS / 4, _BLOCKS)
         shares = np.bincount(owners, found.weights, len(ridges))
         moments = [_adapted(*pair, cores[:, owners == k], found.weights[owners == k]) for k, pair in enumerate(moments)]
     return found
