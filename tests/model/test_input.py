@@ -229,3 +229,7 @@ def test_sorting_is_exact_for_values_that_differ_in_their_last_bits():
     values = np.random.default_rng(0).permutation(np.append(0.5 + np.arange(5000) * 2e-16, [0, 1]))
     order, ordered = series.sort_order(values)
     assert np.array_equal(order, np.argsort(values)) and np.array_equal(ordered, values[order])
+
+
+def test_no_levels_give_no_quantiles(wave_fit):
+    assert wave_fit.noise_sd.quantile([]).shape == wave_fit.edf.quantile([]).shape == (0,)

@@ -44,12 +44,12 @@ class Mixtures:
     ) -> None:
         copies = np.array([[0, len(weights), 1.0, 0.0, 1.0]]) if copies is None else copies
         weights, centres, widths = (in_blocks(np.atleast_2d(field)) for field in (weights, centres, widths))
-        self._fields = weights, centres, widths, copies, sharp
+        self._rows, self._fields = len(centres) // len(weights), (weights, centres, widths, copies, sharp)
 
     def quantiles(self, levels: Iterable[float]) -> Floats:
         """Shape (levels, rows)."""
         scores = np.array([(level, NormalDist().inv_cdf(level)) for level in levels]).reshape(-1, 2)
-        return _quantiles(*self._fields, scores).reshape(-1, len(scores)).T
+        return _quantiles(*self._fields, scores).reshape(self._rows, len(scores)).T
 
     def density(self, value: float) -> float:
         """Of the first."""
