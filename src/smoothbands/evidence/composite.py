@@ -70,7 +70,8 @@ class Composite:
         known = self._latest.get(derivative)
         if known is None or not np.array_equal(known[0], at):
             known = at.copy(), self._design(at, derivative)
-            self._latest |= {derivative: known} if 1 < len(at) <= _KEPT_POINTS else {}
+            if 1 < len(at) <= _KEPT_POINTS:  # A lone point is asked for between blocks, and must not displace theirs.
+                self._latest[derivative] = known
         return self._terms(nodes, at, derivative, known[1], None)
 
     def condition(self, nodes: Nodes, at: Floats, part: str | None) -> Latent:

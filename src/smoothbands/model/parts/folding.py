@@ -157,7 +157,7 @@ def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitte
     # The noise may be correlated, so it is judged over stretches that are as long as the eclipse.
     stretches = np.bincount(((places + 0.5) * (cycles / (2 * half_width))).astype(np.int64), sums)
     noise = math.sqrt(max(float(stretches @ stretches), float(sums @ sums), 1e-100) / counts.sum())
-    return Box(abs(height), min(math.fabs(height), 2 * float(rest)) / noise, float(cycles), eclipse)
+    return Box(abs(height), min(abs(height), 2 * float(rest)) / noise, float(cycles), eclipse)
 
 
 def _gap_within(seen: Floats, reach: float) -> float:

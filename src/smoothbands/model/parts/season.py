@@ -125,7 +125,7 @@ class Season(Part):
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
         @cache
         def folding() -> Folding:
-            cycles, sign = self._cycles(scores), 1 - 2 * self.mirrored
+            cycles, sign = self._cycles(scores), self._direction
             drift, held = _DRIFT * np.clip(scores[1], -40, 40), np.clip(design, -1, 1)  # Far out, the drift stops.
             growths = sign * drift * (held == design) if terms.derivative else drift
             return Folding(design * cycles, np.exp(drift * held), terms.blurs * self.cycles**2, sign * cycles, growths)
@@ -149,7 +149,7 @@ class Season(Part):
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
         waves = self.cycles * min(self.harmonics, 1 + self.harmonics / 2) * (window[1] - window[0])
         points = [np.linspace(*window, int(min(_POINTS_PER_WAVE * waves, most)))]
-        cycles = float(self._cycles(nodes[self.name])[0]) * (1 - 2 * self.mirrored)
+        cycles = float(self._cycles(nodes[self.name])[0]) * self._direction
         first, last = sorted((np.array(window) - 0.5) * cycles)
         whole = np.arange(math.floor(first) - 1, min(last + 1, first + most))[:, None]
         count = min(_POINTS_PER_ECLIPSE, most // len(whole)) | 1
@@ -159,12 +159,16 @@ class Season(Part):
         return np.concatenate(points)
 
     def sentence(self, found: Found) -> str:
-        growth = math.exp(_DRIFT * found.nodes[self.name][1, 0] * (-1 if self.mirrored else 1))
+        growth = math.exp(_DRIFT * found.nodes[self.name][1, 0] * self._direction)
         drift = f" It ends {number_text(growth, 2)} times as large as it starts." if not 2 / 3 < growth < 1.5 else ""
         brief = ""
         if shares := [percent(float(f"{max(2 * each.half_width, each.gap):.1g}")) for each in self.eclipses]:
             brief = f" It has {counted(len(shares), 'brief feature')}, over about {listed(shares)} of each cycle."
         return f"There is a season with a period of {found.lengths['period']}.{brief}{drift}"
+
+    @property
+    def _direction(self) -> int:
+        return -1 if self.mirrored else 1
 
     def _cycles(self, scores: Floats) -> Floats:
         return self.cycles * np.exp(scores[3] * (_SLIP / self.cycles) if self.free else 0 * scores[0])

@@ -11,8 +11,8 @@ from smoothbands.evidence.interface import covariate_effects
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily, StandIn
 from smoothbands.model.kernels import KERNELS
-from smoothbands.model.parts import Part, Season
-from smoothbands.model.parts.season import HARMONICS
+from smoothbands.model.parts import Season
+from smoothbands.model.parts.season import HARMONICS, season_of
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import required
@@ -25,17 +25,14 @@ _MOST_GROUPS = 100_000
 _LEAST_NOISE = 1e-5
 
 
-def bins_for_season(part: Part) -> float:
-    """0 for any other part."""
-    if not isinstance(part, Season):
-        return 0.0
-    for_eclipses = (_GROUPS_PER_HALF_WIDTH / eclipse.half_width for eclipse in part.eclipses)
-    return part.cycles * max([GROUPS_PER_PERIOD * max(part.harmonics / HARMONICS, 1), *for_eclipses])
+def bins_for_season(season: Season) -> float:
+    for_eclipses = (_GROUPS_PER_HALF_WIDTH / eclipse.half_width for eclipse in season.eclipses)
+    return season.cycles * max([GROUPS_PER_PERIOD * max(season.harmonics / HARMONICS, 1), *for_eclipses])
 
 
 def narrow_enough(model: Model, edf: float) -> Binning:
     stated = GROUPS_PER_PERIOD / (model.stated.period or math.inf)
-    wanted = max(GROUPS_PER_EDF * edf, stated, *map(bins_for_season, model.parts))
+    wanted = max(GROUPS_PER_EDF * edf, stated, bins_for_season(season) if (season := season_of(model)) else 0.0)
     return Binning(int(np.clip(wanted, NARROW_BINS, max(_MOST_GROUPS, model.series.n / 50))))
 
 
