@@ -112,7 +112,7 @@ class ChangingSmoothness(Part):
 
     def _slopes(self, scores: Floats) -> Floats:
         steps = np.concatenate([heavy_tailed(scores[: self.steps], _TAIL_WEIGHT), scores[self.steps :]])
-        return np.exp(np.clip(self.mixing @ steps, -_STEEPEST, _STEEPEST))
+        return np.exp((self.mixing @ steps).clip(-_STEEPEST, _STEEPEST))
 
 
 def _evenness(x: Floats, curve: Floats) -> float:

@@ -126,7 +126,7 @@ class Season(Part):
         @cache
         def folding() -> Folding:
             cycles, sign = self._cycles(scores), self._direction
-            drift, held = _DRIFT * np.clip(scores[1], -40, 40), np.clip(design, -1, 1)  # Far out, the drift stops.
+            drift, held = _DRIFT * scores[1].clip(-40, 40), design.clip(-1, 1)  # Far out, the drift stops.
             growths = sign * drift * (held == design) if terms.derivative else drift
             return Folding(design * cycles, np.exp(drift * held), terms.blurs * self.cycles**2, sign * cycles, growths)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers, Season
+from smoothbands.model.parts import PARTS, Autocorrelation, Cycle, Outliers
 from smoothbands.posterior.choice.dispersion import with_dispersion_if_needed, without_needless_dispersion
 from smoothbands.posterior.choice.moves import (
     DECISIVE,
@@ -72,6 +72,6 @@ def _best_move(best: Located, moves: dict[str, Move], gains: dict[str, float]) -
             gains[name] = gained
         if gained > most:
             better, most = trial, gained
-        if (tried_before and gained > DECISIVE) or (name in (Outliers.name, Season.name) and gained > OVERWHELMING):
+        if gained > (DECISIVE if tried_before else OVERWHELMING):
             break
     return better

@@ -14,6 +14,7 @@ _FLATTEST = 0.2  # no prior is much flatter than this where it has mass
 _LONGEST_MOVE = 2.5
 _SETTLED = 0.01  # in log density
 _CLOSE = 0.1  # a gain that also ends a climb, if it is what Newton's method promised
+_TRUSTED = 1.0  # a promise below which his step is right 19 times in 20, and so is not tried first
 _SAME = 4.0  # a squared distance in sds, within which two modes would be one
 _MOST_ROUNDS = 60
 _ALWAYS_FRESH = 9  # with more coordinates than this, the curvature is updated from gradients between rounds
@@ -42,17 +43,20 @@ def climb(
     step: float = STEP,
 ) -> Mode | None:  # fmt: skip
     """None if the path leads to a `known` mode, or cannot hope for the `needed` log mass."""
-    point, fresh = start, True
+    point, fresh, trusted = start, True, _TRUSTED
     if not len(point):
         return Mode(point, float(function(point[:, None])[0]), np.eye(0))
     slope = move = np.zeros(len(point))
-    gain = 0.0
+    gain, least = 0.0, -math.inf
     for count in range(_MOST_ROUNDS):
         if fresh:
             height, slope, precision = _differences(function, point, step, True)
         else:
             before, (height, slope, _) = slope, _differences(function, point, step, False)
             precision = _updated(precision, move, before - slope)
+        if height < least:  # A step that was taken on trust went downhill.
+            point, fresh, trusted, least = point - move, True, 0.0, -math.inf
+            continue
         if not math.isfinite(precision.sum()) or height < -1e299:
             return None
         values, vectors = np.linalg.eigh(precision)
@@ -61,8 +65,10 @@ def climb(
         mode, promise = Mode(point, height, precision), float(pulls**2 @ (1 / values)) / 2
         if count > (0 if concave else 1) and mode.log_mass + 3 * max(promise, gain) + 2 < needed:
             return None
-        gain = 0.0
-        if promise > _SETTLED:
+        gain, least = 0.0, -math.inf
+        if fresh and concave and _SETTLED < promise < trusted:
+            move, gain, least = vectors @ (pulls / values), promise, height
+        elif promise > _SETTLED:
             moves = vectors @ (pulls[:, None] / (values[:, None] + _DAMPINGS))
             moves *= _STRETCHES / np.maximum(np.abs(moves).max(axis=0) / _LONGEST_MOVE, 1)
             heights = function(point[:, None] + moves)

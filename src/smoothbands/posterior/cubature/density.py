@@ -9,8 +9,9 @@ from smoothbands.compiled.jit import compiled, inlined
 from smoothbands.compiled.lanes import clip, larger, whole
 from smoothbands.compiled.memory import allocate
 from smoothbands.evidence.composite import Composite
-from smoothbands.model.parts import Trend, trend
+from smoothbands.model.parts import Trend
 from smoothbands.model.parts.base import Nodes
+from smoothbands.model.parts.trend import ALONE
 from smoothbands.model.priors import LogPrior
 
 _PRIORS = {"length_scale": "length_prior", "signal_sd": "signal_prior", "noise_sd": "noise_prior"}
@@ -34,11 +35,16 @@ class JointDensity:
         self.shapes = np.array(shapes, bool)
         stated = self.model.stated.priors.signal_sd is not None
         self.may_be_alone = self.model.has(Trend.name) and "signal_sd" in self.free and not stated
+        self._fixed = {name: math.exp(prior.low) for name, prior in self._priors.items() if name not in self.free}
+        self._confines = [
+            (*self._limits(name), prior.table, prior.low, prior.step, name == "signal_sd" and self.may_be_alone)
+            for name, prior in self._priors.items() if name in self.free
+        ]  # fmt: skip
 
+    @np.errstate(all="ignore")
     def __call__(self, points: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            nodes, log_prior = self._read(points)
-            values = log_prior + self.composite.log_likelihood(nodes)
+        nodes, log_prior = self._read(points)
+        values = log_prior + self.composite.log_likelihood(nodes)
         return np.where(np.isfinite(values), values, -1e300)
 
     def log_prior(self, points: Floats) -> Floats:
@@ -64,43 +70,43 @@ class JointDensity:
         return (max(low, -_FARTHEST), min(high, _FARTHEST)) if low < _FARTHEST and high > -_FARTHEST else (low, high)
 
     def _read(self, points: Floats) -> tuple[Nodes, Floats]:
+        points = np.ascontiguousarray(points)
         scores = points[len(self.free) :]
-        log_prior = -np.einsum("ij,ij->j", scores, scores) / 2 - len(scores) * _LOG_ROOT_TWO_PI
+        log_prior = -0.5 * np.vecdot(scores, scores, axis=0) - len(scores) * _LOG_ROOT_TWO_PI
         nodes = {name: points[place] for name, place in self._places.items()}
-        for name, prior in self._priors.items():
-            if name not in self.free:
-                nodes[name] = np.full(points.shape[1], math.exp(prior.low))
-                continue
-            free, step = np.ascontiguousarray(points[self.free.index(name)]), prior.step
-            logs, log_stretch, density = _confined(free, *self._limits(name), prior.table, prior.low, step).reshape(
-                3, -1
-            )
-            if name == "signal_sd" and self.may_be_alone:
-                density = np.logaddexp(density, -((logs - trend.ALONE) ** 2) / 2 - _LOG_ROOT_TWO_PI) - math.log(2)
-            nodes[name], log_prior = np.exp(logs), log_prior + density + log_stretch
+        for row, name in enumerate(self.free):
+            nodes[name] = _confined(points[row], log_prior, *self._confines[row])
+        for name, value in self._fixed.items():
+            nodes[name] = np.full(len(log_prior), value)
         if self.model.log_ratio is not None:
             stated = self.model.typical_variance if self.model.noise == "jitter" else 0.0
             nodes["signal_sd"] = np.sqrt((nodes["noise_sd"] ** 2 + stated) * math.exp(self.model.log_ratio))
-        return nodes, log_prior + sum(part.log_prior(nodes) for part in self.model.parts)
+        return nodes, sum((part.log_prior(nodes) for part in self.model.parts), log_prior)
 
 
 @compiled
-def _confined(free: Floats, low: float, high: float, table: Floats, start: float, step: float) -> Floats:
-    """Values that bend smoothly into the limits, the logarithm of that map's slope, and the prior's log density.
+def _confined(
+    free: Floats, log_prior: Floats, low: float, high: float, table: Floats, start: float, step: float, alone: bool
+) -> Floats:
+    """A parameter whose logarithm bends smoothly into its limits. Its density in `free` is added to `log_prior`.
 
-    The prior's table is read by a quadratic spline, which unlike its chords has a curvature.
+    The prior's table is read by a quadratic spline, which unlike its chords has a curvature. If a trend may be
+    `alone`, this is the signal, and half its prior is on that.
     """
-    result, count = allocate(3 * len(free)), len(free)
+    values = allocate(len(free))
     log_share = math.log(-math.expm1(_SHARPNESS * (low - high)))
-    for k in range(count):
+    for k in range(len(free)):
         below, above = _soft_plus(_SHARPNESS * (low - free[k])), _soft_plus(_SHARPNESS * (free[k] - high))
-        result[k], result[count + k] = free[k] + (below - above) / _SHARPNESS, log_share - below - above
-        position = (result[k] - start) / step
+        log_value = free[k] + (below - above) / _SHARPNESS
+        position = (log_value - start) / step
         index = whole(clip(position + 0.5, 1.0, len(table) - 2.0))
         offset, before, here, after = position - index, table[index - 1], table[index], table[index + 1]
-        bend = (offset * offset + 0.25) * (after - 2 * here + before)
-        result[2 * count + k] = here + (offset * (after - before) + bend) / 2
-    return result
+        density = here + (offset * (after - before) + (offset * offset + 0.25) * (after - 2 * here + before)) / 2
+        if alone:
+            density += _soft_plus(-((log_value - ALONE) ** 2) / 2 - _LOG_ROOT_TWO_PI - density) - math.log(2)
+        values[k] = math.exp(log_value)
+        log_prior[k] += density + log_share - below - above
+    return values
 
 
 @inlined

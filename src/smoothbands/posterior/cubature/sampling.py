@@ -61,21 +61,20 @@ class Ridge:
         return points
 
 
-class _Proposal(NamedTuple):
-    centre: Floats
-    covariance: Floats
-    size: int
+class _Proposal:
+    """So many points, from logistic distributions with about this covariance."""
+
+    def __init__(self, centre: Floats, covariance: Floats, size: int) -> None:
+        self._centre, self._root = centre[:, None], np.linalg.cholesky(_definite(covariance)) * _LOGISTIC_SCALE
+        self._inverse, self._log_scale = np.linalg.inv(self._root), math.log(size) - np.log(self._root.diagonal()).sum()
 
     def draw(self, uniforms: Floats) -> Floats:
-        return self.centre[:, None] + self._root() @ np.log(uniforms / (1 - uniforms))
+        return self._centre + self._root @ np.log(uniforms / (1 - uniforms))
 
     def log_rate(self, cores: Floats) -> Floats:
         """The density, times the number of points."""
-        sizes = np.abs(np.linalg.solve(root := self._root(), cores - self.centre[:, None]))
-        return math.log(self.size) - np.log(root.diagonal()).sum() - np.sum(sizes + 2 * np.log1p(np.exp(-sizes)), 0)
-
-    def _root(self) -> Floats:
-        return np.linalg.cholesky(_definite(self.covariance)) * _LOGISTIC_SCALE
+        sizes = np.abs(self._inverse @ (cores - self._centre))
+        return self._log_scale - sizes.sum(axis=0) - 2 * np.log((1 + np.exp(-sizes)).prod(axis=0))
 
 
 def with_outposts(density: Callable[[Floats], Floats], modes: list[Mode]) -> list[Mode]:
@@ -121,8 +120,8 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
         batches.append((points, density(points) + np.array([ridge.log_volume for ridge in ridges])[owners], owners))
 
         points, heights, owners = (np.concatenate(field, axis=-1) for field in zip(*batches, strict=True))
-        logs = heights - np.logaddexp.reduce([proposal.log_rate(cores) for proposal in proposals], axis=0)
-        total = float(np.logaddexp.reduce(logs))
+        logs = heights - _log_sum(np.array([proposal.log_rate(cores) for proposal in proposals]))
+        total = float(_log_sum(logs))
         found = Sample(points, heights, np.exp(logs - total), owners, total, tickets)
         if found.worth >= (ENOUGH if len(batches) == 1 else _ENOUGH_IF_AWKWARD):
             break
@@ -145,6 +144,12 @@ def herd(points: Floats, weights: Floats, count: int) -> list[int]:
         chosen.append(int(excess.argmin()))
         excess += to_all - distances[chosen[-1]]
     return chosen
+
+
+def _log_sum(logs: Floats) -> Floats:
+    """Several times faster than `np.logaddexp.reduce`."""
+    top = logs.max(axis=0)
+    return top + np.log(np.exp(np.maximum(logs - top, -700)).sum(axis=0))
 
 
 def _definite(matrix: Any) -> Any:

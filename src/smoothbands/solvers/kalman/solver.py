@@ -86,7 +86,7 @@ class LanewiseStateSpaceSolver:
 
     def evidence(self) -> Evidence:
         nowhere = self._problem.x[:0], packed(self._problem.positions)[:0]
-        return Evidence.unpacked(np.column_stack([totals for totals, _ in self._filter(*nowhere)]))
+        return Evidence.unpacked(np.concatenate([totals for totals, _ in self._filter(*nowhere)], axis=-1))
 
     def condition(self, at: Floats, positions: Floats) -> MarkovConditional:
         [(totals, records)], noise_states = self._filter(at, packed(positions)), int(self._problem.loadings is not None)
