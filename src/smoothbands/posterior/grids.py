@@ -1,6 +1,7 @@
 """Points that are close enough together to show everything that the posterior's curves do."""
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,9 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.model.parts.base import Nodes
 from smoothbands.posterior.interface import Posterior
-from smoothbands.posterior.marginals import value_at
 
 _REACH = 4.0  # lengths from the nearest datum, beyond which a conditional mean has returned to the prior's
-_ROUGH_TAIL = 0.02
+_SPARSER = 1.2
 
 
 class Grid(NamedTuple):
@@ -27,10 +27,9 @@ def drawing_grid(posterior: Posterior, nodes: Nodes) -> Floats:
 
 def sampling_grid(posterior: Posterior, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
     """For draws, which vary everywhere. At six points to a length, a peak's height is low by 0.2% of the signal sd."""
-    length = value_at(posterior.marginal("length_scale"), _ROUGH_TAIL)
     most = min(max(4000, 3 * len(posterior.model.series.distinct_x), 8 * posterior.model.mean.turns), 200_000)
     least = least or (401 if posterior.model.kernel.order == 1 else 121)
-    return _grid(posterior, length, window, per_length=6, least=least, even_up_to=most, most=most)
+    return _grid(posterior, posterior.short_length, window, per_length=6, least=least, even_up_to=most, most=most)
 
 
 def _grid(
@@ -45,10 +44,9 @@ def _grid(
         # These curves bend within their length, wherever the data are dense.
         edf = posterior.high_edf
         step = min(step, 1 / (per_length * edf))
-        wanted = max(per_length * edf, least // 4 if posterior.model.parts else least)  # Parts add their own detail.
+        wanted = max(per_length * edf, 1 if posterior.model.parts else least)
         extra = x[:: max(1, int(len(posterior.model.series.distinct_x) // min(wanted, most)))]
     details = [part.detail(posterior.peak, window, 1 / step, most) for part in posterior.model.parts]
-    extra = np.concatenate([extra, *details])
     step = min(step, 1 / (2 * per_length * max(posterior.model.mean.turns, 1e-9)))
     needed = math.ceil((high - low) / step) + 1
     if needed <= even_up_to or not len(x) or posterior.model.mean.turns > least / per_length:
@@ -57,11 +55,18 @@ def _grid(
         points = _near_data(x, window, _REACH * max(length, per_length * step), step, most)
         if len(points) < needed:
             extra = np.append(extra, np.linspace(low, high, least))
-    if len(extra):
-        points = np.union1d(points, extra)
-        points = points[np.append(np.diff(points) > 1e-6 * min(step, 1e-3), True)]
-        points[0] = low
+    # With parts each point is costly, so none is added where there are already enough.
+    points = reduce(_filled_in, [*details, points, extra], x[:0]) if details else np.union1d(points, extra)
+    points = points[np.append(np.diff(points) > 1e-6 * min(step, 1e-3), True)]
+    points[0] = low
     return Grid(points, (high - low) / (len(points) - 1) <= length / 2)
+
+
+def _filled_in(points: Floats, more: Floats) -> Floats:
+    """With any of `more` that fall in a gap that is wider than their own spacing."""
+    more = np.unique(more)
+    gaps = np.diff(points, prepend=-np.inf, append=np.inf)[points.searchsorted(more)]
+    return np.union1d(points, more[gaps > _SPARSER * np.gradient(more)] if len(more) > 1 else more)
 
 
 def _near_data(x: Floats, window: tuple[float, float], reach: float, step: float, most: int) -> Floats:

@@ -14,6 +14,8 @@ from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
 from smoothbands.posterior.marginals import Marginal, value_at
 
+ROUGH_TAIL = 0.02
+
 
 class Block(NamedTuple):
     """A share of the posterior, split equally among 1 or 16 nodes."""
@@ -48,8 +50,13 @@ class Posterior(ABC):
 
     @property
     def high_edf(self) -> float:
-        """About the 98th percentile, for the spacing of grids."""
-        return value_at(self.marginal("edf"), 0.98)
+        """About that of the roughest curves that a grid must show."""
+        return value_at(self.marginal("edf"), 1 - ROUGH_TAIL)
+
+    @property
+    def short_length(self) -> float:
+        """Likewise."""
+        return value_at(self.marginal("length_scale"), ROUGH_TAIL)
 
     @property
     def interpolates(self) -> bool:

@@ -11,14 +11,15 @@ from smoothbands.compiled.lanes import WIDTH
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts.base import Nodes, Terms, picked
+from smoothbands.model.parts.trend import ALONE
 from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.climbing import Mode, climb
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.sampling import Ridge, Sample, even_uniforms, herd, sample, with_outposts
-from smoothbands.posterior.interface import Block, Posterior, Scaled
-from smoothbands.posterior.marginals import Marginal, weighted_marginal
+from smoothbands.posterior.interface import ROUGH_TAIL, Block, Posterior, Scaled
+from smoothbands.posterior.marginals import Marginal, value_at, weighted_marginal
 from smoothbands.posterior.mixtures import normal_quantiles
 
 _DRAW_NODES, _BAND_NODES = 128, 48
@@ -58,6 +59,12 @@ class CubaturePosterior(Posterior):
     @cached_property
     def high_edf(self) -> float:
         return float(np.exp(_logarithms(self._density, self._points[:, self._evenly(2 * WIDTH)], "edf").max()))
+
+    @cached_property
+    def short_length(self) -> float:
+        """Where a trend stands alone, the length is only its prior's."""
+        shown = self._values("signal_sd") > ALONE / 2 if self._density.may_be_alone else 1.0
+        return value_at(weighted_marginal(self._values("length_scale") * shown, self._weights), ROUGH_TAIL)
 
     def at_smoothness(self, level: float, by: str) -> Nodes:
         """Every other hyperparameter takes its most probable value, given that smoothness."""
@@ -135,8 +142,10 @@ class CubaturePosterior(Posterior):
 
     def _evenly(self, count: int) -> Integers:
         """Points of equal weight. Unlike a choice by cumulative weight, this is not upset by rounding."""
-        priorities = self._weights[:, None] / (self._tickets[:, None] + np.arange(count))
-        return np.sort(np.argpartition(-priorities.ravel(), count)[:count] // count)
+        # None can be picked more often than its weight allows.
+        most = min(count, int(self._weights.max() * (count + len(self._weights))) + 2)
+        priorities = self._weights[:, None] / (self._tickets[:, None] + np.arange(most))
+        return np.sort(np.argpartition(-priorities.ravel(), count)[:count] // most)
 
     def _values(self, name: str) -> Floats:
         if name not in self._logs:
