@@ -77,6 +77,12 @@ class Series:
         return float(gaps.min()) if np.all(np.abs(steps - steps.round()) < 0.02) else None
 
     @cached_property
+    def relative_gaps(self) -> Floats:
+        """A few values that stand for the gaps over the local mean gap. They are all 1 if x is even."""
+        runs = np.resize(np.diff(self.distinct_x[max(len(self.distinct_x) // 2 - 2048, 0) :][:4097]), (64, 64))
+        return np.sort((runs / runs.mean(axis=1, keepdims=True)).ravel()).reshape(4, -1).mean(axis=1)
+
+    @cached_property
     def sd(self) -> float:
         return _sd(self.y.__getitem__, self.n)
 

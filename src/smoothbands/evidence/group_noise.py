@@ -37,7 +37,7 @@ class GroupNoise:
             groups.weights, pooled.stated, groups.counts, groups.counts if counts is None else groups.total(counts),
             groups.squares + groups.counts * np.maximum(floor, pooled.least) ** 2, groups.distinct, groups.gaps,
         ])  # fmt: skip
-        self._averaged = self._correlated and groups.binned
+        self._gaps = model.all_rows.relative_gaps if self._correlated and groups.binned else np.empty(0)
 
     def __call__(self, terms: Terms, inside: bool = False) -> Weighed:
         """The variances `inside` the groups are left empty unless they are wanted."""
@@ -45,16 +45,17 @@ class GroupNoise:
         levels = np.empty((3, lanes))
         levels[:2], levels[2] = self._model.noise_levels(terms), terms.memory
         spread = _EVEN if isinstance(terms.log_spread, float) else in_blocks(terms.log_spread)
-        flags = self._correlated, self._averaged, self._model.noise == "jitter", inside
-        *fields, deviance = _weigh(self._table, in_blocks(levels), spread, *flags)
+        flags = self._correlated, self._model.noise == "jitter", inside
+        *fields, deviance = _weigh(self._table, in_blocks(levels), spread, self._gaps, *flags)
         weights, loadings, insides = (field.reshape(-1, deviance.size)[:, :lanes] for field in fields)
         return Weighed(weights, loadings if self._correlated else None, insides, deviance.ravel()[:lanes])
 
 
 @compiled
 def _weigh(
-    table: Floats, levels: Floats, log_spread: Floats, correlated: bool, averaged: bool, jitter: bool, keep: bool
+    table: Floats, levels: Floats, log_spread: Floats, gaps: Floats, correlated: bool, jitter: bool, keep: bool
 ) -> tuple[Floats, Floats, Floats, Floats]:
+    """There are relative `gaps` only if bins average over correlated noise."""
     n, blocks = len(table), len(levels) // 3
     weights, deviance = allocate(n * blocks, levels), zeros(blocks, levels)
     loadings, insides = allocate(n * blocks * correlated, levels), allocate(n * blocks * keep, levels)
@@ -77,9 +78,12 @@ def _weigh(
                 precision = 1.0 / variance
             store(weights, here, weight * precision)
             total += counted * log_variance
-            if averaged and table[i, 5] > 1:
+            if len(gaps) and table[i, 5] > 1:
                 # A bin's mean keeps part of the correlated noise, and the rest adds to the scatter within the bin.
-                within, between = _shares(table[i, 5], table[i, 6] * rate)
+                correlation = rate * 0.0 + 1e-13
+                for gap in gaps:
+                    correlation += exp(rate * (gap * table[i, 6]))
+                within, between = _shares(table[i, 5], quick_log(correlation * (1 / len(gaps))))
                 variance += loading * loading * within * (weight / (rows - 1))
                 total += (rows - 1) * (quick_log(variance) - log_variance)
                 precision, loading = 1.0 / variance, loading * sqrt(between)
