@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from smoothbands.base import InputError
-from smoothbands.data.groups import NARROW, NARROW_BINS, Binning
+from smoothbands.data.groups import NARROW, NARROW_BINS, UNPOOLED, Binning
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Part, Season, Trend
 from smoothbands.model.parts.autocorrelation import correlation_score, may_be_correlated
 from smoothbands.model.parts.events import find_events
@@ -29,8 +29,7 @@ from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 from smoothbands.posterior.interface import Posterior
 
-_WINDOW = 2000  # distinct x, on which a long record's finest structure is judged
-_WINDOW_EDF = 5.0  # with fewer, the curve is all but a line there
+_WINDOW_EDF = 5.0  # with fewer, the curve is all but a line over the middle rows
 _MOST_BULGING = 0.3  # of the bins
 _SHORT_BINS = 16  # rows; in narrower bins the correlation length would be up to 30% off, and in wider ones 15%
 
@@ -41,7 +40,7 @@ def edf_beside_correlated_noise(model: Model) -> float | None:
     allowed = stated.automatic or Autocorrelation.name in stated.parts
     if not allowed or model.family.linked or len(series.distinct_x) < LONG:
         return None
-    if not may_be_correlated(window := series.middle(_WINDOW), 3.0):
+    if not may_be_correlated(window := series.middle(UNPOOLED), 3.0):
         return None
     free = Stated(None, "median", Priors(), stated.noise, True, (), never=(ChangingSmoothness.name, Trend.name))
     try:
@@ -52,7 +51,7 @@ def edf_beside_correlated_noise(model: Model) -> float | None:
         return None
     edf = found.edf if found.least_edf > _WINDOW_EDF else 0.25  # This makes the bins half as wide as the window.
     cycles = season.cycles if (season := season_of(found.model)) else 0.0
-    return max(edf, GROUPS_PER_PERIOD / GROUPS_PER_EDF * cycles) * len(series.distinct_x) / _WINDOW
+    return max(edf, GROUPS_PER_PERIOD / GROUPS_PER_EDF * cycles) * len(series.distinct_x) / UNPOOLED
 
 
 def searched(model: Model, plain: Posterior | None, edf: float, suggested: list[Part] | None) -> Located:

@@ -125,7 +125,7 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
         found = Sample(points, heights, np.exp(logs - total), owners, total, tickets)
         if found.worth >= (ENOUGH if len(batches) == 1 else _ENOUGH_IF_AWKWARD):
             break
-        blocks = np.clip(len(heights) / 16 * (_ENOUGH_IF_AWKWARD / found.worth - 1) * 1.5, _BLOCKS / 4, _BLOCKS)
+        blocks = np.clip(len(heights) / 16 * (_ENOUGH_IF_AWKWARD / found.worth - 1), _BLOCKS / 4, _BLOCKS)
         shares = np.bincount(owners, found.weights, len(ridges))
         moments = [_adapted(*pair, cores[:, owners == k], found.weights[owners == k]) for k, pair in enumerate(moments)]
     return found
