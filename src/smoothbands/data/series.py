@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smoothbands.base import Floats, InputError, Integers
 from smoothbands.compiled.threads import filled, in_parts
@@ -18,6 +19,7 @@ from smoothbands.tables.columns import Column, column_names, describe, look_up, 
 
 MOST_ROWS = 100_000_000
 _DWARFS = 10.0
+_SAMPLE, _FEWEST_STEPS = 200_000, 6
 _MAGNITUDES = (1e-140, 1e140)  # squares, summed over the most rows, stay within a double
 
 
@@ -100,6 +102,21 @@ class Series:
             steps[self.starts[1:] - 1] = np.abs(highest[1:] - lowest[:-1])
             spread = (spread + _sd(steps.__getitem__, self.n - 1)) / 2
         return spread if spread >= 1e-8 * self.sd else self.sd
+
+    @cached_property
+    def resolution(self) -> float:
+        """The step to which y was rounded, if that is coarser than its usual change from row to row; else 0."""
+        changes = np.abs(np.diff(self.y[: _SAMPLE + 1]))
+        steps = changes[changes > 0]
+        if not _FEWEST_STEPS <= len(steps) <= len(changes) / 2:
+            return 0.0
+        return float(steps.min()) if median(steps) < 1.01 * steps.min() else 0.0
+
+    @cached_property
+    def varying(self) -> NDArray[np.bool_]:
+        """The rows whose y differs from a neighbour's. The others say nothing of the size of the noise."""
+        changes = self.y[1:] != self.y[:-1]
+        return np.append(changes, False) | np.append(False, changes)
 
     @cached_property
     def informative(self) -> Series:

@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.ordering import MEDIAN_TO_SD, median, quantiles, row_medians
+from smoothbands.data.ordering import quantiles
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
+from smoothbands.model.parts.runs import dropouts, in_runs
 
 _MOST_SHARE = 0.15  # more than this are the noise's shape, and no accident
 _DECILE, _MEAN_SIZE = 1.2816, 0.7979
 _GROSS = 6.0  # the scale of a gross error's Cauchy distribution, in sds of the noise
+_LONGEST_TAIL = 2.4  # the decile over the quintile, from the median; a normal has 1.5, and a Cauchy 2.2
 _FEWEST_ROWS = 10
-_AROUND = np.arange(-10, 11)
 _SAMPLE = 200_000
 _MOST_NAMED = 5
 
@@ -53,18 +54,9 @@ def named_rows(rows: Integers) -> str:
 
 def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers | None) -> Outliers | None:
     """`scores` are each row's error when predicted from the others, over the `sds` of those errors."""
-    n, step = series.n, 1 + series.n // _SAMPLE
-    if n < _FEWEST_ROWS:
+    if (n := series.n) < _FEWEST_ROWS:
         return None
-    usual = scores if before is None else np.delete(scores, before.aside)
-    if series.sides is not None:
-        usual = scores[(series.sides == 0) & (True if before is None else before.kept)]
-    low, middle, high = quantiles(usual[::step] if series.starts is None else usual, (0.1, 0.5, 0.9))
-    # Tukey's g measures the skew. A long tail on that side is the noise's shape, and cutting it would bias the mean.
-    skew = math.log((high - middle + 1e-9) / (middle - low + 1e-9)) / _DECILE
-    variance = float(usual @ usual / len(usual) - usual.mean() ** 2)
-    scale = max((high - low) / (2 * _DECILE), 0.1 * math.sqrt(max(variance, 0)), 1e-100)
-    del usual
+    middle, scale, skew = _bulk(series, scores, before)
     sizes = np.abs(scores - middle)
     rows = np.flatnonzero(sizes > _least_gross(n, _MOST_SHARE * n) * scale)
     rows = np.sort(rows[_gross(n, sizes[rows] / scale)])  # Every step below only makes a row less gross.
@@ -78,14 +70,18 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     beside = np.clip(rows[:, None] + np.arange(-3, 4), 0, n - 1)
     around = scores[beside] * (1 if before is None else before.kept[beside]) * np.sign(scores[rows, None])
     doubtful = around.min(axis=1) > -np.abs(scores[rows])
-    doubtful &= ~_in_runs(series, rows, np.sign(signed), np.abs(scores[rows] * sds[rows]))
+    doubtful |= np.minimum(rows, n - 1 - rows) < 2  # A pair at an end pushes its one neighbour just as far.
+    doubtful &= ~in_runs(series, rows, np.sign(signed), np.abs(scores[rows] * sds[rows]))
     doubtful &= True if series.sides is None else series.sides[rows] == 0
     rows, signed, sizes = rows[doubtful], signed[doubtful], sizes[doubtful]
 
     worst = _gross(n, sizes)
-    if not 0 < (count := len(worst)) <= _MOST_SHARE * n:
+    rows, signed = rows[worst], signed[worst]
+    if series.sides is None and len(more := np.setdiff1d(dropouts(series), rows)) + len(rows) <= _MOST_SHARE * n:
+        rows, signed = np.append(rows, more), np.append(signed, (scores[more] - middle) / scale + 1e-100)
+    if not 0 < (count := len(rows)) <= _MOST_SHARE * n:
         return None
-    worst = worst[np.argsort(-np.abs(signed[worst]), kind="stable")]
+    worst = np.argsort(-np.abs(signed), kind="stable")
     aside, signed = rows[worst], signed[worst]
     widths = _GROSS * sds[aside] * np.abs((scores[aside] - middle) / signed)
     densities = -np.log(np.pi * widths * (1 + (signed / _GROSS) ** 2)).sum()
@@ -96,6 +92,23 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
         return None
     places = np.count_nonzero(series.sum_ties(found.kept))
     return found if np.ptp(series.y[found.kept]) > 0 and places >= min(len(series.distinct_x), 5) else None
+
+
+def _bulk(series: Series, scores: Floats, before: Outliers | None) -> tuple[float, float, float]:
+    """The middle, the sd and the skew of the scores of the usual rows.
+
+    The skew is Tukey's g. A long tail on that side is the noise's shape, and cutting it would bias the mean.
+    """
+    usual = series.varying if before is None else series.varying & before.kept
+    usual = usual if series.sides is None else usual & (series.sides == 0)
+    step = 1 + series.n // _SAMPLE * (series.starts is None)  # Ties are in order of y.
+    if len(scores := scores[::step][usual[::step]]) < 2:
+        return 0.0, math.inf, 0.0
+    lowest, low, middle, high, highest = quantiles(scores, (0.1, 0.2, 0.5, 0.8, 0.9))
+    # If over a tenth of the rows are wild on one side, that decile is among them.
+    below = min(middle - lowest, _LONGEST_TAIL * (middle - low)) + 1e-9
+    above = min(highest - middle, _LONGEST_TAIL * (high - middle)) + 1e-9
+    return middle, max((below + above) / (2 * _DECILE), 0.1 * scores.std()), math.log(above / below) / _DECILE
 
 
 def _gross(n: int, sizes: Floats) -> Integers:
@@ -116,28 +129,3 @@ def _local_scale(series: Series, sizes: Floats, rows: Integers) -> Floats:
     last = series.ends_of_ties(np.minimum(rows + reach, series.n - 1))[1]
     usual = np.clip(_MEAN_SIZE + 1.8 / np.sqrt(last - first), 0.9, 1.1)  # at most, by chance or from the wild rows
     return np.maximum((totals[last - 1] - np.where(first > 0, totals[first - 1], 0)) / (last - first) / usual, 1.0)
-
-
-def _in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> NDArray[np.bool_]:
-    """Whether two neighbours go a good part of the way with each row. That is an eclipse, a flare or a step."""
-    levels, last = series.middle_of_ties(series.y), len(series.distinct_x) - 1
-    step = 1 + last // _SAMPLE
-    noise = MEDIAN_TO_SD * median(np.abs(levels[2::step] - 2 * levels[1:-1:step] + levels[:-2:step])) / math.sqrt(6)
-    if series.starts is not None:
-        noise = max(noise, MEDIAN_TO_SD * median(np.abs(series.y - series.repeat_ties(levels))))
-    home = rows if series.starts is None else series.starts.searchsorted(rows, side="right") - 1
-    near = levels[last - np.abs(last - np.abs(home[:, None] + _AROUND) % (2 * last))]
-    alike = np.abs(near[:, [8, 9, 11, 12]] - series.y[rows, None]) < errors[:, None] / 3
-    at_an_edge = (alike[:, :2].all(axis=1) & (home > 1)) | (alike[:, 2:].all(axis=1) & (home < last - 1))
-    # The background is a robust line, since on a slope half the neighbours go the same way.
-    slopes = row_medians(near[:, 11:] - near[:, :10]) / 11
-    near = near - slopes * _AROUND
-    background = row_medians(near)
-    near -= background
-    noises = np.maximum(noise, MEDIAN_TO_SD * row_medians(np.abs(near))[:, 0])  # It may be correlated.
-    ways, own = near[:, 8:13] * signs[:, None], (series.y[rows] - background[:, 0]) * signs
-    ways[(home[:, None] + _AROUND[8:13] < 0) | (home[:, None] + _AROUND[8:13] > last)] = -np.inf
-    support = np.max([ways[:, k : k + 3].min(axis=1) for k in range(3)], axis=0, initial=-np.inf)
-    first, after = series.ends_of_ties(rows)
-    support = np.where(after - first >= 3, np.maximum(support, ways[:, 2]), support)
-    return at_an_edge | ((support > 2.5 * noises) & (support > own / 5) & (own > 0))

@@ -31,6 +31,7 @@ _LARGEST_DEPARTURE = 0.25  # of an eclipse from a box, as a prior sd, in ranges 
 _LINK_RANGE = 6.0  # stands for the range of y on a log or logit scale
 _LEFT_TO_PROCESS = 0.05  # of the season's variance
 _POINTS_PER_WAVE, _POINTS_PER_ECLIPSE = 12, 67
+_IF_ROUNDED = 6.0  # in log odds; coarse rounding makes ripples of its own along a slope
 _OBVIOUS = 40.0  # a prominence
 
 
@@ -86,6 +87,7 @@ class Season(Part):
                 found = [at(cycles, False, periodogram) for cycles in known if periodogram.shows(cycles)]
                 for cycles in periodogram.peaks(demanded):
                     season, log_odds = at(cycles, True, periodogram), frequency_odds(cycles, periodogram.log_range)
+                    log_odds -= _IF_ROUNDED * bool(model.series.resolution)
                     found.append(replace(season, log_odds=log_odds, prominence=periodogram.prominence(cycles)))
                 for new in found:
                     if not any(old.holds(new) for old in offered):

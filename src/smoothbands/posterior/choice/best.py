@@ -89,12 +89,13 @@ def _under_stated_kernel(best: Located) -> Located:
 def _evidence_alongside(plain: Posterior, best: Located) -> float:
     """The plain model's log evidence, with any approximation that was made for `best` made for it too."""
     pooled = best.composite.pooled
-    if pooled.stand_in is None and not pooled.groups.binned:
+    if pooled.stand_in is None and not pooled.groups.binned and not pooled.least.any():
         return plain.log_evidence
     if pooled.stand_in is not None:
         pooled = Pooled.of(plain.model, pooled.binning, stand_in_near(plain))
     density = JointDensity(Composite(plain.model, pooled, best.composite.floor))
     nodes = plain.random(200, np.random.default_rng(0))
     volume = np.linalg.slogdet(2 * math.pi * np.atleast_2d(np.cov(density.points(nodes))))[1] / 2 if density.size else 0
-    point = density.points(plain.peak)
-    return float(density.composite.log_likelihood(plain.peak)[0] + density.log_prior(point)[0] + volume)
+    assumed = np.average(pooled.least**2, weights=pooled.groups.counts) * ("noise_sd" in density.free)
+    peak = plain.peak | {"noise_sd": np.sqrt(plain.peak["noise_sd"] ** 2 + assumed)}
+    return float(density.composite.log_likelihood(peak)[0] + density.log_prior(density.points(peak))[0] + volume)

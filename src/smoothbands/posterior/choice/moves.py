@@ -77,7 +77,7 @@ def _additions(best: Located, clues: Clues, parts: list[Part], to_beat: float) -
         decided = trials[0] is not None and gain(best, trials[0]) > OVERWHELMING
         if isinstance(part, Season | Autocorrelation) and (model.has(ChangingSmoothness.name) or not decided):
             trials.append(_in_place_of_rough_process(best, part, clues, bar))
-        for trial in filter(None, trials):
+        for trial in (_without_drawn_season(best, trial) for trial in filter(None, trials)):
             bar = max(bar, gain(best, trial))
             yield trial
         if isinstance(part, Season) and to_beat > DECISIVE and not any(trials):
@@ -90,10 +90,18 @@ def drops_from(best: Located, newest: Part | None) -> dict[str, Move]:
     def drop(part: Part, to_beat: float) -> Iterator[Located | None]:
         fewer = model.with_parts(other for other in model.parts if other is not part)
         asked = max(part.asked(best.edf, best.peaks[0], model.kernel), part.threshold)
-        yield best.moved_to(fewer, afresh=True, needed=best.log_evidence + to_beat - asked)
+        trial = best.moved_to(fewer, afresh=True, needed=best.log_evidence + to_beat - asked)
+        yield trial and _without_drawn_season(best, trial)
 
     optional = [part for part in model.parts if part.name not in model.stated.parts and part is not newest]
     return {DROP + part.name: partial(drop, part) for part in optional if len(model.part_names) > 1}
+
+
+def _without_drawn_season(best: Located, trial: Located) -> Located:
+    """A season whose cycles the process draws is refused, but it may have led to a far better process."""
+    if trial.log_evidence < best.log_evidence + OVERWHELMING or merit(trial) > -math.inf or trial.edf < 2 * best.edf:
+        return trial
+    return trial.moved_to(trial.model.with_parts(p for p in trial.model.parts if not isinstance(p, Season))) or trial
 
 
 def _stands_a_chance(located: Located, part: Part) -> bool:

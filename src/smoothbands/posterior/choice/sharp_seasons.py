@@ -22,7 +22,7 @@ from smoothbands.model.parts.season import (
 )
 from smoothbands.posterior.choice.baseline import bins_for_season, narrow_enough
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, may_have_season
-from smoothbands.posterior.choice.moves import merit, with_outliers
+from smoothbands.posterior.choice.moves import DECISIVE, merit, with_outliers
 from smoothbands.posterior.choice.search import pruned, search
 from smoothbands.posterior.cubature.modes import Located
 
@@ -82,7 +82,8 @@ def _with_season(best: Located, season: Season, least_gain: float) -> _Step | No
         return None
     readmitted = afresh and model.outliers is not None
     model = model.setting_aside(None).no_finer_than_the_data() if readmitted else model
-    if (trial := before.moved_to(model, [season] if afresh else [], afresh)) is None:
+    needed = -math.inf if readmitted else before.log_evidence + least_gain - DECISIVE
+    if (trial := before.moved_to(model, [season] if afresh else [], afresh, needed)) is None:
         return None
     trial = trial.reweighed()
     trial = (readmitted and with_outliers(trial)) or trial
