@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 type Floats = NDArray[np.float64]
 type Integers = NDArray[np.int64]
 
+# In place of 0 in a filter, where a decay to 0 itself would pass through the subnormal numbers, which can be very slow.
+EMPTY = 1e-100
+
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the remedy."""

@@ -15,7 +15,7 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.evidence.regression import Basis, WithColumns, WithoutColumns, eliminate
 from smoothbands.evidence.warped import Warped
 from smoothbands.model.kernels import KERNELS
-from smoothbands.model.parts import Autocorrelation, Cycle, Season, Trend
+from smoothbands.model.parts import Autocorrelation, Cycle, Season
 from smoothbands.model.parts.base import Nodes, Terms, picked
 from smoothbands.model.specification import Model
 from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
@@ -23,6 +23,7 @@ from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
 WITH_NOISE = "with correlated noise"  # in place of a part of the curve: the curve plus that part of the noise
 _ABSENT = 1e-40
 _CELLS_AT_ONCE = 32_000  # of rows by lanes, so that the arrays of one pass stay in the processor's cache
+_FEWEST_ROWS = 256
 _KEPT_POINTS = 5000
 _BOOST = 0.05
 
@@ -34,20 +35,17 @@ class Composite:
         self.model, self.pooled, self.groups, self.floor = model, pooled, pooled.groups, floor
         self._cyclic = model.has(Cycle.name)
         self._designs = self._design(self.groups.x, 0)
+        self.columns = model.mean.size + sum(part.columns for part in model.parts)
         self._latest: dict[int, tuple[Floats, list[Any]]] = {}  # Block after block asks for the same points.
         self.noise, self._correlated = GroupNoise(model, pooled, floor), model.has(Autocorrelation.name)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
 
-    @property
-    def has_columns(self) -> bool:
-        return bool(self.model.mean.size) or any(map(self.model.has, (Trend.name, Season.name, Cycle.name)))
-
     def log_likelihood(self, nodes: Nodes) -> Floats:
         def of_lanes(nodes: Nodes) -> Floats:
-            solver, noise = self._solver(nodes)
+            evidence, noise = self._evidence(nodes)
             least = -math.inf if self.model.mean.covariates else 0.0  # They may explain some scatter within groups.
-            log_determinant, residual = eliminate(self._completed(solver.evidence(), noise.inside), least)
+            log_determinant, residual = eliminate(evidence, least)
             return self.pooled.constant - (log_determinant + residual + noise.deviance) / 2
 
         return self._in_passes(of_lanes, nodes)
@@ -56,8 +54,7 @@ class Composite:
         """The flat columns, plus d log(determinant) / d log(the variance of all the rest of the curve)."""
 
         def log_determinant(nodes: Nodes) -> Floats:
-            solver, noise = self._solver(nodes, nodes["boost"])
-            return eliminate(self._completed(solver.evidence(), noise.inside, nodes["boost"]))[0]
+            return eliminate(self._evidence(nodes, nodes["boost"])[0])[0]
 
         count = len(nodes["noise_sd"])
         pairs = picked(nodes, np.arange(2 * count) // 2) | {"boost": np.tile(np.exp([_BOOST, -_BOOST]), count)}
@@ -77,8 +74,8 @@ class Composite:
     def condition(self, nodes: Nodes, at: Floats, part: str | None) -> Latent:
         terms_at = cache(lambda derivative: self.terms(nodes, at, derivative))
         terms, length = terms_at(0), nodes["length_scale"]
-        solver, noise = self._solver(nodes)
-        conditional = solver.condition(at, terms.positions[0] / length)
+        solver, noise, at_groups = self._solver(nodes)
+        conditional = solver.condition(self._stacked(at_groups, slice(None)), at, terms.positions[0] / length)
         process: Any = Warped(conditional, terms_at, length, float(_is_in("process", part)))
         if part == WITH_NOISE and self._correlated:
             process = conditional.with_noise(
@@ -96,9 +93,8 @@ class Composite:
         return WithColumns(process, columns, gram, np.zeros((len(gram) - 1, 1)), self._basis.mixing)
 
     def footprint(self, nodes: Nodes, at: Floats) -> float:
-        columns = sum(len(make()) for make in self.terms(nodes, at[:1]).columns.values()) + self.model.mean.size
         bumps = 0.0 if self._kernel.order else 400 * min(1 / nodes["length_scale"].min(), 10 * len(self.groups.x))
-        return len(at) * (56.0 + 14 * columns) + bumps
+        return len(at) * (56.0 + 14 * self.columns) + bumps
 
     @cached_property
     def _basis(self) -> Basis:
@@ -154,21 +150,41 @@ class Composite:
         precisions = np.diag(np.arange(len(gram)) >= flat)[..., None] / boost
         return Evidence(evidence.log_determinant + (len(gram) - flat) * np.log(boost), gram + precisions)
 
-    def _solver(self, nodes: Nodes, boost: Any = 1.0) -> tuple[LanewiseSolver, Weighed]:
+    def _evidence(self, nodes: Nodes, boost: Any = 1.0) -> tuple[Evidence, Weighed]:
+        groups, (solver, noise, terms) = self.groups, self._solver(nodes, boost)
+        stretches = (
+            self._stacked(self._terms(nodes, groups.x[rows], 0, designs, groups.blurs[rows]), rows)
+            for rows, designs in self._stretches
+        )
+        evidence = solver.evidence(stretches if self._stretches else [self._stacked(terms, slice(None))])
+        return self._completed(evidence, noise.inside, boost), noise
+
+    @cached_property
+    def _stretches(self) -> list[tuple[slice, list[Any]]]:
+        """Of the groups, each with its designs, if all their columns would not fit in the processor's cache."""
+        x, size = self.groups.x, max(_CELLS_AT_ONCE // (1 + self.columns), _FEWEST_ROWS)
+        starts = range(0, len(x), size) if len(x) > size else ()
+        return [(slice(start, start + size), self._design(x[start : start + size], 0)) for start in starts]
+
+    def _stacked(self, terms: Terms, rows: slice) -> Floats:
+        """y and every column, for these groups."""
+        x, y = self.groups.x[rows], self.groups.y[rows]
+        columns, filled = np.empty((1 + self.columns, len(x), len(terms.nodes["noise_sd"]))), 1
+        columns[0] = y[:, None]
+        for block in self._columns(terms, self._basis.at_data[:, rows, None], x).values():
+            columns[filled : filled + len(block)], filled = block, filled + len(block)
+        return columns
+
+    def _solver(self, nodes: Nodes, boost: Any = 1.0) -> tuple[LanewiseSolver, Weighed, Terms]:
         groups, length = self.groups, nodes["length_scale"]
         terms = self._terms(nodes, groups.x, 0, self._designs, groups.blurs)
         noise = self.noise(terms, inside=bool(self.model.mean.covariates))
-        blocks = self._columns(terms, self._basis.at_data[..., None], groups.x).values()
-        columns, filled = np.empty((1 + sum(map(len, blocks)), *noise.weights.shape)), 1
-        columns[0] = groups.y[:, None]
-        for block in blocks:
-            columns[filled : filled + len(block)], filled = block, filled + len(block)
         ratios = nodes["signal_sd"] ** 2 * (boost if self._kernel.stationary else boost / length)
         problem = Lanewise(
-            groups.x, terms.positions[0] * (1 / length), noise.weights, columns,
+            groups.x, terms.positions[0] * (1 / length), noise.weights,
             ratios * _ABSENT if self._cyclic else ratios, noise.loadings, np.ones(len(length)) / terms.memory,
         )  # fmt: skip
-        return lanewise_solver(self._kernel, problem), noise
+        return lanewise_solver(self._kernel, problem), noise, terms
 
 
 def _is_in(term: str, part: str | None) -> bool:

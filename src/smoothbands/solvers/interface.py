@@ -5,6 +5,7 @@ Write C = diag(1 / weights) + ratio * K. The last axis of a result is the lane: 
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -34,7 +35,6 @@ class Lanewise(NamedTuple):
     x: Floats
     positions: Floats  # where the process sees each point, in lengths
     weights: Floats
-    columns: Floats
     ratios: Floats
     loadings: Floats | None  # None if there is no such part
     forgetting: Floats
@@ -103,6 +103,9 @@ class LanewiseConditional(Conditional, Protocol):
 
 
 class LanewiseSolver(Protocol):
-    def evidence(self) -> Evidence: ...
+    """Columns have the shape (k, rows, lanes)."""
 
-    def condition(self, at: Floats, positions: Floats) -> LanewiseConditional: ...
+    def evidence(self, stretches: Iterable[Floats]) -> Evidence:
+        """The columns come for one stretch of the rows after another, so that they need not all be held."""
+
+    def condition(self, columns: Floats, at: Floats, positions: Floats) -> LanewiseConditional: ...

@@ -19,6 +19,10 @@ class Cycle(Part):
     waves: int
     name, threshold, of_curve = "cyclic", -math.inf, True
 
+    @property
+    def columns(self) -> int:  # type: ignore[override]
+        return 1 + 2 * self.waves
+
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
         """A wave takes two degrees of freedom, so this leaves room for a curve twice as rough as the one so far."""

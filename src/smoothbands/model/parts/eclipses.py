@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import EMPTY, Floats
 
 # In half-widths: Gaussians so close together that their sum is level. Each of an eclipse's columns is a sum of them.
 _STEP = 1 / 6
@@ -61,6 +61,6 @@ class Eclipse(NamedTuple):
             speeds = speeds / self.half_width
             rates = growths[near] - apart * speeds / variances
             bumps *= rates if derivative == 1 else rates**2 - speeds**2 / variances
-        shapes, columns = np.tensordot(_MIXING, bumps, 1) * envelope[near], np.zeros((COLUMNS, *turns.shape))
+        shapes, columns = np.tensordot(_MIXING, bumps, 1) * envelope[near], np.full((COLUMNS, *turns.shape), EMPTY)
         columns[0, near], columns[1:, near] = shapes[0] * (2 * self.half_width) ** -0.5, shapes[1:] * size
         return columns

@@ -57,7 +57,7 @@ class Season(Part):
         return 3 + self.free + bool(self.eclipses)
 
     @property
-    def columns(self) -> int:
+    def columns(self) -> int:  # type: ignore[override]
         return 2 * self.harmonics + COLUMNS * len(self.eclipses)
 
     @property

@@ -24,7 +24,7 @@ _FAINT = math.exp(ALONE / 2)
 @dataclass(frozen=True)
 class Trend(Part):
     seasonal: bool = False
-    name, threshold, of_curve, rivals_process = "trend", 2.0, True, True
+    name, threshold, of_curve, rivals_process, columns = "trend", 2.0, True, True, len(_SIZES)
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:

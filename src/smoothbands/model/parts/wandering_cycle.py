@@ -25,6 +25,10 @@ class WanderingCycle(Part):
     cycles: float
     name, threshold, of_curve, rivals_process, size = "wandering_cycle", 2.0, True, True, 3
 
+    @property
+    def columns(self) -> int:  # type: ignore[override]
+        return 2 * len(self._offsets())
+
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
         periodogram = Periodogram(clues, clues.groups.y)

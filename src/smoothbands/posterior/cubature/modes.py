@@ -126,7 +126,7 @@ def locate(
         ]
     modes: list[Mode] = []
     # Columns cancel most of the sum of squares, whose rounding must not pass for curvature.
-    squares = composite.model.series.n / starts[0]["noise_sd"].min() ** 2 * composite.has_columns
+    squares = composite.model.series.n / starts[0]["noise_sd"].min() ** 2 * bool(composite.columns)
     step = min(max(math.sqrt(_ROUNDING * squares), STEP), 10 * STEP)
 
     def climb_from(points: Floats) -> None:

@@ -1,6 +1,7 @@
 """The squared-exponential kernel when each lane has its own positions, and the noise may be correlated."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,27 +29,28 @@ class LanewiseBandedSolver:
             for k in range(len(problem.ratios))
         ]
 
-    def evidence(self) -> Evidence:
-        parts = []
-        for lane in self._lanes:
-            system, _, _, log_determinant = _system(lane, lane.x[:0])
+    def evidence(self, stretches: Iterable[Floats]) -> Evidence:
+        columns, parts = np.concatenate(list(stretches), axis=1), []
+        for k, lane in enumerate(self._lanes):
+            system, _, _, log_determinant = _system(lane, columns[..., k], lane.x[:0])
             found = evidence_of(system, lane.ratios)
             parts.append((found.log_determinant + log_determinant, found.gram))
         return Evidence(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
-    def condition(self, at: Floats, positions: Floats) -> _SideBySide:
+    def condition(self, columns: Floats, at: Floats, positions: Floats) -> _SideBySide:
         conditionals, grams = [], []
-        for lane, where in zip(self._lanes, positions.T, strict=True):
-            system, lattice, placed, _ = _system(lane, np.ascontiguousarray(where))
+        for k, lane in enumerate(self._lanes):
+            system, lattice, placed, _ = _system(lane, columns[..., k], np.ascontiguousarray(positions[:, k]))
             factor = Factor(system, lane.ratios)
             conditionals.append(BumpConditional(factor, lattice, placed, lane.ratios, factor.evidence.gram.copy))
             grams.append(factor.evidence.gram)
-        return _SideBySide(self, at, conditionals, np.concatenate(grams, axis=-1))
+        return _SideBySide(self, columns, at, conditionals, np.concatenate(grams, axis=-1))
 
 
 @dataclass(frozen=True)
 class _SideBySide:
     solver: LanewiseBandedSolver
+    columns: Floats
     at: Floats
     lanes: list[BumpConditional]
     grams: Floats
@@ -67,17 +69,19 @@ class _SideBySide:
 
     def with_noise(self, loadings: Floats) -> Moments:
         """The noise is smoothed from what f leaves. For the variance, f is taken as level over its memory."""
-        problem = self.solver.problem
-        left = problem.columns - self.solver.condition(problem.x, problem.positions).mean(0).transpose(1, 0, 2)
-        alone = problem._replace(columns=np.concatenate([left, np.ones_like(left[:1])]), ratios=0 * problem.ratios)
-        noise = LanewiseStateSpaceSolver(Process(3, 1.0), alone).condition(self.at, 0 * loadings).with_noise(loadings)
+        problem, columns = self.solver.problem, self.columns
+        left = columns - self.solver.condition(columns, problem.x, problem.positions).mean(0).transpose(1, 0, 2)
+        alone = LanewiseStateSpaceSolver(Process(3, 1.0), problem._replace(ratios=0 * problem.ratios))
+        noise = alone.condition(np.concatenate([left, np.ones_like(left[:1])]), self.at, 0 * loadings).with_noise(
+            loadings
+        )
         means = noise.mean(0)
         return KnownMoments(
             self.mean(0) + means[:, :-1], noise.variance(0) + (1 - means[:, -1]) ** 2 * self.variance(0)
         )
 
 
-def _system(lane: Lanewise, at: Floats) -> tuple[System, bumps.Lattice, Floats, float]:
+def _system(lane: Lanewise, columns: Floats, at: Floats) -> tuple[System, bumps.Lattice, Floats, float]:
     """Also returns where `at` lies on the lattice, and the noise's share of the log-determinant."""
     lattice, x = bumps.Lattice.of(1.0, _DEPTH), lane.x
     own_reach, memory = lattice.reach, 0
@@ -89,7 +93,8 @@ def _system(lane: Lanewise, at: Floats) -> tuple[System, bumps.Lattice, Floats, 
     placed, at_placed, size = bumps.place(lane.positions, at, lattice.step, 2 * reach, 2 * reach)
     matrix, sides, plain, log_determinant = _whiten(
         placed, size, own_reach, 2 * reach, lattice.sharpness, lattice.height,
-        lane.weights, lane.columns, np.asarray(lane.loadings), np.exp(-lane.forgetting * np.diff(x, prepend=-np.inf)),
+        lane.weights, np.ascontiguousarray(columns), np.asarray(lane.loadings),
+        np.exp(-lane.forgetting * np.diff(x, prepend=-np.inf)),
     )  # fmt: skip
     rows = np.arange(size)
     band = np.maximum(rows - 2 * reach, 0), (rows + 1) * 2 * reach

@@ -78,6 +78,7 @@ def run_filter(
     x: Floats, positions: Floats, weights: Floats, columns: Floats, intensities: Floats, rate: float, decay: float,
     states: tuple[int, ...], initial: Floats, at: Floats, at_positions: Floats,
     loadings: Floats | None, forgetting: Floats | None, block: int, blocks: int,
+    first: int, stop: int, carried: Floats,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     """Return the k * k entries of the Gram matrix followed by the log-determinant, and a record for each of `at`.
 
@@ -85,6 +86,8 @@ def run_filter(
     The length of `states` is the order: as a tuple's length it is known when compiling, so the small loops unroll.
     `initial` is each column's state one unit before the first point.
     Each row of the arrays holds `blocks` of lanes, of which one `block` is filtered.
+    The `columns` are those of the rows from `first` to `stop`. Unless it is empty, `carried` takes the state from one
+    such stretch to the next.
 
     The state at the latest output point, the anchor, is carried along with its covariance with the current state.
     So the memory depends on the number of output points alone. Record j describes output j and the one after it, given
@@ -93,8 +96,8 @@ def run_filter(
     order = size = len(states)
     if loadings is not None:
         size += 1
-    n, square, last = len(x), size * size, size - 1
-    count = len(columns) // (n * blocks)
+    rows, square, last = stop - first, size * size, size - 1
+    count = len(columns) // (rows * blocks)
     vector = count * size
     outputs = len(at)
     records = allocate(outputs * (3 * square + 2 * vector), intensities)
@@ -105,19 +108,25 @@ def run_filter(
 
     intensity = load(intensities, block)
     loading = information = zero = intensity * 0.0
-    for i in range(n):
+    for i in range(first, stop):
         information += load(weights, i * blocks + block)
-    careful = outputs > 0 or decay == 0 or any_above(intensity * information, _MOST_CANCELLATION)
+    careful = outputs > 0 or decay == 0 or any_above(intensity * information, _MOST_CANCELLATION * rows / len(x))
     covariance, anchor, cross, state = registers(zero), registers(zero), registers(zero), registers(zero)
     seen, anchor_seen = registers(zero), registers(zero)  # each state's covariance with what a row observes
     previous, previous_position = -1e9, load(positions, block)
     jump, noise = registers(previous_position), registers(previous_position)
     for k in range(square):
         covariance[k] = anchor[k] = cross[k] = zero
+    if first:
+        previous, previous_position = load(x, first - 1), load(positions, (first - 1) * blocks + block)
+        for k in range(square):
+            covariance[k] = load(carried, vector + k)
+        for k in range(vector):
+            store(means, vector + k, load(carried, k))
     log_determinant, product = zero, zero + 1.0
-    i = j = 0
-    for event in range(n + outputs + 1):
-        observed, point, position = i < n, previous, previous_position
+    i, j = first, 0
+    for event in range(first, stop + outputs + 1):
+        observed, point, position = i < stop, previous, previous_position
         if observed:
             point, position = load(x, i), load(positions, i * blocks + block)
         if j < outputs and (not observed or load(at, j) < point):
@@ -157,7 +166,7 @@ def run_filter(
             reciprocal = 1.0 / pivot
             gain = weight * reciprocal
             product *= pivot
-            if any_above(product, PRODUCT_LIMIT) or i == n - 1:
+            if any_above(product, PRODUCT_LIMIT) or i == stop - 1:
                 log_determinant += log(product)
                 product = zero + 1.0
 
@@ -166,7 +175,7 @@ def run_filter(
             for r in range(size):
                 state[r] = load(means, vector + a * size + r)
             _advance(state, jump, order, size, 1, 0, 1)
-            innovation = load(columns, (a * n + smaller(i, n - 1)) * blocks + block) - state[0]
+            innovation = load(columns, (a * rows + smaller(i, stop - 1) - first) * blocks + block) - state[0]
             if loadings is not None:
                 innovation -= loading * state[last]
             store(means, 2 * vector + a, innovation)
@@ -217,6 +226,11 @@ def run_filter(
                 store(means, k, load(means, vector + k))
             j += 1
 
+    if len(carried):
+        for k in range(square):
+            store(carried, vector + k, covariance[k])
+        for k in range(vector):
+            store(carried, k, load(means, vector + k))
     for a in range(count):
         for b in range(a):
             store(totals, b * count + a, load(totals, a * count + b))

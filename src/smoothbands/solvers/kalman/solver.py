@@ -1,17 +1,16 @@
 """The exact O(n) solver for Matern kernels and the cubic smoothing spline."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import EMPTY, Floats
 from smoothbands.compiled.lanes import WIDTH, packed
 from smoothbands.solvers.interface import Evidence, KnownMoments, Lanewise, Moments, Points
 from smoothbands.solvers.kalman import smoother
 from smoothbands.solvers.kalman.filter import run_filter
-
-_EMPTY = 1e-100  # Decaying to zero itself would pass through the subnormal numbers, which can be very slow.
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class StateSpaceSolver:
         if not process.decay and len(columns) > 2:
             first, last = columns[1:3, [0, -1]].reshape(2, 2, -1)[..., 0].T
             self._lines[:, 1:3], columns = (first, (last - first) / (x[-1] - x[0])), columns.copy()
-            columns[1:3] = _EMPTY
+            columns[1:3] = EMPTY
         self._columns = columns.reshape(-1, *points.weights.shape[1:])
 
     def evidence(self, length: float, ratios: Floats) -> Evidence:
@@ -70,12 +69,12 @@ class StateSpaceSolver:
         if not process.decay:
             (values, slopes), before = self._lines, 0.0 if at is None else min(at[0] - self._points.x[0], 0.0)
             initial[:, 0], initial[:, 1] = slopes * (length - before) - values, -slopes * length
-        x = self._points.x
+        x, intensities = self._points.x, packed(ratios * process.intensity(length))
         outputs = x[:0] if at is None else at
         totals, records = run_filter(
-            x, x, self._points.weights, self._columns, packed(ratios * process.intensity(length)),
+            x, x, self._points.weights, self._columns, intensities,
             process.rate(length), process.decay, (0,) * process.order, initial.ravel(), outputs, outputs,
-            None, None, 0, 1,
+            None, None, 0, 1, 0, len(x), intensities[:0],
         )  # fmt: skip
         return Evidence.unpacked(totals), records
 
@@ -83,27 +82,37 @@ class StateSpaceSolver:
 class LanewiseStateSpaceSolver:
     def __init__(self, process: Process, problem: Lanewise) -> None:
         self._process, self._problem = process, problem
-
-    def evidence(self) -> Evidence:
-        nowhere = self._problem.x[:0], packed(self._problem.positions)[:0]
-        return Evidence.unpacked(np.concatenate([totals for totals, _ in self._filter(*nowhere)], axis=-1))
-
-    def condition(self, at: Floats, positions: Floats) -> MarkovConditional:
-        [(totals, records)], noise_states = self._filter(at, packed(positions)), int(self._problem.loadings is not None)
-        smoother.link(records, len(at), (0,) * (self._process.order + noise_states))
-        evidence = Evidence.unpacked(totals)
-        lines = np.zeros((2, len(evidence.gram)))
-        return MarkovConditional(self._process, 1.0, records, at, lines, evidence, noise_states)
-
-    def _filter(self, at: Floats, at_positions: Floats) -> list[tuple[Floats, Floats]]:
-        process, (x, positions, weights, columns, ratios, loadings, forgetting) = self._process, self._problem
+        x, positions, weights, ratios, loadings, forgetting = problem
         noise = (None, None) if loadings is None else (packed(loadings), packed(forgetting))
-        arguments = (
-            x, packed(positions), packed(weights), packed(columns), packed(ratios * process.intensity(1.0)),
-            process.rate(1.0), process.decay, (0,) * process.order, x[:0], at, at_positions, noise[0], noise[1],
+        self._packed = x, packed(positions), packed(weights), packed(ratios * process.intensity(1.0)), *noise
+
+    def evidence(self, stretches: Iterable[Floats]) -> Evidence:
+        x, lanes = self._problem.x, len(self._problem.ratios)
+        nowhere, first, totals = (x[:0], self._packed[1][:0]), 0, np.zeros(1)
+        for columns in stretches:
+            if not first:
+                size = self._process.order + 1
+                carried = np.empty((max(lanes // WIDTH, 1), size * (size + len(columns)), min(lanes, WIDTH)))
+            found = [self._filter(columns, *nowhere, block, first, room)[0] for block, room in enumerate(carried)]
+            first, totals = first + columns.shape[1], totals + np.concatenate(found, axis=-1)
+        return Evidence.unpacked(totals)
+
+    def condition(self, columns: Floats, at: Floats, positions: Floats) -> MarkovConditional:
+        totals, records = self._filter(columns, at, packed(positions), 0, 0, positions[:0])
+        noise_states = int(self._problem.loadings is not None)
+        smoother.link(records, len(at), (0,) * (self._process.order + noise_states))
+        lines = np.zeros((2, len(columns)))
+        return MarkovConditional(self._process, 1.0, records, at, lines, Evidence.unpacked(totals), noise_states)
+
+    def _filter(
+        self, columns: Floats, at: Floats, at_positions: Floats, block: int, first: int, carried: Floats
+    ) -> tuple[Floats, Floats]:
+        process, (x, positions, weights, intensities, loadings, forgetting) = self._process, self._packed
+        return run_filter(
+            x, positions, weights, packed(columns), intensities, process.rate(1.0), process.decay,
+            (0,) * process.order, x[:0], at, at_positions, loadings, forgetting,
+            block, len(weights) // len(x), first, first + columns.shape[1], packed(carried),
         )  # fmt: skip
-        blocks = max(len(ratios) // WIDTH, 1)
-        return [run_filter(*arguments, block, blocks) for block in range(blocks)]
 
 
 @dataclass(frozen=True)
