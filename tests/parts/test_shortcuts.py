@@ -43,10 +43,8 @@ def test_the_quick_transition_is_the_careful_one_up_to_its_limit(length):
     ones, ratios = np.ones((320, 16)), np.geomspace(1e-3, 5e3, 16)
     y = np.sin(x / length)[:, None] * ratios**0.5 + rng.normal(size=(320, 16))
     solver = lanewise_solver(KERNELS["matern52"], Lanewise(x, x[:, None] * ones / length, ones, ratios, None, x))
-    quick, careful = (
-        solver.evidence([y[None]]),
-        solver.condition(y[None], x[:1], x[:1, None] * ones[:1] / length).evidence,
-    )
+    quick = solver.evidence([y[None]])
+    careful = solver.condition(y[None], x[:1], x[:1, None] * ones[:1] / length).evidence
     assert_allclose(quick.log_determinant, careful.log_determinant, atol=1e-7, rtol=0)
     assert_allclose(quick.gram, careful.gram, atol=1e-6, rtol=0)
 

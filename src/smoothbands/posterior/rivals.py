@@ -23,6 +23,7 @@ _WORTH_A_SEARCH = -60.0
 _LEAST_EDF = 15  # with fewer degrees of freedom, the data cannot tell one kind of curve from another
 _MOST_EDF = 400  # with more, a cycle repeats too often for a band of waves
 _MOST_GROUPS = 5000  # for that band, whose waves make each group up to 30 times as costly
+_MOST_CELLS = 100_000  # groups times columns, which bring a rival to a few seconds
 
 
 def rivals_of(posterior: Posterior) -> list[Posterior]:
@@ -53,18 +54,14 @@ def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
     if kernel == RANDOM_WALK:  # It takes the place of the correlated noise, and may need other parts than that did.
         model = replace(model, stated=replace(model.stated, never=(Autocorrelation.name, ChangingSmoothness.name)))
         model = model.with_parts(part for part in model.parts if part.name not in model.stated.never)
-    located = posterior.located.moved_to(model, afresh=True)
-    if (
-        located is not None
-        and kernel == RANDOM_WALK
-        and located.log_evidence > posterior.log_evidence + _WORTH_A_SEARCH
-    ):
-        located = search(located)
-    return (
-        None
-        if located is None or located.log_evidence < posterior.log_evidence + 2 * _AS_WELL
-        else CubaturePosterior(located)
-    )
+    if len((composite := posterior.located.composite).groups.x) * composite.columns > _MOST_CELLS:
+        return None
+    walks, enough = kernel == RANDOM_WALK, posterior.log_evidence + 2 * _AS_WELL
+    needed = posterior.log_evidence + _WORTH_A_SEARCH if walks else enough
+    if (located := posterior.located.moved_to(model, afresh=True, needed=needed)) is None:
+        return None
+    located = search(located) if walks and located.log_evidence > needed else located
+    return None if located.log_evidence < enough else CubaturePosterior(located)
 
 
 def _with_wandering_cycle(posterior: Posterior) -> Posterior | None:

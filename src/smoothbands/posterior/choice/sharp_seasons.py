@@ -80,10 +80,11 @@ def _with_season(best: Located, season: Season, least_gain: float) -> _Step | No
         return None
     if (before := best.repooled(binning, afresh=False) if finer else best) is None:
         return None
+    first = afresh and not (old and old.eclipses)  # Later ones change the other hyperparameters little.
     readmitted = afresh and model.outliers is not None
     model = model.setting_aside(None).no_finer_than_the_data() if readmitted else model
     needed = -math.inf if readmitted else before.log_evidence + least_gain - DECISIVE
-    if (trial := before.moved_to(model, [season] if afresh else [], afresh, needed)) is None:
+    if (trial := before.moved_to(model, [season] if first else [], first, needed)) is None:
         return None
     trial = trial.reweighed()
     trial = (readmitted and with_outliers(trial)) or trial

@@ -25,6 +25,7 @@ from smoothbands.posterior.mixtures import normal_quantiles
 _DRAW_NODES, _BAND_NODES = 128, 48
 _TRIALS = 4  # of the shapes, for each core
 _LIGHTEST = 1e-6
+_BEYOND_DOUBT = 20.0  # a log Bayes factor, for which Laplace's approximation is close enough
 _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
 
 
@@ -116,11 +117,17 @@ class CubaturePosterior(Posterior):
         return weighted_marginal(self._values(by), self._weights * ratios)
 
     def refitted(self, model: Model) -> CubaturePosterior:
-        return CubaturePosterior(required(self.located.moved_to(model, afresh=True)).reweighed())
+        return CubaturePosterior(self._relocated(model))
 
     def null_evidence(self, model: Model) -> float:
         quick = replace(model, kernel=KERNELS["matern52"]) if model.kernel.order is None else model
-        return self.refitted(quick).log_evidence
+        located = self._relocated(quick)
+        if abs(gap := located.log_evidence - self.located.log_evidence) > _BEYOND_DOUBT:
+            return self.log_evidence + gap
+        return CubaturePosterior(located).log_evidence
+
+    def _relocated(self, model: Model) -> Located:
+        return required(self.located.moved_to(model, afresh=True)).reweighed()
 
     def _first_blocks(self, count: int) -> list[Block]:
         return [Block(WIDTH / count, picked(self._herded, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)]

@@ -72,9 +72,8 @@ class _SideBySide:
         problem, columns = self.solver.problem, self.columns
         left = columns - self.solver.condition(columns, problem.x, problem.positions).mean(0).transpose(1, 0, 2)
         alone = LanewiseStateSpaceSolver(Process(3, 1.0), problem._replace(ratios=0 * problem.ratios))
-        noise = alone.condition(np.concatenate([left, np.ones_like(left[:1])]), self.at, 0 * loadings).with_noise(
-            loadings
-        )
+        left = np.concatenate([left, np.ones_like(left[:1])])
+        noise = alone.condition(left, self.at, 0 * loadings).with_noise(loadings)
         means = noise.mean(0)
         return KnownMoments(
             self.mean(0) + means[:, :-1], noise.variance(0) + (1 - means[:, -1]) ** 2 * self.variance(0)
