@@ -45,8 +45,8 @@ class Pooled:
 
         # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
         same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10
-        size = max(_AMONG_EQUALS * series.informative.roughness, series.resolution / math.sqrt(12)) / model.unit
-        size *= not model.family.linked
+        size = 0.0 if model.family.linked else _AMONG_EQUALS * series.informative.roughness / model.unit
+        size = max(size, model.resolution / math.sqrt(12))
         return cls(groups, binning, stated, constant, np.where(same[1:] & same[:-1], size, 0.0), stand_in)
 
     def narrow_groups(self, model: Model) -> Groups:

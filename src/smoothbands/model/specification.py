@@ -64,6 +64,16 @@ class Model:
         present = {*demanded, *(part.name for part in (*self.parts, self.outliers) if part is not None)}
         return tuple(name for name in NAMES if name in present)
 
+    @property
+    def smooth(self) -> bool:
+        """Whether a curve can be interpolated between close points."""
+        return self.kernel.derivatives > 0 and not any(len(part.breaks) for part in self.parts)
+
+    @property
+    def resolution(self) -> float:
+        """In working units, the step to which y was coarsely rounded, or 0."""
+        return 0.0 if self.family.linked else self.series.resolution / self.unit
+
     @cached_property
     def typical_variance(self) -> float:
         """The squared stated error of a row of average weight."""

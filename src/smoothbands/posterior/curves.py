@@ -34,7 +34,7 @@ class Curves(RandomCurve):
 
     def __init__(self, posterior: Posterior, part: str | None = None) -> None:
         self.posterior, self.model, self.axis = posterior, posterior.model, posterior.model.series.axis
-        self.part, self.kernel = part, self.model.kernel
+        self.part, self.kernel, self.smooth = part, self.model.kernel, self.model.smooth
         self.label, self.y_unit = self.model.curve_label, self.model.series.y_unit
 
     def of(self, part: Any) -> Curves:

@@ -26,6 +26,7 @@ class RandomCurve(ABC):
 
     axis: Axis
     kernel: Kernel  # the roughest that it has
+    smooth: bool  # whether it can be interpolated between close points
     label: str
     y_unit: Any
 

@@ -148,7 +148,7 @@ def points_for(curves: RandomCurve, at: Any) -> tuple[Floats, Any]:
 
 def _at_many_points(curves: RandomCurve, points: Floats, compute: Any) -> Spread:
     """Where far more points are asked for than the curve has detail, interpolate from a grid that holds it all."""
-    if len(points) >= _INTERPOLATE_FROM and curves.kernel.derivatives:
+    if len(points) >= _INTERPOLATE_FROM and curves.smooth:
         grid = curves.grid((points[0], points[-1]), least=1201)
         if grid.resolved and 2 * len(grid.points) < len(points):
             from scipy.interpolate import CubicSpline

@@ -67,7 +67,7 @@ def extreme(curves: RandomCurve, kind: str, between: Any, rng: Any) -> Extreme:
 
     def furthest(draws: Floats) -> tuple[Floats, Floats]:
         indices = window.own.start + (np.argmax if kind == "highest" else np.argmin)(draws[window.own], axis=0)
-        return summits(window.points, draws, indices, curves.kernel.derivatives > 0)
+        return summits(window.points, draws, indices, curves.smooth)
 
     places, heights = window.each(furthest, _DRAWS)
     location, height = window.located(places), sampled(heights)

@@ -131,7 +131,7 @@ def feature(curves: RandomCurve, kind: str, between: Any, prominence: float, rng
 
     def deepest(draws: Floats) -> tuple[Floats, Floats]:
         depths, lowest = deepest_dips(draws if kind == "dip" else np.negative(draws, out=draws))
-        return depths, summits(window.points, draws, lowest, curves.kernel.derivatives > 0)[0]
+        return depths, summits(window.points, draws, lowest, curves.smooth)[0]
 
     depths, places = window.each(deepest)
     found = (depths >= prominence) & (depths > 0)

@@ -165,7 +165,7 @@ def find_optima(curves: Curves, points: Floats, curve: Floats, prominence: float
     marks = turning_points(curve[:, None], max(prominence, flat))[:, 0]
     indices = np.flatnonzero(marks * ((points >= 0) & (points < 1)))
     positions, heights = points[indices], curve[indices]
-    if curves.model.kernel.derivatives:
+    if curves.smooth:
         positions, heights = vertices(points, curve, indices)
     # In a long gap the curve lies on the prior's mean, and rounding would choose the place. Take the middle.
     level = np.abs(curve[indices] - np.array([curve[indices - 1], curve[indices + 1]])).max(axis=0, initial=0) < flat

@@ -87,6 +87,7 @@ class Part:
     fine: bool = False  # whether wide bins would hide it
     obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first
     faint: bool = False  # whether this candidate is so slow and unlikely that it can wait until nothing else helps
+    breaks: Any = ()  # the x at which it makes the curve jump
     size: int = 0  # of its scores
     columns: int = 0
     log_odds: float = 0.0  # what the search for this very candidate costs

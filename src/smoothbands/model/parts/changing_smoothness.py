@@ -1,21 +1,29 @@
 """A length-scale that changes along x: the process runs over a rising warp of x, whose slope divides its length."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.data.groups import Groups
+from smoothbands.data.wording import counted, listed
+from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
 from smoothbands.model.parts.events import find_events
+from smoothbands.model.parts.knots import hats, logarithmic_knots
 
 _MOST_KNOTS = 20
 _STEP, _TAIL_WEIGHT = 0.6, 0.65  # between knots, in log(slope): close to Student's t on 5 degrees of freedom
 _GRADUAL = np.array([1.0, 0.5, 0.25])  # or else the prior sds of Legendre polynomials in log(slope)
 _CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope follows
 _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
+_USUAL_BREVITY = 4.0  # for which that is meant, as log(all the rows / those of an event)
+_BREAK = 4.0  # in lengths
+_USUAL_LENGTH = 0.25  # the scale of its default prior
+_MOST_NAMED, _WORTH_SAYING = 5, 5.0
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
 _SHORTEST_STEP = 1e-7  # over shorter ones, rounding would pass for curvature
@@ -26,7 +34,8 @@ _EVEN = 0.93  # a wave has 1, and a long stationary process 0.89
 class ChangingSmoothness(Part):
     """The slope is linear between knots, and its logarithm averages 0 over the rows.
 
-    That logarithm changes gradually, or walks from knot to knot, or stands higher over brief events.
+    That logarithm changes gradually, or walks from knot to knot, or stands higher over brief events. For log-spaced x,
+    it starts from that of a logarithm. At a break, the warp jumps so far that the curve starts afresh.
     """
 
     knots: Floats
@@ -34,6 +43,8 @@ class ChangingSmoothness(Part):
     steps: int
     log_odds: float = 0.0
     rivals_process: bool = False
+    breaks: Floats = field(default_factory=lambda: np.empty(0))
+    base: Floats | float = 0.0  # log(slope) at scores of 0, as a column
     name, threshold, of_curve, shapes, erratic = "changing_smoothness", 2.0, True, True, True
 
     @property
@@ -50,53 +61,73 @@ class ChangingSmoothness(Part):
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
-        groups, (corners, log_odds) = clues.groups, find_events(*clues.groups.evenly_pooled())
+        groups, cyclic = clues.groups, clues.model.series.axis.cyclic
+
+        def centred(knots: Floats, *columns: Floats) -> Floats:
+            mixing = np.ascontiguousarray(np.column_stack(columns))  # as a saved fit holds it, so both round alike
+            if cyclic:
+                mixing -= np.outer(knots, mixing[-1] - mixing[0])
+            return mixing - np.average(hats(knots, groups.x, 1), 0, groups.counts) @ mixing
+
+        if not cyclic and (spaced := logarithmic_knots(clues.model.series.distinct_x, _MOST_KNOTS)) is not None:
+            knots, base = spaced
+            gradual = _gradual(len(knots))[:: 1 if base[0] > base[-1] else -1]
+            yield cls(knots, centred(knots, gradual), len(_GRADUAL), 0.0, True, base=centred(knots, base))
+        events = find_events(*groups.evenly_pooled(), clues.model.resolution, groups.binned)
         uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < _EVEN
-        if not (demanded or uneven or len(corners)):
+        if not (demanded or uneven or len(events.places)):
             return
         ruler = groups.ruler
         count = min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
         knots = np.interp(np.linspace(0, 1, count), ruler.marks, ruler.x)
         crowding, backwards = -_CROWDING * np.log(np.gradient(knots)), slice(None, None, -1 if ruler.mirrored else 1)
-        gradual = np.polynomial.legendre.legvander(np.linspace(-1, 1, count), len(_GRADUAL))[backwards, 1:] * _GRADUAL
+        gradual = _gradual(count)[backwards]
         walk = np.tri(count, count - 1, -1)[backwards] * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
-
-        def centred(knots: Floats, *columns: Floats) -> Floats:
-            mixing = np.ascontiguousarray(np.column_stack(columns))  # as a saved fit holds it, so both round alike
-            if clues.model.series.axis.cyclic:
-                mixing -= np.outer(knots, mixing[-1] - mixing[0])
-            return mixing - np.average(_hats(knots, groups.x, 1), 0, groups.counts) @ mixing
-
-        if len(corners):
-            finer = np.union1d(knots, corners)
+        if len(events.places):
+            finer = np.union1d(knots, events.corners)
             finer = finer[np.diff(finer, prepend=-1) > 1e-12]
-            ranks, marks = (np.interp(values, groups.x, groups.distinct.cumsum()) for values in (finer, corners))
-            heights = np.array([np.interp(ranks, row, [0, 1, 1, 0]) for row in marks]).max(axis=0)
             others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
-            yield cls(finer, centred(finer, *others, _EVENT * heights), 0, log_odds, True)
+            mixing = centred(finer, *others, _EVENT * _heights(groups, finer, events.corners))
+            yield cls(finer, mixing, 0, events.log_odds, True, events.breaks)
         if demanded or uneven:
             yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
             yield cls(knots, centred(knots, walk, crowding), walk.shape[1])
 
+    def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
+        """Whoever spaced x by its logarithm expected the curve to be even in that."""
+        return 0.0 if np.any(self.base) else self.threshold
+
+    def log_prior(self, nodes: Nodes) -> Floats | float:
+        """The scale of the length's prior follows the range of x, which a logarithm makes far shorter."""
+        if not np.any(self.base):
+            return self.log_odds
+        extent, squares = self._whole @ np.exp(self.base), (nodes["length_scale"] / _USUAL_LENGTH) ** 2
+        return np.log((1 + squares) / (extent + squares / extent))
+
     def starts(self) -> Floats:
-        starts = np.zeros((self.size, 3 if self.rivals_process else 1))
-        starts[-1] = (0.6, 1.2, 1.8) if self.rivals_process else 0.0
+        starts = np.zeros((self.size, 1 if self.steps else 3))
+        starts[-1] = 0.0 if self.steps else (0.6, 1.2, 1.8)
         return starts
 
-    def design(self, x: Floats, derivative: int) -> list[Floats]:
-        return [_hats(self.knots, x, order) for order in range(derivative + 1)]
+    def design(self, x: Floats, derivative: int) -> tuple[list[Floats], Floats]:
+        return [hats(self.knots, x, order) for order in range(derivative + 1)], _BREAK * self.breaks.searchsorted(x)
 
-    def apply(self, terms: Terms, design: list[Floats], scores: Floats) -> None:
-        slopes = self._slopes(scores)
-        terms.positions, terms.extent = [hats @ slopes for hats in design], self._whole @ slopes
+    def apply(self, terms: Terms, design: tuple[list[Floats], Floats], scores: Floats) -> None:
+        slopes, (matrices, jumps), length = self._slopes(scores), design, terms.nodes["length_scale"]
+        terms.positions, terms.extent = [matrix @ slopes for matrix in matrices], self._whole @ slopes
+        if len(self.breaks):
+            terms.positions[0] += np.outer(jumps, length)
+            terms.extent += _BREAK * len(self.breaks) * length
 
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
         ends = np.union1d(np.clip(self.knots, *window), window)
         x = np.interp(np.arange(16 * len(ends) - 15) / 16, np.arange(len(ends)), ends)
         slopes = self._slopes(nodes[self.name])[:, 0]
-        warped = _hats(self.knots, x, 0) @ slopes
+        warped = hats(self.knots, x, 0) @ slopes
         count = 1.5 * (warped[-1] - warped[0]) * max(per_span / (self._whole @ slopes), 6 / nodes["length_scale"][0])
-        return np.interp(np.linspace(warped[0], warped[-1], int(min(count, most))), warped, x)
+        points = np.interp(np.linspace(warped[0], warped[-1], int(min(count, most))), warped, x)
+        beside = np.append(self.breaks - _SHORTEST_STEP, self.breaks + _SHORTEST_STEP)
+        return np.append(points, beside[(window[0] < beside) & (beside < window[1])])
 
     def sentence(self, found: Found) -> str:
         lengths, axis = found.nodes["length_scale"][0] / found.terms.positions[1][:, 0], found.model.series.axis
@@ -104,15 +135,21 @@ class ChangingSmoothness(Part):
             f"{axis.length_text(lengths[k])} near {axis.position_text(found.x[k], min(1e-2, lengths[k]))}"
             for k in (lengths.argmin(), lengths.argmax())
         )
-        return f"The smoothness changes along x: the local length-scale runs from about {rough} to {smooth}."
+        changes = f"The smoothness changes along x: the local length-scale runs from about {rough} to {smooth}."
+        if not len(self.breaks):
+            return changes
+        places = listed([axis.position_text(x, found.model.series.median_gap / 2) for x in self.breaks[:_MOST_NAMED]])
+        which = "first" if len(self.breaks) > _MOST_NAMED else "namely"
+        jumps = f"The curve makes {counted(len(self.breaks), 'jump')}, {which} at {places}."
+        return f"{jumps} {changes}" if lengths.max() > _WORTH_SAYING * lengths.min() else jumps
 
     @cached_property
     def _whole(self) -> Floats:
-        return _hats(self.knots, np.ones(1), 0)[0]
+        return hats(self.knots, np.ones(1), 0)[0]
 
     def _slopes(self, scores: Floats) -> Floats:
         steps = np.concatenate([heavy_tailed(scores[: self.steps], _TAIL_WEIGHT), scores[self.steps :]])
-        return np.exp((self.mixing @ steps).clip(-_STEEPEST, _STEEPEST))
+        return np.exp((self.mixing @ steps + self.base).clip(-_STEEPEST, _STEEPEST))
 
 
 def _evenness(x: Floats, curve: Floats) -> float:
@@ -128,19 +165,15 @@ def _evenness(x: Floats, curve: Floats) -> float:
     return float(shares @ np.sqrt(activity / 2))
 
 
-def _hats(knots: Floats, x: Floats, derivative: int) -> Floats:
-    """The matrix that takes the slopes at the knots to the warp, or a derivative of it. The slope is level outside."""
-    widths, rows = np.diff(knots), np.arange(len(x))
-    cell = np.clip(knots.searchsorted(x) - 1, 0, len(widths) - 1)
-    offset, width = x - knots[cell], widths[cell]
-    share = np.clip(offset / width, 0, 1)
-    hats = np.zeros((len(x), len(knots)))
-    if derivative == 0:
-        areas = (np.eye(len(widths), len(knots)) + np.eye(len(widths), len(knots), 1)) * widths[:, None] / 2
-        hats += (np.cumsum(areas, axis=0) - areas)[cell]
-    whole, right = (
-        (offset, share * (offset - share * width / 2)), (1.0, share), (0.0, (np.abs(x - 0.5) <= 0.5) / width)
-    )[derivative]  # fmt: skip
-    hats[rows, cell] += whole - right
-    hats[rows, cell + 1] += right
-    return hats
+def _gradual(count: int) -> Floats:
+    return np.polynomial.legendre.legvander(np.linspace(-1, 1, count), len(_GRADUAL))[:, 1:] * _GRADUAL
+
+
+def _heights(groups: Groups, knots: Floats, corners: Floats) -> Floats:
+    """0 away from the events and 1 over them, or more over a very brief one, which must be steeper."""
+    ranks, marks = (np.interp(values, groups.x, groups.distinct.cumsum()) for values in (knots, corners))
+    sizes = np.maximum(np.log(groups.distinct.sum() / np.ptp(marks, axis=1)) / _USUAL_BREVITY, 1)
+    return np.max(
+        [0 * knots, *(np.interp(ranks, row, [0, 1, 1, 0]) * size for row, size in zip(marks, sizes, strict=True))],
+        axis=0,
+    )

@@ -87,7 +87,7 @@ class Season(Part):
                 found = [at(cycles, False, periodogram) for cycles in known if periodogram.shows(cycles)]
                 for cycles in periodogram.peaks(demanded):
                     season, log_odds = at(cycles, True, periodogram), frequency_odds(cycles, periodogram.log_range)
-                    log_odds -= _IF_ROUNDED * bool(model.series.resolution)
+                    log_odds -= _IF_ROUNDED * bool(model.resolution)
                     found.append(replace(season, log_odds=log_odds, prominence=periodogram.prominence(cycles)))
                 for new in found:
                     if not any(old.holds(new) for old in offered):

@@ -91,7 +91,7 @@ def _hiding_nothing(located: Located, narrow: Binning) -> Located | None:
         return located
     clues = clues_from(located, narrow=True)
     alike = clues.groups.distinct > binning.correlated  # The scores of unpooled rows lack the correlated noise.
-    events = find_events(clues.groups.x[alike], (clues.sums / np.sqrt(clues.groups.counts))[alike]).corners.mean(axis=1)
+    events = find_events(clues.groups.x[alike], (clues.sums / np.sqrt(clues.groups.counts))[alike]).places
     if not binning.is_sharp(events).all():
         return None
     finer = (part for part in Season.candidates(clues, False) if GROUPS_PER_EDF * part.cycles > binning.count)

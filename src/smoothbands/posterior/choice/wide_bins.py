@@ -49,7 +49,7 @@ def first_bins(
             binning = Binning(int(max(WIDE_BINS, _BINS_PER_WAVE * waves, *map(bins_for_season, seasons))))
         elif len(series.distinct_x) < LONG and may_be_correlated(series, 6.0):
             return None, []
-        elif len(corners := find_events(*groups.evenly_pooled()).corners):
+        elif len(corners := find_events(*groups.evenly_pooled(), model.resolution, binned=True).corners):
             # They may account for nearly all of the plain fit's degrees of freedom.
             binning = Binning(WIDE_BINS, tuple(map(tuple, corners[:, [0, -1]].tolist())))
     if Season.name in stated.parts and not seasons:
