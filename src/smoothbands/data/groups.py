@@ -127,7 +127,7 @@ def group_starts(series: Series, edges: Floats | None, pool_ties: bool) -> Integ
     return series.starts if pool_ties and series.starts is not None else np.arange(series.n)
 
 
-def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None) -> Groups:
+def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None, breaks: Floats) -> Groups:
     x, sizes = series.x, np.diff(starts, append=series.n)
     counts, widths = sizes.astype(float), x[starts + sizes - 1] - x[starts]
 
@@ -144,9 +144,11 @@ def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None) ->
         offsets -= np.repeat(shifts, sizes)
         blurs = total(offsets * offsets) / masses
         # The slope is that of a line through the group and its neighbours, of which lone rows hardly count.
-        near = np.clip(np.arange(len(starts)) + np.arange(-2, 3)[:, None], 0, len(starts) - 1)
+        pieces = breaks.searchsorted(centres)
+        near = np.arange(len(starts)) + np.arange(-2, 3)[:, None]
+        near = near.clip(pieces.searchsorted(pieces), pieces.searchsorted(pieces, side="right") - 1)
         apart = centres[near] - np.average(centres[near], 0, masses[near])
-        slopes = np.sum(masses[near] * apart * means[near], 0) / np.sum(masses[near] * apart**2, 0)
+        slopes = np.sum(masses[near] * apart * means[near], 0) / (np.sum(masses[near] * apart**2, 0) + 1e-24)
         offsets *= np.repeat(slopes, sizes)
         left -= offsets
         distinct = (

@@ -65,9 +65,14 @@ class Model:
         return tuple(name for name in NAMES if name in present)
 
     @property
+    def breaks(self) -> Floats:
+        """The x at which the curve jumps."""
+        return np.concatenate([[], *(part.breaks for part in self.parts)])
+
+    @property
     def smooth(self) -> bool:
         """Whether a curve can be interpolated between close points."""
-        return self.kernel.derivatives > 0 and not any(len(part.breaks) for part in self.parts)
+        return self.kernel.derivatives > 0 and not len(self.breaks)
 
     @property
     def resolution(self) -> float:

@@ -12,8 +12,8 @@ from smoothbands.data.groups import Groups
 from smoothbands.data.wording import counted, listed
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
-from smoothbands.model.parts.events import find_events
-from smoothbands.model.parts.knots import hats, logarithmic_knots
+from smoothbands.model.parts.events import events_in
+from smoothbands.model.parts.knots import Hats, logarithmic_knots
 
 _MOST_KNOTS = 20
 _STEP, _TAIL_WEIGHT = 0.6, 0.65  # between knots, in log(slope): close to Student's t on 5 degrees of freedom
@@ -67,13 +67,13 @@ class ChangingSmoothness(Part):
             mixing = np.ascontiguousarray(np.column_stack(columns))  # as a saved fit holds it, so both round alike
             if cyclic:
                 mixing -= np.outer(knots, mixing[-1] - mixing[0])
-            return mixing - np.average(hats(knots, groups.x, 1), 0, groups.counts) @ mixing
+            return mixing - groups.counts @ (Hats.at(knots, groups.x, 1) @ mixing) / groups.counts.sum()
 
         if not cyclic and (spaced := logarithmic_knots(clues.model.series.distinct_x, _MOST_KNOTS)) is not None:
             knots, base = spaced
             gradual = _gradual(len(knots))[:: 1 if base[0] > base[-1] else -1]
             yield cls(knots, centred(knots, gradual), len(_GRADUAL), 0.0, True, base=centred(knots, base))
-        events = find_events(*groups.evenly_pooled(), clues.model.resolution, groups.binned)
+        events = events_in(clues.model, groups)
         uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < _EVEN
         if not (demanded or uneven or len(events.places)):
             return
@@ -109,10 +109,10 @@ class ChangingSmoothness(Part):
         starts[-1] = 0.0 if self.steps else (0.6, 1.2, 1.8)
         return starts
 
-    def design(self, x: Floats, derivative: int) -> tuple[list[Floats], Floats]:
-        return [hats(self.knots, x, order) for order in range(derivative + 1)], _BREAK * self.breaks.searchsorted(x)
+    def design(self, x: Floats, derivative: int) -> tuple[list[Hats], Floats]:
+        return [Hats.at(self.knots, x, order) for order in range(derivative + 1)], _BREAK * self.breaks.searchsorted(x)
 
-    def apply(self, terms: Terms, design: tuple[list[Floats], Floats], scores: Floats) -> None:
+    def apply(self, terms: Terms, design: tuple[list[Hats], Floats], scores: Floats) -> None:
         slopes, (matrices, jumps), length = self._slopes(scores), design, terms.nodes["length_scale"]
         terms.positions, terms.extent = [matrix @ slopes for matrix in matrices], self._whole @ slopes
         if len(self.breaks):
@@ -122,9 +122,9 @@ class ChangingSmoothness(Part):
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
         ends = np.union1d(np.clip(self.knots, *window), window)
         x = np.interp(np.arange(16 * len(ends) - 15) / 16, np.arange(len(ends)), ends)
-        slopes = self._slopes(nodes[self.name])[:, 0]
-        warped = hats(self.knots, x, 0) @ slopes
-        count = 1.5 * (warped[-1] - warped[0]) * max(per_span / (self._whole @ slopes), 6 / nodes["length_scale"][0])
+        slopes = self._slopes(nodes[self.name])
+        warped, extent = (Hats.at(self.knots, x, 0) @ slopes)[:, 0], (self._whole @ slopes)[0]
+        count = 1.5 * (warped[-1] - warped[0]) * max(per_span / extent, 6 / nodes["length_scale"][0])
         points = np.interp(np.linspace(warped[0], warped[-1], int(min(count, most))), warped, x)
         beside = np.append(self.breaks - _SHORTEST_STEP, self.breaks + _SHORTEST_STEP)
         return np.append(points, beside[(window[0] < beside) & (beside < window[1])])
@@ -145,7 +145,9 @@ class ChangingSmoothness(Part):
 
     @cached_property
     def _whole(self) -> Floats:
-        return hats(self.knots, np.ones(1), 0)[0]
+        """Takes the slopes to the warp's range."""
+        widths = np.diff(self.knots)
+        return (np.append(widths, 0) + np.append(0, widths)) / 2
 
     def _slopes(self, scores: Floats) -> Floats:
         steps = np.concatenate([heavy_tailed(scores[: self.steps], _TAIL_WEIGHT), scores[self.steps :]])
@@ -173,7 +175,5 @@ def _heights(groups: Groups, knots: Floats, corners: Floats) -> Floats:
     """0 away from the events and 1 over them, or more over a very brief one, which must be steeper."""
     ranks, marks = (np.interp(values, groups.x, groups.distinct.cumsum()) for values in (knots, corners))
     sizes = np.maximum(np.log(groups.distinct.sum() / np.ptp(marks, axis=1)) / _USUAL_BREVITY, 1)
-    return np.max(
-        [0 * knots, *(np.interp(ranks, row, [0, 1, 1, 0]) * size for row, size in zip(marks, sizes, strict=True))],
-        axis=0,
-    )
+    shapes = np.reshape([np.interp(ranks, row, [0, 1, 1, 0]) for row in marks], (-1, len(knots)))
+    return np.max(shapes * sizes[:, None], axis=0, initial=0)

@@ -1,17 +1,24 @@
 """The search for brief events: eclipses, flares and steps, which are far sharper than the rest of the record."""
 
 import math
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.data.groups import Groups
 from smoothbands.data.ordering import MEDIAN_TO_SD, median
+from smoothbands.data.series import Series
+from smoothbands.model.parts.skew import Shape
+
+if TYPE_CHECKING:
+    from smoothbands.model.specification import Model
 
 _WIDTHS = (3, 5, 9, 16, 30)  # in groups of rows
 _STANDS_OUT = 6.0  # in sds of the contrasts of the same width
-_MOST_EVENTS = 30
+_MOST_EVENTS = 100
 _SUDDEN = 3.0  # a break's size, over the changes beside it
 _WIDEST_BREAK = 8.0  # in usual gaps; across a wider one, the curve may have changed in any way
 _LEAST_MARGIN = 3.0  # rows on each side of an event, without which the curve would swing between those in it
@@ -29,32 +36,65 @@ class Events(NamedTuple):
     def places(self) -> Floats:
         return np.append(self.corners.mean(axis=1), self.breaks)
 
+    @property
+    def stretches(self) -> tuple[tuple[float, float], ...]:
+        return *((row[0], row[-1]) for row in self.corners.tolist()), *((x, x) for x in self.breaks.tolist())
 
-def find_events(x: Floats, y: Floats, resolution: float = 0.0, binned: bool = False) -> Events:
-    """If y was rounded to some `resolution`, a step of that size is no event. Bins cannot show where a break is."""
+
+class _Core(NamedTuple):
+    """The last row on the line that comes in from the left, and the first on that from the right."""
+
+    start: int
+    end: int
+    noise: float  # its sd there
+
+
+type _BreakFinder = Callable[[Floats, Floats, int, _Core], float | None]
+
+
+def events_in(model: Model, groups: Groups) -> Events:
+    series, (x, y) = model.series, groups.evenly_pooled()
+    if not groups.binned:
+        return find_events(x, y, model.resolution, _between_neighbours)
+    return find_events(x, y, model.resolution, None if model.family.linked else partial(_among_rows, series))
+
+
+def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: _BreakFinder | None = None) -> Events:
+    """If y was rounded to some `resolution`, a step of that size is no event."""
     if len(y) < 10 * _WIDTHS[0]:
         return Events(np.empty((0, 4)), np.empty(0), 0.0)
-    # Opening and closing each remove wild rows and pairs of one sign, and keep a run of three.
-    cleaned = (_opened(-_opened(-y)) - _opened(-_opened(y))) / 2
-    ends, breaks = list[tuple[float, float]](), list[int]()
+    cleaned, ends, breaks = _cleaned(y), list[tuple[float, float]](), list[float]()
     for first, last in _runs(y, cleaned, resolution):
-        extent, jumps = _looked_into(x, y, cleaned, first, last, binned)
-        ends, breaks = ends + [extent] * bool(extent), breaks + jumps
+        width = last - first + 1
+        if (core := _core(x, y, cleaned, first, last)) is None:
+            ends.append((first - width, last + width))
+            continue
+        start, end, noise = core
+        opening, closing = (find_break and find_break(x, y, k, core) for k in (start, end - 1))
+        breaks += filter(None, (opening, closing))
+        if opening and closing and _is_straight(x[start + 1 : end], cleaned[start + 1 : end] / noise):
+            continue
+        margin = max((end - start - 1) / 4, _LEAST_MARGIN)
+        low = start + 1 if opening else max(start - margin, first - width)
+        ends.append((low, end - 1 if closing else min(end + margin, last + width)))
     starts, stops = np.reshape(ends, (-1, 2)).T[..., None]
     corners = np.interp(starts + (stops - starts) * np.array([0, 1 / 6, 5 / 6, 1]), np.arange(len(x)), x)
-    log_odds = np.log((stops - starts) / 3).sum() - (len(ends) + len(breaks)) * math.log(len(x))
-    return Events(corners, np.unique([(x[k] + x[k + 1]) / 2 for k in breaks]), float(log_odds))
+    log_odds = np.log(np.maximum((stops - starts) / 3, 1)).sum() - (len(ends) + len(set(breaks))) * math.log(len(x))
+    return Events(corners, np.unique(breaks), float(log_odds))
 
 
 def _runs(y: Floats, cleaned: Floats, resolution: float) -> list[tuple[int, int]]:
     """The first and the last index of each event, in order."""
     n, found, scatter = len(y), [], cache(lambda: _relative_scatter(y))
+    shape = cache(lambda: (found := Shape.beyond_chance((y - cleaned) / np.ptp(y)))._replace(skew=abs(found.skew)))
     least = max(resolution, 1e-7 * np.ptp(y), 1e-100) / (_STANDS_OUT - 1)
     for width in (width for width in _WIDTHS if 10 * width <= n):
         usual = MEDIAN_TO_SD * median(_contrasts(y, width))
         heights = _contrasts(cleaned, width) / max(usual, least * width)
         if len(starts := np.flatnonzero(heights > _STANDS_OUT)[:20_000]):
             heights[starts] /= np.interp(starts + 1.5 * width - 0.5, np.linspace(0, n - 1, _STRETCHES + 1), scatter())
+            sds = heights[starts] * math.sqrt(1.5 / width)  # by which each row stands out
+            heights[starts] *= shape().tamed(sds) / sds
             found += [(-heights[k], k + width, k + 2 * width - 1) for k in starts if heights[k] > _STANDS_OUT]
     taken, events = np.zeros(n, bool), list[tuple[int, int]]()
     for _, first, last in sorted(found):
@@ -65,39 +105,45 @@ def _runs(y: Floats, cleaned: Floats, resolution: float) -> list[tuple[int, int]
     return sorted(events)
 
 
-def _looked_into(x: Floats, y: Floats, cleaned: Floats, first: int, last: int, binned: bool) -> tuple[Any, list[int]]:
-    """The indices between which the curve may be busy, if any, and those after which it jumps.
-
-    A faint event gets its own width again on each side. A clear one ends where it meets a line from either side.
-    """
+def _core(x: Floats, y: Floats, cleaned: Floats, first: int, last: int) -> _Core | None:
+    """None if the event is too faint for its rows to be told from those around it."""
     width = last - first + 1
     low, high = max(first - 2 * width, 0), min(last + 2 * width + 1, len(x))
     size = np.ptp(cleaned[first - width : last + width + 1])
     noise = max(MEDIAN_TO_SD * median(np.abs(np.diff(y[low:high], 2))) / math.sqrt(6), 1e-6 * size)
     if size <= _STANDS_OUT * noise:
-        return (first - width, last + width), []
-    near_x, near_y = x[low:high], cleaned[low:high] / noise
-    start, end = low + _straight_for(near_x, near_y) - 1, high - _straight_for(near_x[::-1], near_y[::-1])
-    start, end = max(min(start, end - 1), first - width), min(max(end, start + 1), last + width)
+        return None
+    x, cleaned = x[low:high], cleaned[low:high] / noise
+    start, end = low + _straight_for(x, cleaned) - 1, high - _straight_for(x[::-1], cleaned[::-1])
+    start = min(max(min(start, end - 1), first - width), last + width - 1)
+    return _Core(start, min(max(end, start + 1), last + width), noise)
 
-    def jumps(k: int) -> bool:
-        changes, close = (
-            np.abs(np.diff(y[max(k - 1, 0) : k + 3])),
-            x[k + 1] - x[k] < _WIDEST_BREAK * median(np.diff(near_x)),
-        )
-        sudden = abs(y[k + 1] - y[k]) > max(_STANDS_OUT * noise, _SUDDEN * np.sort(changes)[-2])
-        return bool(close and not binned and (sudden or end - start == 1))
 
-    breaks, inside = [k for k in sorted({start, end - 1}) if jumps(k)], slice(start + 1, end)
-    if breaks and end - start == 1:
-        return None, breaks
-    if len(breaks) == 2 and _straight_for(x[inside], cleaned[inside] / noise) == end - start - 1:
-        return None, breaks
-    margin = max((end - start - 1) / 4, _LEAST_MARGIN)
-    return (
-        start + 1 if start in breaks else max(start - margin, first - width),
-        end - 1 if end - 1 in breaks and start < end - 3 else min(end + margin, last + width),
-    ), breaks
+def _between_neighbours(x: Floats, y: Floats, k: int, core: _Core) -> float | None:
+    """Midway from this row to the next, if the curve jumps there."""
+    beside = np.sort(np.abs(np.diff(y[max(k - 1, 0) : k + 3])))[-2]
+    sudden = core.end == core.start + 1 or abs(y[k + 1] - y[k]) > max(_STANDS_OUT * core.noise, _SUDDEN * beside)
+    close = x[k + 1] - x[k] < _WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12]))
+    return float(x[k] + x[k + 1]) / 2 if sudden and close else None
+
+
+def _among_rows(series: Series, x: Floats, y: Floats, k: int, core: _Core) -> float | None:
+    """Likewise for bins, within which the jump may lie."""
+    width = _WIDTHS[-2]
+    low, high = series.x.searchsorted([x[max(k - 1, 0)], x[min(k + 2, len(x) - 1)]])
+    rows = series.only(slice(max(low - 3 * width, 0), high + 3 * width))
+    x, y = rows.distinct_x, rows.middle_of_ties(rows.y)
+    if len(x) < 4 * width:
+        return None
+    sums = np.convolve(cleaned := _cleaned(y), np.repeat([1.0, -1.0], 3), "same")
+    first = 2 * width + int(np.abs(sums[2 * width : 1 - 2 * width]).argmax())
+    if (found := _core(x, y, cleaned, first, first + width - 1)) is None or abs(found.start - first) > width // 2:
+        return None
+    return _between_neighbours(x, y, found.start, found)
+
+
+def _is_straight(x: Floats, y: Floats) -> bool:
+    return len(x) < 3 or _straight_for(x, y) == len(x)
 
 
 def _straight_for(x: Floats, y: Floats) -> int:
@@ -122,6 +168,11 @@ def _contrasts(y: Floats, width: int) -> Floats:
     totals = np.concatenate([[0], (y - y[0]).cumsum()])
     sums = totals[width:] - totals[:-width]
     return np.abs(sums[width:-width] - (sums[: -2 * width] + sums[2 * width :]) / 2)
+
+
+def _cleaned(y: Floats) -> Floats:
+    """Opening and closing each remove wild rows and pairs of one sign, and keep a run of three."""
+    return (_opened(-_opened(-y)) - _opened(-_opened(y))) / 2
 
 
 def _opened(y: Floats) -> Floats:

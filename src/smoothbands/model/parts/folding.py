@@ -13,6 +13,7 @@ from smoothbands.data.ordering import median, row_medians
 from smoothbands.model.parts.eclipses import EDGE_VARIANCE, NARROWEST, WIDEST, Eclipse
 from smoothbands.model.parts.periodogram import FEWEST_CYCLES
 from smoothbands.model.parts.season import places_of
+from smoothbands.model.parts.skew import Shape
 
 _PHASES = 1024
 _HALF_WIDTHS, _COARSE = np.geomspace(NARROWEST, WIDEST, 28), slice(None, None, 4)
@@ -54,7 +55,11 @@ class Residuals:
 
     @cached_property
     def _scores(self) -> Floats:
-        return self._unclipped.clip(-_WILDEST, _WILDEST)
+        middle, scale, skew = shape = Shape.beyond_chance(scores := self._unclipped)
+        if skew:
+            scores = shape.tamed((scores - middle) / scale)
+            scores = (scores - scores.mean()) / scores.std()
+        return scores.clip(-_WILDEST, _WILDEST)
 
     def at_any_period(self) -> Box | None:
         """An eclipse spreads its power over many overtones, none of which may stand out alone."""

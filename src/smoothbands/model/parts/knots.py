@@ -1,8 +1,13 @@
 """A warp of x whose slope is linear between knots."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, Integers
+from smoothbands.compiled.jit import compiled
+from smoothbands.compiled.lanes import WIDTH, in_blocks
+from smoothbands.compiled.memory import allocate, load, store, zeros
 from smoothbands.data.ordering import median
 
 _LOPSIDED = 0.06  # the median x lies so near one end if x is log-spaced over three decades
@@ -27,19 +32,41 @@ def logarithmic_knots(x: Floats, count: int) -> tuple[Floats, Floats] | None:
     return shifted - shift, -np.log(shifted)
 
 
-def hats(knots: Floats, x: Floats, derivative: int) -> Floats:
-    """The matrix that takes the slopes at the knots to the warp, or a derivative of it. The slope is level outside."""
-    widths, rows = np.diff(knots), np.arange(len(x))
-    cell = np.clip(knots.searchsorted(x) - 1, 0, len(widths) - 1)
-    offset, width = x - knots[cell], widths[cell]
-    share = np.clip(offset / width, 0, 1)
-    matrix = np.zeros((len(x), len(knots)))
-    if derivative == 0:
-        areas = (np.eye(len(widths), len(knots)) + np.eye(len(widths), len(knots), 1)) * widths[:, None] / 2
-        matrix += (np.cumsum(areas, axis=0) - areas)[cell]
-    whole, right = (
-        (offset, share * (offset - share * width / 2)), (1.0, share), (0.0, (np.abs(x - 0.5) <= 0.5) / width)
-    )[derivative]  # fmt: skip
-    matrix[rows, cell] += whole - right
-    matrix[rows, cell + 1] += right
-    return matrix
+class Hats(NamedTuple):
+    """The sparse matrix that takes the slopes at the knots to the warp, or to a derivative of it, at some x."""
+
+    cells: Integers
+    weights: Floats  # for each x, of the slopes at its cell's two ends
+    halves: Floats  # of the cells' widths, or 0 for a derivative
+
+    @classmethod
+    def at(cls, knots: Floats, x: Floats, derivative: int) -> Hats:
+        """The slope is level beyond the knots."""
+        widths = np.diff(knots)
+        cells = (knots.searchsorted(x) - 1).clip(0, len(widths) - 1)
+        offset, width = x - knots[cells], widths[cells]
+        share = (offset / width).clip(0, 1)
+        whole, right = (
+            (offset, share * (offset - share * width / 2)), (1.0, share), (0.0, (np.abs(x - 0.5) <= 0.5) / width)
+        )[derivative]  # fmt: skip
+        return cls(cells, np.column_stack([whole - right, right]), widths * (0.0 if derivative else 0.5))
+
+    def __matmul__(self, slopes: Floats) -> Floats:
+        lanes = slopes.shape[1]
+        product = _product(*self, in_blocks(slopes))
+        return np.ascontiguousarray(product.reshape(len(self.cells), -(-lanes // WIDTH) * WIDTH)[:, :lanes])
+
+
+@compiled
+def _product(cells: Integers, weights: Floats, halves: Floats, slopes: Floats) -> Floats:
+    blocks = len(slopes) // (len(halves) + 1)
+    at_knots, result = zeros(len(slopes), slopes), allocate(len(cells) * blocks, slopes)
+    for k in range(len(slopes) - blocks):
+        area = (load(slopes, k) + load(slopes, k + blocks)) * halves[k // blocks]
+        store(at_knots, k + blocks, load(at_knots, k) + area)
+    for i in range(len(cells)):
+        for block in range(blocks):
+            k = cells[i] * blocks + block
+            within = load(slopes, k) * weights[i, 0] + load(slopes, k + blocks) * weights[i, 1]
+            store(result, i * blocks + block, load(at_knots, k) + within)
+    return result

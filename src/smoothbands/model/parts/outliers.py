@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smoothbands.base import Floats, Integers
-from smoothbands.data.ordering import quantiles
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
 from smoothbands.model.parts.runs import dropouts, in_runs
+from smoothbands.model.parts.skew import Shape
 
 _MOST_SHARE = 0.15  # more than this are the noise's shape, and no accident
-_DECILE, _MEAN_SIZE = 1.2816, 0.7979
+_MEAN_SIZE = 0.7979
 _GROSS = 6.0  # the scale of a gross error's Cauchy distribution, in sds of the noise
-_LONGEST_TAIL = 2.4  # the decile over the quintile, from the median; a normal has 1.5, and a Cauchy 2.2
+_UNDILUTED = 1.5  # The error of the fit, and any change in the spread, hide some of the skew.
 _FEWEST_ROWS = 10
 _SAMPLE = 200_000
 _MOST_NAMED = 5
@@ -56,14 +56,14 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     """`scores` are each row's error when predicted from the others, over the `sds` of those errors."""
     if (n := series.n) < _FEWEST_ROWS:
         return None
-    middle, scale, skew = _bulk(series, scores, before)
+    middle, scale, _ = shape = _bulk(series, scores, before)
     sizes = np.abs(scores - middle)
     rows = np.flatnonzero(sizes > _least_gross(n, _MOST_SHARE * n) * scale)
     rows = np.sort(rows[_gross(n, sizes[rows] / scale)])  # Every step below only makes a row less gross.
     if not len(rows):
         return None
     signed = (scores[rows] - middle) / (scale * _local_scale(series, np.divide(sizes, scale, out=sizes), rows))
-    sizes = np.where(signed * skew > 1e-9, np.log1p(np.abs(skew * signed)) / max(abs(skew), 1e-100), np.abs(signed))
+    sizes = np.abs(shape.tamed(signed))  # A long tail is the noise's shape, and cutting it would bias the mean.
     left = np.sort(_gross(n, sizes))
     rows, signed, sizes = rows[left], signed[left], sizes[left]
     # A wild row pushes its neighbours' scores the other way.
@@ -94,21 +94,18 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     return found if np.ptp(series.y[found.kept]) > 0 and places >= min(len(series.distinct_x), 5) else None
 
 
-def _bulk(series: Series, scores: Floats, before: Outliers | None) -> tuple[float, float, float]:
-    """The middle, the sd and the skew of the scores of the usual rows.
-
-    The skew is Tukey's g. A long tail on that side is the noise's shape, and cutting it would bias the mean.
-    """
-    usual = series.varying if before is None else series.varying & before.kept
-    usual = usual if series.sides is None else usual & (series.sides == 0)
+def _bulk(series: Series, scores: Floats, before: Outliers | None) -> Shape:
+    """That of the usual rows' scores."""
+    usual = series.varying if series.sides is None else series.varying & (series.sides == 0)
     step = 1 + series.n // _SAMPLE * (series.starts is None)  # Ties are in order of y.
-    if len(scores := scores[::step][usual[::step]]) < 2:
-        return 0.0, math.inf, 0.0
-    lowest, low, middle, high, highest = quantiles(scores, (0.1, 0.2, 0.5, 0.8, 0.9))
-    # If over a tenth of the rows are wild on one side, that decile is among them.
-    below = min(middle - lowest, _LONGEST_TAIL * (middle - low)) + 1e-9
-    above = min(highest - middle, _LONGEST_TAIL * (high - middle)) + 1e-9
-    return middle, max((below + above) / (2 * _DECILE), 0.1 * scores.std()), math.log(above / below) / _DECILE
+    scores, usual = scores[::step], usual[::step]
+    kept = scores[usual if before is None else usual & before.kept[::step]]
+    if len(kept) < 2:
+        return Shape(0.0, math.inf, 0.0)
+    middle, scale, skew = Shape.of_bulk(kept)
+    if before is not None:  # Without its tail, skewed noise would seem to show that the tail was wild.
+        skew = Shape.of_bulk(scores[usual]).skew
+    return Shape(middle, max(scale, 0.1 * kept.std()), skew * _UNDILUTED)
 
 
 def _gross(n: int, sizes: Floats) -> Integers:

@@ -10,6 +10,7 @@ import numpy as np
 from smoothbands.evidence.composite import Composite
 from smoothbands.model.parts import PARTS, Autocorrelation, ChangingSmoothness, Outliers, Overdispersion, Part, Season
 from smoothbands.model.parts.base import Clues, picked
+from smoothbands.model.parts.knots import logarithmic_knots
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
 from smoothbands.posterior.cubature.modes import Located
@@ -21,6 +22,7 @@ DROP = "drop "
 _OUTLIER_ROUNDS = 5
 _DRAWN = 0.2, 0.5  # cycles for each degree of freedom, at which a process draws all of a wave, and none
 _FROM_A_REFIT = 4.0
+_MANYFOLD = math.log(30)
 _MOST_DOUBT = 0.7  # in the link of a rate, as a variance; with more, stand-in rows cannot choose among parts
 
 Move = Callable[[float], Iterator[Located | None]]  # It may give up on a model that cannot gain so much.
@@ -58,13 +60,24 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
         moves[Outliers.name] = lambda _: iter([cleaned()])
         if not model.part_names and (trial := cleaned()) is not None and gain(best, trial) > OVERWHELMING:
             return moves
-    if stated.automatic and not (model.family.linked and np.quantile(best.left_out.fitted[1], 0.9) > _MOST_DOUBT):
+    if stated.automatic and (kinds := _kinds_to_weigh(best)) is not None:
         clues = clues_from(best)
-        offers = {kind.name: list(kind.candidates(clues, False)) for kind in optional_kinds(model)}
+        offers = {kind.name: list(kind.candidates(clues, False)) for kind in kinds}
         for name in sorted(offers, key=lambda name: not any(part.obvious for part in offers[name])):
             moves[name] = partial(_additions, best, clues, offers[name])
+        if ChangingSmoothness in kinds and _may_be_growth(best):
+            moves["growth"] = partial(_warp_in_place_of_noise, best, clues)
         moves |= drops_from(best, newest)
     return moves
+
+
+def _kinds_to_weigh(best: Located) -> list[type[Part]] | None:
+    """None if the rows cannot choose among parts. A logarithm of x may be just what would let them."""
+    model, kinds = best.model, optional_kinds(best.model)
+    if not model.family.linked or np.quantile(best.left_out.fitted[1], 0.9) <= _MOST_DOUBT:
+        return kinds
+    spaced = ChangingSmoothness in kinds and logarithmic_knots(model.series.distinct_x, 2) is not None
+    return [ChangingSmoothness] if spaced else None
 
 
 def _additions(best: Located, clues: Clues, parts: list[Part], to_beat: float) -> Iterator[Located]:
@@ -137,6 +150,20 @@ def _in_place_of_rough_process(located: Located, part: Part, clues: Clues, to_be
     if len(kept) == len(model.parts) and len(new) == 1:
         return None
     return located.moved_to(model.with_parts(kept + new), new, True, located.log_evidence + to_beat - DECISIVE)
+
+
+def _may_be_growth(located: Located) -> bool:
+    """Correlated noise whose spread changes manyfold can stand in for a curve that grows, with its noise."""
+    model = located.model
+    if not model.has(Autocorrelation.name) or Autocorrelation.name in model.stated.parts:
+        return False
+    return bool(np.ptp(located.composite.terms(located.peaks[0], located.composite.groups.x).log_spread) > _MANYFOLD)
+
+
+def _warp_in_place_of_noise(located: Located, clues: Clues, to_beat: float) -> Iterator[Located | None]:
+    warp = next(part for part in ChangingSmoothness.candidates(clues, True) if part.steps)
+    model = located.model.with_parts([warp, *(p for p in located.model.parts if not isinstance(p, Autocorrelation))])
+    yield located.moved_to(model, [warp], True, located.log_evidence + to_beat - DECISIVE)
 
 
 def with_outliers(located: Located) -> Located | None:

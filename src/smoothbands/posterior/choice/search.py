@@ -72,6 +72,6 @@ def _best_move(best: Located, moves: dict[str, Move], gains: dict[str, float]) -
             gains[name] = gained
         if gained > most:
             better, most = trial, gained
-        if gained > (DECISIVE if tried_before else OVERWHELMING):
+        if gained > (DECISIVE if tried_before else OVERWHELMING) and name != Autocorrelation.name:
             break
     return better

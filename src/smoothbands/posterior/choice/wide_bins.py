@@ -10,7 +10,7 @@ from smoothbands.data.ordering import median
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.parts import Autocorrelation, Season
 from smoothbands.model.parts.autocorrelation import may_be_correlated
-from smoothbands.model.parts.events import find_events
+from smoothbands.model.parts.events import events_in
 from smoothbands.model.parts.season import season_of
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import GROUPS_PER_EDF, bins_for_season
@@ -49,9 +49,9 @@ def first_bins(
             binning = Binning(int(max(WIDE_BINS, _BINS_PER_WAVE * waves, *map(bins_for_season, seasons))))
         elif len(series.distinct_x) < LONG and may_be_correlated(series, 6.0):
             return None, []
-        elif len(corners := find_events(*groups.evenly_pooled(), model.resolution, binned=True).corners):
+        elif len((events := events_in(model, groups)).places):
             # They may account for nearly all of the plain fit's degrees of freedom.
-            binning = Binning(WIDE_BINS, tuple(map(tuple, corners[:, [0, -1]].tolist())))
+            binning = Binning(WIDE_BINS, events.stretches)
     if Season.name in stated.parts and not seasons:
         return None, []
     return (binning if 2 * binning.count < min(len(series.distinct_x), NARROW_BINS) else None), seasons

@@ -1,0 +1,44 @@
+"""The shape of noise that has a long tail on one side, in which a large value is far less rare than it looks."""
+
+import math
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smoothbands.base import Floats
+from smoothbands.data.ordering import quantiles
+
+_LONGEST_TAIL = 1.6  # the scale by deciles over that by quintiles; a Cauchy has 1.5
+_SAMPLE = 4000
+
+
+class Shape(NamedTuple):
+    middle: float
+    scale: float  # the sd of a normal with the same quantiles
+    skew: float  # Tukey's g
+
+    @classmethod
+    def of(cls, values: Floats, tail: float) -> Shape:
+        """From the quantiles that leave this share in each `tail`."""
+        low, middle, high = quantiles(values, (tail, 0.5, 1 - tail)).tolist()
+        below, above, score = middle - low + 1e-9, high - middle + 1e-9, -NormalDist().inv_cdf(tail)
+        return cls(middle, (below + above) / (2 * score), math.log(above / below) / score)
+
+    @classmethod
+    def of_bulk(cls, values: Floats) -> Shape:
+        """If over a tenth of the values are wild on one side, that decile is among them."""
+        outer, inner = cls.of(values := np.sort(values), 0.1), cls.of(values, 0.2)
+        return outer if outer.scale < _LONGEST_TAIL * inner.scale else inner
+
+    @classmethod
+    def beyond_chance(cls, values: Floats) -> Shape:
+        """From a sample of them, and with no more skew than is plain to see."""
+        shape = cls.of(sample := values[:: 1 + len(values) // _SAMPLE], 0.1)
+        return shape._replace(skew=math.copysign(max(abs(shape.skew) - 3 / math.sqrt(len(sample)), 0), shape.skew))
+
+    def tamed(self, sds: Any) -> Floats:
+        """The normal values that are as rare as these, which are counted from the middle."""
+        if not self.skew:
+            return sds
+        return np.where(sds * self.skew > 1e-9, np.log1p(np.abs(self.skew * sds)) / self.skew, sds)
