@@ -64,7 +64,7 @@ def _in_runs_of(
 def _continues(y: Floats, onward: Floats, errors: Floats) -> NDArray[np.bool_]:
     """Whether the rows on one side stay level with each y, as after a step, or run straight from it, as from a peak."""
     level = np.abs(onward[:, :-1] - y[:, None]) < errors[:, None] / 3
-    straight = np.abs(np.diff(np.column_stack([y, onward]), 2)) < errors[:, None] / 3
+    straight = np.abs(np.diff(np.column_stack([y, onward]), 2)) < errors[:, None] / 5  # no mere pair is
     return level.all(axis=1) | straight.all(axis=1)
 
 

@@ -13,6 +13,7 @@ from smoothbands.model.parts.base import Clues, picked
 from smoothbands.model.parts.knots import logarithmic_knots
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
+from smoothbands.posterior.choice.swaps import growth_in_place_of_noise, in_place_of_rough_process, may_be_growth
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
@@ -22,7 +23,6 @@ DROP = "drop "
 _OUTLIER_ROUNDS = 5
 _DRAWN = 0.2, 0.5  # cycles for each degree of freedom, at which a process draws all of a wave, and none
 _FROM_A_REFIT = 4.0
-_MANYFOLD = math.log(30)
 _MOST_DOUBT = 0.7  # in the link of a rate, as a variance; with more, stand-in rows cannot choose among parts
 
 Move = Callable[[float], Iterator[Located | None]]  # It may give up on a model that cannot gain so much.
@@ -65,8 +65,9 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
         offers = {kind.name: list(kind.candidates(clues, False)) for kind in kinds}
         for name in sorted(offers, key=lambda name: not any(part.obvious for part in offers[name])):
             moves[name] = partial(_additions, best, clues, offers[name])
-        if ChangingSmoothness in kinds and _may_be_growth(best):
-            moves["growth"] = partial(_warp_in_place_of_noise, best, clues)
+        if ChangingSmoothness in kinds and may_be_growth(best):
+            least = best.log_evidence - DECISIVE
+            moves["growth"] = lambda to_beat: iter([growth_in_place_of_noise(best, clues, least + to_beat)])
         moves |= drops_from(best, newest)
     return moves
 
@@ -89,7 +90,7 @@ def _additions(best: Located, clues: Clues, parts: list[Part], to_beat: float) -
         trials = [_with_part(best, part, best.log_evidence + bar + part.asked(0.0, None, model.kernel))]
         decided = trials[0] is not None and gain(best, trials[0]) > OVERWHELMING
         if isinstance(part, Season | Autocorrelation) and (model.has(ChangingSmoothness.name) or not decided):
-            trials.append(_in_place_of_rough_process(best, part, clues, bar))
+            trials.append(in_place_of_rough_process(best, part, clues, best.log_evidence + bar - DECISIVE))
         for trial in (_without_drawn_season(best, trial) for trial in filter(None, trials)):
             bar = max(bar, gain(best, trial))
             yield trial
@@ -133,37 +134,6 @@ def _with_part(located: Located, part: Part, needed: float) -> Located | None:
     model = located.model.with_parts([*located.model.parts, part])
     too_fast = isinstance(part, Season) and part.cycles > located.edf  # for the process to have drawn any of it
     return located.moved_to(model, [part], part.rivals_process and not too_fast, needed)
-
-
-def _in_place_of_rough_process(located: Located, part: Part, clues: Clues, to_beat: float) -> Located | None:
-    """A rough process, helped by a warp, can stand in for a season and correlated noise, and yields only to both."""
-    model, new = located.model, [part]
-    if isinstance(part, Season) and part.faint and part.cycles > clues.edf:
-        return None  # The process is too smooth to be standing in for this one.
-    kept = [other for other in model.parts if other.name != ChangingSmoothness.name or other.name in model.stated.parts]
-    if (
-        isinstance(part, Season)
-        and not model.has(Autocorrelation.name)
-        and Autocorrelation.name not in model.stated.never
-    ):
-        new += Autocorrelation.candidates(clues, False)
-    if len(kept) == len(model.parts) and len(new) == 1:
-        return None
-    return located.moved_to(model.with_parts(kept + new), new, True, located.log_evidence + to_beat - DECISIVE)
-
-
-def _may_be_growth(located: Located) -> bool:
-    """Correlated noise whose spread changes manyfold can stand in for a curve that grows, with its noise."""
-    model = located.model
-    if not model.has(Autocorrelation.name) or Autocorrelation.name in model.stated.parts:
-        return False
-    return bool(np.ptp(located.composite.terms(located.peaks[0], located.composite.groups.x).log_spread) > _MANYFOLD)
-
-
-def _warp_in_place_of_noise(located: Located, clues: Clues, to_beat: float) -> Iterator[Located | None]:
-    warp = next(part for part in ChangingSmoothness.candidates(clues, True) if part.steps)
-    model = located.model.with_parts([warp, *(p for p in located.model.parts if not isinstance(p, Autocorrelation))])
-    yield located.moved_to(model, [warp], True, located.log_evidence + to_beat - DECISIVE)
 
 
 def with_outliers(located: Located) -> Located | None:
