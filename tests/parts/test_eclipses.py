@@ -73,7 +73,7 @@ def test_the_box_is_level_and_a_bin_sees_its_average():
     sharp = Folding(turns, np.ones_like(turns), np.zeros(len(turns)), np.ones(1), np.zeros(1))
     columns = eclipse.columns(sharp, np.ones(1), 0)[..., 0]
     assert_allclose(columns[0, 1950:2050], 0.08**-0.5, rtol=1e-4)
-    assert not columns[:, :1500].any()
+    assert np.abs(columns[:, :1500]).max() < 1e-99
     blurred = eclipse.columns(sharp._replace(blurs=np.full(len(turns), 0.01**2)), np.ones(1), 0)[..., 0]
     kernel = norm.pdf(np.arange(-300, 301), scale=40)
     assert_allclose(blurred, [np.convolve(column, kernel, "same") for column in columns], atol=1e-6)

@@ -78,7 +78,7 @@ def test_damage_and_newer_formats_are_refused(wave_fit, tmp_path):
         with pytest.raises(sb.InputError, match=message):
             sb.load(path)
     for old, new, message in (
-        (b'"format": 3', b'"format": 4', "newer"),
+        (b'"format": 4', b'"format": 5', "newer"),
         (b'"shape": [80]', b'"shape": [70]', "damaged"),
     ):
         with zipfile.ZipFile(path, "w") as archive:

@@ -174,6 +174,6 @@ def _gradual(count: int) -> Floats:
 def _heights(groups: Groups, knots: Floats, corners: Floats) -> Floats:
     """0 away from the events and 1 over them, or more over a very brief one, which must be steeper."""
     ranks, marks = (np.interp(values, groups.x, groups.distinct.cumsum()) for values in (knots, corners))
-    sizes = np.maximum(np.log(groups.distinct.sum() / np.ptp(marks, axis=1)) / _USUAL_BREVITY, 1)
+    sizes = np.maximum(np.log(groups.distinct.sum() / (1 + np.ptp(marks, axis=1))) / _USUAL_BREVITY, 1)
     shapes = np.reshape([np.interp(ranks, row, [0, 1, 1, 0]) for row in marks], (-1, len(knots)))
     return np.max(shapes * sizes[:, None], axis=0, initial=0)

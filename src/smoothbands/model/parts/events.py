@@ -21,7 +21,7 @@ _STANDS_OUT = 6.0  # in sds of the contrasts of the same width
 _MOST_EVENTS = 100
 _SUDDEN = 3.0  # a break's size, over the changes beside it
 _WIDEST_BREAK = 8.0  # in usual gaps; across a wider one, the curve may have changed in any way
-_LEAST_MARGIN = 3.0  # rows on each side of an event, without which the curve would swing between those in it
+_SHORTEST_RAMP = 4.0  # in rows; without those to hold it, the curve would swing between the event's own
 _PER_ROW = 2.0  # the squared error at which a row no longer belongs to a line
 _STRETCHES = 8
 _LEAST_REACH = 80  # with fewer values on each side, a few events would pass for a noisy stretch
@@ -63,23 +63,25 @@ def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: _Brea
     """If y was rounded to some `resolution`, a step of that size is no event."""
     if len(y) < 10 * _WIDTHS[0]:
         return Events(np.empty((0, 4)), np.empty(0), 0.0)
-    cleaned, ends, breaks = _cleaned(y), list[tuple[float, float]](), list[float]()
+    cleaned, marks, breaks = _cleaned(y), list[tuple[float, ...]](), list[float]()
     for first, last in _runs(y, cleaned, resolution):
         width = last - first + 1
         if (core := _core(x, y, cleaned, first, last)) is None:
-            ends.append((first - width, last + width))
+            marks.append((first - width, first - width / 2, last + width / 2, last + width))
             continue
         start, end, noise = core
         opening, closing = (find_break and find_break(x, y, k, core) for k in (start, end - 1))
         breaks += filter(None, (opening, closing))
-        if opening and closing and _is_straight(x[start + 1 : end], cleaned[start + 1 : end] / noise):
-            continue
-        margin = max((end - start - 1) / 4, _LEAST_MARGIN)
-        low = start + 1 if opening else max(start - margin, first - width)
-        ends.append((low, end - 1 if closing else min(end + margin, last + width)))
-    starts, stops = np.reshape(ends, (-1, 2)).T[..., None]
-    corners = np.interp(starts + (stops - starts) * np.array([0, 1 / 6, 5 / 6, 1]), np.arange(len(x)), x)
-    log_odds = np.log(np.maximum((stops - starts) / 3, 1)).sum() - (len(ends) + len(set(breaks))) * math.log(len(x))
+        if not (opening and closing and _is_straight(x[start + 1 : end], cleaned[start + 1 : end] / noise)):
+            inset, ramp = min((end - start) / 3, 1), max((end - start) / 4, _SHORTEST_RAMP)
+            low, high = start + inset, end - inset
+            marks.append((low - (inset / 3 if opening else ramp), low, high, high + (inset / 3 if closing else ramp)))
+    indices = np.reshape(marks, (-1, 4))
+    log_odds = np.log(1 + np.ptp(indices, axis=1) / 3).sum() - (len(marks) + len(set(breaks))) * math.log(len(x))
+    corners = np.interp(indices, np.arange(len(x)), x)
+    if len(corners):  # An event does not carry on all the way across a long gap.
+        reach = np.maximum(corners[:, [2]] - corners[:, [1]], 2 * _SHORTEST_RAMP * median(np.diff(x)))
+        corners = corners.clip(corners[:, [1]] - reach, corners[:, [2]] + reach)
     return Events(corners, np.unique(breaks), float(log_odds))
 
 
@@ -123,7 +125,7 @@ def _between_neighbours(x: Floats, y: Floats, k: int, core: _Core) -> float | No
     """Midway from this row to the next, if the curve jumps there."""
     beside = np.sort(np.abs(np.diff(y[max(k - 1, 0) : k + 3])))[-2]
     sudden = core.end == core.start + 1 or abs(y[k + 1] - y[k]) > max(_STANDS_OUT * core.noise, _SUDDEN * beside)
-    close = x[k + 1] - x[k] < _WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12]))
+    close = 0 < x[k + 1] - x[k] < _WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12]))
     return float(x[k] + x[k + 1]) / 2 if sudden and close else None
 
 
