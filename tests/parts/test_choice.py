@@ -315,3 +315,11 @@ def test_setting_rows_aside_keeps_memory_under_200_bytes_a_row():
     fit, peak = sb.fit(x, y), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert "outliers" in fit.model and peak < 200 * len(x)
+
+
+def test_the_other_waves_of_a_long_tide_are_no_noise():
+    rng, x = np.random.default_rng(0), np.arange(7000.0)
+    waves = (1, 12.42), (0.35, 12), (0.3, 23.93), (0.2, 25.82), (0.2, 12.66)
+    tide = sum(size * np.cos(2 * np.pi * x / period + rng.uniform(0, 6)) for size, period in waves)
+    fit = sb.fit(x, tide + 0.1 * autoregressive(rng, 7000, 0.95))
+    assert np.std(fit.predict() - tide) < 0.12

@@ -93,3 +93,21 @@ def test_a_shifted_prior_gives_what_a_refit_does(name, n):
     prior = posterior.model.scaled_prior(name, 1 / 3)
     refitted = posterior.refitted(replace(posterior.model, **{name: prior})).marginal("length_scale")
     assert_allclose(posterior.smoothness_under(name, prior).quantiles(levels), refitted.quantiles(levels), atol=0.02)
+
+
+@pytest.mark.parametrize("design", ["random", "nightly"])
+def test_bins_allow_for_uneven_gaps_in_correlated_noise(design, monkeypatch):
+    monkeypatch.setattr("smoothbands.posterior.choice.long_records._SHORT_BINS", 0)
+    rng, n = np.random.default_rng(1), 12_000
+    x = np.sort(rng.random(n)) * n if design == "random" else np.arange(n) // 3 * 3 + np.arange(n) % 3 * 0.03
+    kept = np.exp(-np.diff(x, prepend=-np.inf) / 0.2)
+    noise = rng.normal(size=n) * np.sqrt(1 - kept**2)
+    for i in range(1, n):
+        noise[i] += kept[i] * noise[i - 1]
+    binned = sb.fit(x, np.sin(8 * x / n) + 0.5 * noise + rng.normal(0, 0.2, n))._posterior.located
+    assert binned.composite.groups.binned
+    ours, exact = (
+        located.composite.condition(located.peaks[0], np.linspace(0.1, 0.9, 9), None).variance(0) ** 0.5
+        for located in (binned, binned.repooled(Binning(n), afresh=False))
+    )
+    assert_allclose(ours, exact, rtol=0.07)

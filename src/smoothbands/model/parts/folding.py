@@ -55,11 +55,7 @@ class Residuals:
 
     @cached_property
     def _scores(self) -> Floats:
-        middle, scale, skew = shape = Shape.beyond_chance(scores := self._unclipped)
-        if skew:
-            scores = shape.tamed((scores - middle) / scale)
-            scores = (scores - scores.mean()) / scores.std()
-        return scores.clip(-_WILDEST, _WILDEST)
+        return self._unclipped.clip(-_WILDEST, _WILDEST)
 
     def at_any_period(self) -> Box | None:
         """An eclipse spreads its power over many overtones, none of which may stand out alone."""
@@ -110,7 +106,7 @@ class Residuals:
         def least(found: Box) -> float:
             return math.sqrt(2 * (price - found.eclipse.log_odds + _ASKED) + math.log(len(self._x)))
 
-        runs = self._in_runs(max(cycles for cycles, _ in folds))
+        runs = *self._in_runs(max(cycles for cycles, _ in folds)), Shape.beyond_chance(self._scores)
         coarse = sorted(((_best_box(*runs, *fold, _COARSE), fold) for fold in folds), key=itemgetter(0), reverse=True)
         for found, (cycles, fitted) in coarse[:2]:
             if found.score < 0.85 * least(found):  # A finer search can make up no more.
@@ -134,7 +130,9 @@ def _combs(size: int, overtones: int) -> Integers:
     return (np.arange(1, overtones + 1)[:, None] * highest + overtones // 2) // overtones
 
 
-def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitted: range, rows: slice) -> Box:
+def _best_box(
+    places: Floats, sums: Floats, counts: Floats, shape: Shape, cycles: float, fitted: range, rows: slice
+) -> Box:
     """By least squares, among these `rows` of the table of boxes, and at every phase."""
     phases, spectra = np.rint(places * (cycles * _PHASES)).astype(np.int64) % _PHASES, _BOXES[rows].copy()
     folded = np.array([np.bincount(phases, values, _PHASES) for values in (sums, counts)])
@@ -162,7 +160,9 @@ def _best_box(places: Floats, sums: Floats, counts: Floats, cycles: float, fitte
     # The noise may be correlated, so it is judged over stretches that are as long as the eclipse.
     stretches = np.bincount(((places + 0.5) * (cycles / (2 * half_width))).astype(np.int64), sums)
     noise = math.sqrt(max(float(stretches @ stretches), float(sums @ sums), 1e-100) / counts.sum())
-    return Box(abs(height), min(abs(height), 2 * float(rest)) / noise, float(cycles), eclipse)
+    of_mean = shape._replace(skew=shape.skew * np.sign(height) / math.sqrt(max(inside[row, phase], 1)))
+    score = of_mean.tamed(max(min(abs(height), 2 * float(rest)), 0) / noise)  # A few rows keep some of the skew.
+    return Box(abs(height), float(score), float(cycles), eclipse)
 
 
 def _gap_within(seen: Floats, reach: float) -> float:

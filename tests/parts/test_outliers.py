@@ -1,0 +1,71 @@
+"""Which rows are errors, and which only look like them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import smoothbands as sb
+from tests.simulated import coverage
+
+
+def sensor(seed, n=600):
+    rng, x = np.random.default_rng(seed), np.arange(float(n))
+    curve = 20 + 3 * np.sin(x / 80)
+    return rng, x, curve + rng.normal(0, 0.3, n), curve
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["zeros", "runs of zeros", "spikes", "ends"])
+def test_errors_are_all_set_aside(kind, seed):
+    rng, x, y, curve = sensor(seed)
+    wrong = {
+        "runs of zeros": np.unique(rng.integers(0, 590, (6, 1)) + np.arange(6)),
+        "ends": np.array([0, 1, 599]),
+    }.get(kind, rng.choice(600, 66, replace=False))
+    y[wrong] = y[wrong] + 15 if kind == "spikes" else rng.random(3) if kind == "ends" else 0
+    fit = sb.fit(x, y)
+    assert fit.model == ("outliers",) and set(wrong) <= set(fit.downweighted) and len(fit.downweighted) < len(wrong) + 3
+    assert_allclose(fit.predict(), curve, atol=0.25)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flare_keeps_its_peak(seed):
+    _, x, y, curve = sensor(seed)
+    flares = sum(size * (x >= start) * np.exp(-np.abs(x - start) / 6) for start, size in ((100, 15), (400, 8)))
+    fit = sb.fit(x, y + flares)
+    assert not len(fit.downweighted)
+    assert fit.highest().height.median == pytest.approx((curve + flares).max(), abs=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_coarse_rounding_makes_no_outliers_jumps_or_season(seed):
+    x = np.arange(1000.0)
+    curve = 20 + 2 * np.sin(x / 150)
+    y = np.round(curve + np.random.default_rng(seed).normal(0, 0.15, 1000))
+    fit = sb.fit(x, y)
+    assert not {"outliers", "season"} & set(fit.model) and "jump" not in str(fit)
+    assert np.std(fit.predict() - curve) < 0.16
+    y[500] = 60
+    assert list(sb.fit(x, y).downweighted) == [500]
+
+
+@pytest.mark.parametrize("seed", [3, 8])
+def test_sparse_counts_keep_their_events(seed):
+    x = np.arange(500.0)
+    y = np.random.default_rng(seed).poisson(0.1 + 0.08 * np.sin(x / 60))
+    fit = sb.fit(x, y)
+    assert not len(fit.downweighted) and fit.predict().mean() == pytest.approx(y.mean(), rel=0.2)
+
+
+def test_rainfall_has_a_season_without_brief_features():
+    rng, x = np.random.default_rng(1), np.arange(1826.0)
+    chance = 0.3 + 0.2 * np.sin(2 * np.pi * x / 365.25)
+    fit = sb.fit(x, (rng.random(1826) < chance) * rng.exponential(8, 1826))
+    assert "season" in fit.model and "brief" not in str(fit) and not len(fit.downweighted)
+    assert coverage(fit.amplitude_band(at=x), 8 * chance) > 0.9
+
+
+def test_log_normal_noise_keeps_its_tail_and_makes_no_event():
+    rng = np.random.default_rng(5)
+    x = rng.uniform(0, 10, 500)
+    assert sb.fit(x, np.exp(np.sin(x / 2) + rng.normal(size=500))).model == ("changing_spread",)

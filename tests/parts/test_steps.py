@@ -1,0 +1,92 @@
+"""Steps, and x that is spaced by its logarithm: two things that a warp draws."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import smoothbands as sb
+from smoothbands.model.parts.knots import Hats
+from tests.simulated import coverage
+
+
+def stepped(n, seed=0):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.uniform(0, 100, n))
+    curve = x / 50 + 3 * (x > 30) + 4 * (x > 71)
+    return x, curve + rng.normal(0, 0.2, n), curve
+
+
+@pytest.mark.parametrize("n", [200, 1000, 30_000])
+def test_a_step_is_drawn_between_its_two_rows_and_does_not_ring(n):
+    x, y, curve = stepped(n)
+    fit = sb.fit(x, y)
+    assert "The curve makes 2 jumps" in str(fit) and len(fit.downweighted) < n / 2000 + 1
+    assert np.abs(fit.predict() - curve).max() < 3 * 0.2 * 2 / (0.3 * n) ** 0.5  # sds at the end of a line
+    band = fit.amplitude_band()
+    assert np.diff(band.mean).min() > -0.01 and (band.upper - band.lower).max() < 0.2 * 25 / n**0.5
+    assert fit.highest().height.median == pytest.approx(9, abs=0.1)
+
+
+def test_steps_survive_units_signs_order_and_saving(tmp_path):
+    x, y, _ = stepped(300)
+    fit, order = sb.fit(x, y), np.random.default_rng(0).permutation(300)
+    other = sb.fit((5 - 1e3 * x)[order], (7 - 1e-3 * y)[order])
+    assert_allclose(other.predict(5 - 1e3 * x), 7 - 1e-3 * fit.predict(x), atol=1e-5, rtol=0)
+    fit.save(tmp_path / "fit")
+    assert str(sb.load(tmp_path / "fit")) == str(fit)
+
+
+@pytest.mark.parametrize("width", [0.3, 1.0])
+def test_a_steep_rise_is_no_jump(width):
+    x = np.linspace(0, 100, 1000)
+    fit = sb.fit(x, 10 * expit((x - 40) / width) + np.random.default_rng(0).normal(0, 0.1, 1000))
+    assert "changing_smoothness" in fit.model and "jump" not in str(fit)
+
+
+def test_a_change_across_a_long_gap_is_no_jump():
+    x = np.append(np.arange(100.0), np.arange(160.0, 260))
+    fit = sb.fit(x, 5 * (x > 130) + np.random.default_rng(0).normal(0, 0.1, 200))
+    assert "jump" not in str(fit) and fit.amplitude_band(at=[130]).sd[0] > 0.2
+
+
+def test_a_square_wave_does_not_overshoot():
+    x = np.linspace(0.01, 100, 1000)
+    fit = sb.fit(x, np.sign(np.sin(x / 1.16)) + np.random.default_rng(0).normal(0, 0.1, 1000))
+    assert np.abs(fit.amplitude_band().mean).max() < 1.15
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "doses", [[0, 0.01, 0.1, 1, 10, 100], 10.0 ** np.arange(-3, 5)], ids=["with a control", "seven decades"]
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_few_log_spaced_doses_give_the_curve_between_them_too(doses, seed, sign):
+    x, between = np.repeat(doses, 3), np.array([0.03, 0.3, 3, 30, 50])
+    fit = sb.fit(sign * x, 100 / (1 + 2 * x) + np.random.default_rng(seed).normal(0, 4, len(x)))
+    assert fit.model == ("changing_smoothness",) and "The data support at least" not in str(fit)
+    assert_allclose(fit.predict(sign * between), 100 / (1 + 2 * between), atol=10)
+
+
+def test_log_spaced_doses_of_a_binomial_are_not_overdispersion():
+    x = np.append(0, np.logspace(-3, 3, 13))
+    chance = 0.02 + 0.96 * x / (x + 0.5)
+    fit = sb.fit(x, np.random.default_rng(4).binomial(50, chance), family="binomial", trials=50)
+    assert fit.model == ("changing_smoothness",) and coverage(fit.amplitude_band(at=x), chance) > 0.85
+
+
+@pytest.mark.parametrize("seed", [16, 20, 24])
+def test_growth_with_its_noise_is_a_curve(seed):
+    curve = np.exp(np.arange(100) / 9)
+    fit = sb.fit(np.arange(100), curve * (1 + 0.1 * np.random.default_rng(seed).normal(size=100)))
+    assert_allclose(fit.predict()[30:], curve[30:], rtol=0.25)
+
+
+@pytest.mark.parametrize("lanes", [1, 5, 32])
+def test_the_warp_is_the_integral_of_its_slope(lanes):
+    rng = np.random.default_rng(0)
+    knots, slopes = np.sort([0, 1, *rng.random(6) ** 2]), rng.uniform(0.1, 3, (8, lanes))
+    x = np.linspace(0, 1.2, 60_001)
+    dense = np.transpose([np.interp(x, knots, column) for column in slopes.T])
+    assert_allclose(Hats.at(knots, x, 1) @ slopes, dense)
+    assert_allclose((Hats.at(knots, x, 0) @ slopes)[1:], np.cumsum(dense[1:] + dense[:-1], axis=0) * 1e-5, atol=1e-6)
