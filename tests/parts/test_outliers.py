@@ -19,13 +19,24 @@ def sensor(seed, n=600):
 def test_errors_are_all_set_aside(kind, seed):
     rng, x, y, curve = sensor(seed)
     wrong = {
-        "runs of zeros": np.unique(rng.integers(0, 590, (6, 1)) + np.arange(6)),
+        "runs of zeros": np.concatenate([80 * k + np.arange(k) for k in range(1, 8)]),
         "ends": np.array([0, 1, 599]),
     }.get(kind, rng.choice(600, 66, replace=False))
     y[wrong] = y[wrong] + 15 if kind == "spikes" else rng.random(3) if kind == "ends" else 0
     fit = sb.fit(x, y)
     assert fit.model == ("outliers",) and set(wrong) <= set(fit.downweighted) and len(fit.downweighted) < len(wrong) + 3
     assert_allclose(fit.predict(), curve, atol=0.25)
+
+
+@pytest.mark.parametrize(
+    ("closed", "glitches"),
+    [(np.r_[100:139, 300:339, 500:539], []), (np.r_[100:107, 300:307, 500:507], []), (np.r_[550:600], [50, 200, 310])],
+)
+def test_a_shutdown_is_no_dropout(closed, glitches):
+    _, x, y, _ = sensor(0)
+    y[closed] = y[glitches] = 0
+    fit = sb.fit(x, y)
+    assert sorted(fit.downweighted) == glitches and np.abs(fit.predict()[closed]).max() < 0.5
 
 
 @pytest.mark.parametrize("seed", range(3))

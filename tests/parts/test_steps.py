@@ -21,11 +21,27 @@ def stepped(n, seed=0):
 def test_a_step_is_drawn_between_its_two_rows_and_does_not_ring(n):
     x, y, curve = stepped(n)
     fit = sb.fit(x, y)
-    assert "The curve makes 2 jumps" in str(fit) and len(fit.downweighted) < n / 2000 + 1
+    assert fit._model.breaks.size == 4 and "jumps or turns abruptly at" in str(fit)
+    assert len(fit.downweighted) < n / 2000 + 1
     assert np.abs(fit.predict() - curve).max() < 3 * 0.2 * 2 / (0.3 * n) ** 0.5  # sds at the end of a line
-    band = fit.amplitude_band()
-    assert np.diff(band.mean).min() > -0.01 and (band.upper - band.lower).max() < 0.2 * 25 / n**0.5
+    assert np.diff(fit.amplitude_band().mean).min() > -0.01 and fit.amplitude_band(at=x).sd.max() < 0.2 * 7 / n**0.5
     assert fit.highest().height.median == pytest.approx(9, abs=0.1)
+
+
+def test_a_step_may_be_anywhere_between_its_two_rows():
+    x = np.arange(200.0)
+    fit = sb.fit(x, (x > 100) + np.random.default_rng(0).normal(0, 0.05, 200))
+    assert fit.crossing(0.5).location.interval() == pytest.approx((100.03, 100.97), abs=0.04)
+    band = fit.amplitude_band(at=np.linspace(99, 102, 301), simultaneous=True)
+    assert band.lower[150] < 0.02 and band.upper[150] > 0.98 and band.upper[0] - band.lower[0] < 0.2
+    assert "abruptly at 100.5" in str(fit.slope_intervals())
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.001])
+def test_a_kink_is_drawn_calmly(noise):
+    x, between = np.arange(200.0), np.linspace(90, 110, 400)
+    fit = sb.fit(x, np.maximum(x - 100.3, 0) / 10 + np.random.default_rng(1).normal(0, noise, 200))
+    assert_allclose(fit.predict(between), np.maximum(between - 100.3, 0) / 10, atol=0.05)
 
 
 def test_steps_survive_units_signs_order_and_saving(tmp_path):

@@ -127,7 +127,8 @@ def group_starts(series: Series, edges: Floats | None, pool_ties: bool) -> Integ
     return series.starts if pool_ties and series.starts is not None else np.arange(series.n)
 
 
-def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None, breaks: Floats) -> Groups:
+def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None, cuts: Floats) -> Groups:
+    """The curve may jump at the `cuts`."""
     x, sizes = series.x, np.diff(starts, append=series.n)
     counts, widths = sizes.astype(float), x[starts + sizes - 1] - x[starts]
 
@@ -144,7 +145,7 @@ def pool(series: Series, starts: Integers, y: Floats, weights: Floats | None, br
         offsets -= np.repeat(shifts, sizes)
         blurs = total(offsets * offsets) / masses
         # The slope is that of a line through the group and its neighbours, of which lone rows hardly count.
-        pieces = breaks.searchsorted(centres)
+        pieces = cuts.searchsorted(centres)
         near = np.arange(len(starts)) + np.arange(-2, 3)[:, None]
         near = near.clip(pieces.searchsorted(pieces), pieces.searchsorted(pieces, side="right") - 1)
         apart = centres[near] - np.average(centres[near], 0, masses[near])

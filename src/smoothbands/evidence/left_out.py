@@ -74,7 +74,7 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
     if groups.binned:  # The curve changes within a bin, and so does some of the correlated noise.
         parts = _PARTS_OF_A_BIN if model.has(Season.name) and len(at) < NARROW_BINS else 1
         knots = np.interp(np.arange(parts * (len(knots) - 1) + 1) / parts, np.arange(len(knots)), knots)
-        knots = np.union1d(knots, np.append(model.breaks, np.nextafter(model.breaks, 1)))
+        knots = np.union1d(knots, model.breaks)
         curve, firsts = composite.condition(nodes, knots, None).mean(0)[:, 0], model.series.x[groups.starts]
         level = level - np.interp(at, knots, curve)[:, None]
         noise, masses = composite.noise(terms, inside=True), groups.weights[:, None]

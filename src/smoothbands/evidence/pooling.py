@@ -29,8 +29,8 @@ class Pooled:
     def of(cls, model: Model, binning: Binning, stand_in: StandIn | None = None) -> Pooled:
         series, jitter = model.series, model.noise == "jitter"
         # Bins do not move when rows are set aside, or evidences would differ for that reason alone.
-        edges = binning.edges(model.all_rows)
-        edges = None if edges is None else np.append(edges, model.breaks)
+        edges, cuts = binning.edges(model.all_rows), model.breaks.mean(axis=1)
+        edges = None if edges is None else np.append(edges, cuts)
         starts = group_starts(series, edges, not jitter or model.all_rows.n > 2 * binning.count)
         weights, stated = model.weights, np.zeros(len(starts))
         if jitter and model.errors is not None:
@@ -43,7 +43,7 @@ class Pooled:
             constant += stand_in.constant
             response = (stand_in.values - model.mean.offset(series.x)) / model.unit
             weights = stand_in.weights if weights is None else weights * stand_in.weights
-        groups = pool(series, starts, response, weights, model.breaks)
+        groups = pool(series, starts, response, weights, cuts)
 
         # A stretch of equal values, such as zeros, would otherwise prove that there is no noise there.
         same = np.abs(np.diff(groups.y, prepend=np.inf, append=np.inf)) < 1e-10

@@ -16,7 +16,7 @@ from smoothbands.model.families.counts import Counts
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
 from smoothbands.model.parts import NAMES, PARTS, Outliers, Overdispersion, Part
-from smoothbands.model.parts.base import Terms
+from smoothbands.model.parts.base import NO_BREAKS, Terms
 from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
 from smoothbands.model.stated import NOISE_MODELS, NOISE_PARAMETER, Stated
 
@@ -66,13 +66,7 @@ class Model:
 
     @property
     def breaks(self) -> Floats:
-        """The x at which the curve jumps."""
-        return np.concatenate([[], *(part.breaks for part in self.parts)])
-
-    @property
-    def smooth(self) -> bool:
-        """Whether a curve can be interpolated between close points."""
-        return self.kernel.derivatives > 0 and not len(self.breaks)
+        return np.concatenate([NO_BREAKS, *(part.breaks for part in self.parts)])
 
     @property
     def resolution(self) -> float:

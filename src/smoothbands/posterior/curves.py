@@ -12,7 +12,7 @@ from smoothbands.data.series import Series
 from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.parts import Season
-from smoothbands.model.parts.base import Nodes, picked
+from smoothbands.model.parts.base import NO_BREAKS, Nodes, picked
 from smoothbands.posterior.grids import Grid, sampling_grid
 from smoothbands.posterior.interface import Block, Posterior
 from smoothbands.posterior.marginals import value_at
@@ -34,7 +34,8 @@ class Curves(RandomCurve):
 
     def __init__(self, posterior: Posterior, part: str | None = None) -> None:
         self.posterior, self.model, self.axis = posterior, posterior.model, posterior.model.series.axis
-        self.part, self.kernel, self.smooth = part, self.model.kernel, self.model.smooth
+        self.part, self.kernel = part, self.model.kernel
+        self.breaks = NO_BREAKS if part == Season.name else self.model.breaks
         self.label, self.y_unit = self.model.curve_label, self.model.series.y_unit
 
     def of(self, part: Any) -> Curves:

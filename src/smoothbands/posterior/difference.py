@@ -34,7 +34,9 @@ class DifferenceCurve(RandomCurve):
         cyclic = a.cyclic and b.cyclic and np.allclose(ends[0], ends[1])
         self.axis = Axis(a.label, start, end - start, a.clock, a.unit, cyclic)
         self.kernel = min(first.kernel, second.kernel, key=lambda kernel: kernel.derivatives)
-        self.y_unit, self.smooth = first.y_unit, first.smooth and second.smooth
+        self.y_unit = first.y_unit
+        breaks = self.axis.unit_interval(np.concatenate([self._from(k, self.curves[k].breaks) for k in (0, 1)]))
+        self.breaks = np.unique(breaks[(breaks[:, 1] > 0) & (breaks[:, 0] < 1)], axis=0)
         self.label = (
             f"difference in {first.label}" if first.label == second.label else f"{first.label} - {second.label}"
         )

@@ -26,7 +26,7 @@ class RandomCurve(ABC):
 
     axis: Axis
     kernel: Kernel  # the roughest that it has
-    smooth: bool  # whether it can be interpolated between close points
+    breaks: Floats
     label: str
     y_unit: Any
 
@@ -52,6 +52,11 @@ class RandomCurve(ABC):
     @abstractmethod
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
         """The pointwise mean, sd and quantiles."""
+
+    @property
+    def smooth(self) -> bool:
+        """Whether it can be interpolated between close points."""
+        return self.kernel.derivatives > 0 and not len(self.breaks)
 
     def even_scale(self) -> tuple[Any, Any]:
         """A map to a scale on which the uncertainty is even-sided, and its inverse. Each makes a new array."""

@@ -177,7 +177,7 @@ class PositionDistribution(PlainDistribution):
 
     def __init__(self, draws: Floats, axis: Axis) -> None:
         super().__init__(_Draws(draws), axis.span)
-        self._axis, self._resolution = axis, float(draws.std()) / 2 if draws.std() > 1e-9 else 1e-3
+        self._axis, self._resolution = axis, float(draws.std()) / 2 if draws.std() > 1e-14 else 1e-3
 
     def _shown(self, values: Any) -> Any:
         return self._axis.positions(values)

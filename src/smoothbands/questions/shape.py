@@ -11,6 +11,7 @@ from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import Axis, number_text
 from smoothbands.data.options import check_prominence, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
+from smoothbands.model.parts.changing_smoothness import about_breaks
 from smoothbands.posterior.grids import Grid
 from smoothbands.posterior.random_curve import DRAWS, RandomCurve
 from smoothbands.questions.amplitude import simultaneous_spread
@@ -191,6 +192,7 @@ def slope_intervals(curves: RandomCurve, level: float, rng: Any) -> SlopeInterva
     starts, ends, directions, clauses = signed_stretches(curves.axis, points, lower, upper, verbs)
     verdict = f"the curve {clauses}" if clauses else "there is no stretch where the curve surely rises or falls"
     sentence = f"With {percent(level)} credibility overall, {verdict}."
+    sentence += f" {about_breaks(curves.breaks, curves.axis)}" if len(curves.breaks) else ""
     return SlopeIntervals(starts, ends, directions, float(level), sentence=sentence)
 
 

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 type Nodes = dict[str, Floats]
 """Values of the hyperparameters: length_scale, signal_sd and noise_sd in working units, and each part's scores."""
 
+NO_BREAKS = np.empty((0, 2))
+"""A break is a row of two neighbouring x, between which the curve jumps."""
+
 
 def picked(nodes: Nodes, lanes: slice | np.ndarray) -> Nodes:
     return {name: values[..., lanes] for name, values in nodes.items()}
@@ -87,7 +90,7 @@ class Part:
     fine: bool = False  # whether wide bins would hide it
     obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first
     faint: bool = False  # whether this candidate is so slow and unlikely that it can wait until nothing else helps
-    breaks: Any = ()  # the x at which it makes the curve jump
+    breaks: Floats = NO_BREAKS
     size: int = 0  # of its scores
     columns: int = 0
     log_odds: float = 0.0  # what the search for this very candidate costs

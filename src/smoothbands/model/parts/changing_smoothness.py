@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.data.axis import Axis
 from smoothbands.data.groups import Groups
-from smoothbands.data.wording import counted, listed
+from smoothbands.data.wording import listed
 from smoothbands.model.kernels import Kernel
-from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
+from smoothbands.model.parts.base import NO_BREAKS, Clues, Found, Nodes, Part, Terms, heavy_tailed
 from smoothbands.model.parts.events import events_in
 from smoothbands.model.parts.knots import Hats, logarithmic_knots
 
@@ -22,6 +24,8 @@ _CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope
 _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _USUAL_BREVITY = 4.0  # for which that is meant, as log(all the rows / those of an event)
 _BREAK = 4.0  # in lengths
+_PLACES = 15  # within its gap
+_BETWEEN_PLACES = np.array([NormalDist().inv_cdf(k / _PLACES) for k in range(1, _PLACES)])
 _USUAL_LENGTH = 0.25  # the scale of its default prior
 _MOST_NAMED, _WORTH_SAYING = 5, 5.0
 _STEEPEST = 25.0
@@ -36,6 +40,7 @@ class ChangingSmoothness(Part):
 
     That logarithm changes gradually, or walks from knot to knot, or stands higher over brief events. For log-spaced x,
     it starts from that of a logarithm. At a break, the warp jumps so far that the curve starts afresh.
+    The rows cannot say where in its gap that is, so the first score of a part with breaks places them.
     """
 
     knots: Floats
@@ -43,13 +48,17 @@ class ChangingSmoothness(Part):
     steps: int
     log_odds: float = 0.0
     rivals_process: bool = False
-    breaks: Floats = field(default_factory=lambda: np.empty(0))
+    breaks: Floats = field(default_factory=lambda: NO_BREAKS)
     base: Floats | float = 0.0  # log(slope) at scores of 0, as a column
     name, threshold, of_curve, shapes, erratic = "changing_smoothness", 2.0, True, True, True
 
     @property
     def size(self) -> int:  # type: ignore[override]
         return self.mixing.shape[1]
+
+    @property
+    def logarithmic(self) -> bool:
+        return bool(np.any(self.base))
 
     @property
     def fine(self) -> bool:  # type: ignore[override]
@@ -87,7 +96,8 @@ class ChangingSmoothness(Part):
             finer = np.union1d(knots, events.corners)
             finer = finer[np.diff(finer, prepend=-1) > 1e-12]
             others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
-            mixing = centred(finer, *others, _EVENT * _heights(groups, finer, events.corners))
+            placing = [0 * finer] if len(events.breaks) else []
+            mixing = centred(finer, *placing, *others, _EVENT * _heights(groups, finer, events.corners))
             yield cls(finer, mixing, 0, events.log_odds, True, events.breaks)
         if demanded or uneven:
             yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
@@ -95,11 +105,11 @@ class ChangingSmoothness(Part):
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """Whoever spaced x by its logarithm expected the curve to be even in that."""
-        return 0.0 if np.any(self.base) else self.threshold
+        return 0.0 if self.logarithmic else self.threshold
 
     def log_prior(self, nodes: Nodes) -> Floats | float:
         """The scale of the length's prior follows the range of x, which a logarithm makes far shorter."""
-        if not np.any(self.base):
+        if not self.logarithmic:
             return self.log_odds
         extent, squares = self._whole @ np.exp(self.base), (nodes["length_scale"] / _USUAL_LENGTH) ** 2
         return np.log((1 + squares) / (extent + squares / extent))
@@ -109,15 +119,21 @@ class ChangingSmoothness(Part):
         starts[-1] = 0.0 if self.steps else (0.6, 1.2, 1.8)
         return starts
 
-    def design(self, x: Floats, derivative: int) -> tuple[list[Hats], Floats]:
-        return [Hats.at(self.knots, x, order) for order in range(derivative + 1)], _BREAK * self.breaks.searchsorted(x)
+    def design(self, x: Floats, derivative: int) -> tuple[list[Hats], Floats | None]:
+        """Also the number of breaks before each x, which rises evenly through each one's gap."""
+        matrices = [Hats.at(self.knots, x, order) for order in range(derivative + 1)]
+        counts = np.arange(1, self.breaks.size + 1) // 2
+        return matrices, np.interp(x, self.breaks.ravel(), counts) if len(counts) else None
 
-    def apply(self, terms: Terms, design: tuple[list[Hats], Floats], scores: Floats) -> None:
-        slopes, (matrices, jumps), length = self._slopes(scores), design, terms.nodes["length_scale"]
+    def apply(self, terms: Terms, design: tuple[list[Hats], Floats | None], scores: Floats) -> None:
+        slopes, (matrices, passed) = self._slopes(scores), design
         terms.positions, terms.extent = [matrix @ slopes for matrix in matrices], self._whole @ slopes
-        if len(self.breaks):
-            terms.positions[0] += np.outer(jumps, length)
-            terms.extent += _BREAK * len(self.breaks) * length
+        if passed is not None:
+            # With a few places, no x has so slight a chance of being beyond a break that a band would miss it.
+            shares = (_BETWEEN_PLACES.searchsorted(scores[0]) + 0.5) / _PLACES
+            jump = _BREAK * terms.nodes["length_scale"]
+            terms.positions[0] += np.floor(passed[:, None] + shares) * jump
+            terms.extent += len(self.breaks) * jump
 
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
         ends = np.union1d(np.clip(self.knots, *window), window)
@@ -126,7 +142,7 @@ class ChangingSmoothness(Part):
         warped, extent = (Hats.at(self.knots, x, 0) @ slopes)[:, 0], (self._whole @ slopes)[0]
         count = 1.5 * (warped[-1] - warped[0]) * max(per_span / extent, 6 / nodes["length_scale"][0])
         points = np.interp(np.linspace(warped[0], warped[-1], int(min(count, most))), warped, x)
-        beside = np.append(self.breaks - _SHORTEST_STEP, self.breaks + _SHORTEST_STEP)
+        beside = np.linspace(self.breaks[:, 0], self.breaks[:, 1], _PLACES + 1).ravel()
         return np.append(points, beside[(window[0] < beside) & (beside < window[1])])
 
     def sentence(self, found: Found) -> str:
@@ -138,9 +154,7 @@ class ChangingSmoothness(Part):
         changes = f"The smoothness changes along x: the local length-scale runs from about {rough} to {smooth}."
         if not len(self.breaks):
             return changes
-        places = listed([axis.position_text(x, found.model.series.median_gap / 2) for x in self.breaks[:_MOST_NAMED]])
-        which = "first" if len(self.breaks) > _MOST_NAMED else "namely"
-        jumps = f"The curve makes {counted(len(self.breaks), 'jump')}, {which} at {places}."
+        jumps = about_breaks(self.breaks, axis)
         return f"{jumps} {changes}" if lengths.max() > _WORTH_SAYING * lengths.min() else jumps
 
     @cached_property
@@ -152,6 +166,12 @@ class ChangingSmoothness(Part):
     def _slopes(self, scores: Floats) -> Floats:
         steps = np.concatenate([heavy_tailed(scores[: self.steps], _TAIL_WEIGHT), scores[self.steps :]])
         return np.exp((self.mixing @ steps + self.base).clip(-_STEEPEST, _STEEPEST))
+
+
+def about_breaks(breaks: Floats, axis: Axis) -> str:
+    places = listed([axis.position_text((low + high) / 2, (high - low) / 2) for low, high in breaks[:_MOST_NAMED]])
+    which = f"at {places}" if len(breaks) <= _MOST_NAMED else f"in {len(breaks)} places, first at {places}"
+    return f"The curve jumps or turns abruptly {which}."
 
 
 def _evenness(x: Floats, curve: Floats) -> float:

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 _WIDTHS = (3, 5, 9, 16, 30)  # in groups of rows
 _STANDS_OUT = 6.0  # in sds of the contrasts of the same width
 _MOST_EVENTS = 100
-_SUDDEN = 3.0  # a break's size, over the changes beside it
+_SUDDEN = 3.0  # a break's size, over what the slopes beside it explain
 _WIDEST_BREAK = 8.0  # in usual gaps; across a wider one, the curve may have changed in any way
 _SHORTEST_RAMP = 4.0  # in rows; without those to hold it, the curve would swing between the event's own
+_FOR_NOISE = 12  # further rows on each side
 _PER_ROW = 2.0  # the squared error at which a row no longer belongs to a line
 _STRETCHES = 8
 _LEAST_REACH = 80  # with fewer values on each side, a few events would pass for a noisy stretch
@@ -29,16 +30,16 @@ _LEAST_REACH = 80  # with fewer values on each side, a few events would pass for
 
 class Events(NamedTuple):
     corners: Floats  # a row of four x for each: a ramp up, a plateau that holds the event, and a ramp down
-    breaks: Floats  # where the curve jumps between two neighbouring rows
+    breaks: Floats  # a row of two x for each: the neighbours between which the curve jumps
     log_odds: float  # of finding them all in just these places
 
     @property
     def places(self) -> Floats:
-        return np.append(self.corners.mean(axis=1), self.breaks)
+        return np.append(self.corners.mean(axis=1), self.breaks.mean(axis=1))
 
     @property
     def stretches(self) -> tuple[tuple[float, float], ...]:
-        return *((row[0], row[-1]) for row in self.corners.tolist()), *((x, x) for x in self.breaks.tolist())
+        return tuple((row[0], row[-1]) for row in self.corners.tolist() + self.breaks.tolist())
 
 
 class _Core(NamedTuple):
@@ -49,7 +50,8 @@ class _Core(NamedTuple):
     noise: float  # its sd there
 
 
-type _BreakFinder = Callable[[Floats, Floats, int, _Core], float | None]
+type _Gap = tuple[float, float]
+type _BreakFinder = Callable[[Floats, Floats, int, _Core], _Gap | None]
 
 
 def events_in(model: Model, groups: Groups) -> Events:
@@ -62,8 +64,8 @@ def events_in(model: Model, groups: Groups) -> Events:
 def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: _BreakFinder | None = None) -> Events:
     """If y was rounded to some `resolution`, a step of that size is no event."""
     if len(y) < 10 * _WIDTHS[0]:
-        return Events(np.empty((0, 4)), np.empty(0), 0.0)
-    cleaned, marks, breaks = _cleaned(y), list[tuple[float, ...]](), list[float]()
+        return Events(np.empty((0, 4)), np.empty((0, 2)), 0.0)
+    cleaned, marks, breaks = _cleaned(y), list[tuple[float, ...]](), set[_Gap]()
     for first, last in _runs(y, cleaned, resolution):
         width = last - first + 1
         if (core := _core(x, y, cleaned, first, last)) is None:
@@ -71,18 +73,18 @@ def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: _Brea
             continue
         start, end, noise = core
         opening, closing = (find_break and find_break(x, y, k, core) for k in (start, end - 1))
-        breaks += filter(None, (opening, closing))
+        breaks.update(filter(None, (opening, closing)))
         if not (opening and closing and _is_straight(x[start + 1 : end], cleaned[start + 1 : end] / noise)):
             inset, ramp = min((end - start) / 3, 1), max((end - start) / 4, _SHORTEST_RAMP)
             low, high = start + inset, end - inset
             marks.append((low - (inset / 3 if opening else ramp), low, high, high + (inset / 3 if closing else ramp)))
     indices = np.reshape(marks, (-1, 4))
-    log_odds = np.log(1 + np.ptp(indices, axis=1) / 3).sum() - (len(marks) + len(set(breaks))) * math.log(len(x))
+    log_odds = np.log(1 + np.ptp(indices, axis=1) / 3).sum() - (len(marks) + len(breaks)) * math.log(len(x))
     corners = np.interp(indices, np.arange(len(x)), x)
     if len(corners):  # An event does not carry on all the way across a long gap.
         reach = np.maximum(corners[:, [2]] - corners[:, [1]], 2 * _SHORTEST_RAMP * median(np.diff(x)))
         corners = corners.clip(corners[:, [1]] - reach, corners[:, [2]] + reach)
-    return Events(corners, np.unique(breaks), float(log_odds))
+    return Events(corners, np.reshape(sorted(breaks), (-1, 2)), float(log_odds))
 
 
 def _runs(y: Floats, cleaned: Floats, resolution: float) -> list[tuple[int, int]]:
@@ -112,24 +114,36 @@ def _core(x: Floats, y: Floats, cleaned: Floats, first: int, last: int) -> _Core
     width = last - first + 1
     low, high = max(first - 2 * width, 0), min(last + 2 * width + 1, len(x))
     size = np.ptp(cleaned[first - width : last + width + 1])
-    noise = max(MEDIAN_TO_SD * median(np.abs(np.diff(y[low:high], 2))) / math.sqrt(6), 1e-6 * size)
+    bends = np.abs(np.diff(y[max(low - _FOR_NOISE, 0) : high + _FOR_NOISE], 2)) / math.sqrt(6)
+    half = (len(bends) + 1) // 2  # One side may be stuck at a value.
+    noise = max(MEDIAN_TO_SD * median(bends[:half]), MEDIAN_TO_SD * median(bends[-half:]), 1e-6 * size)
     if size <= _STANDS_OUT * noise:
         return None
     x, cleaned = x[low:high], cleaned[low:high] / noise
     start, end = low + _straight_for(x, cleaned) - 1, high - _straight_for(x[::-1], cleaned[::-1])
     start = min(max(min(start, end - 1), first - width), last + width - 1)
-    return _Core(start, min(max(end, start + 1), last + width), noise)
+    end = min(max(end, start + 1), last + width)
+    # Noise can stop either line a few rows short of a step.
+    rows = cleaned[start - low : end - low + 1]
+    k = int(np.abs(np.diff(rows)).argmax())
+    if max(np.ptp(rows[: k + 1]), np.ptp(rows[k + 1 :])) < min(_STANDS_OUT / 2, abs(rows[k + 1] - rows[k]) / _SUDDEN):
+        start, end = start + k, start + k + 1
+    return _Core(start, end, noise)
 
 
-def _between_neighbours(x: Floats, y: Floats, k: int, core: _Core) -> float | None:
-    """Midway from this row to the next, if the curve jumps there."""
-    beside = np.sort(np.abs(np.diff(y[max(k - 1, 0) : k + 3])))[-2]
-    sudden = core.end == core.start + 1 or abs(y[k + 1] - y[k]) > max(_STANDS_OUT * core.noise, _SUDDEN * beside)
-    close = 0 < x[k + 1] - x[k] < _WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12]))
-    return float(x[k] + x[k + 1]) / 2 if sudden and close else None
+def _between_neighbours(x: Floats, y: Floats, k: int, core: _Core) -> _Gap | None:
+    """This x and the next, if two lines meet there, or y changes by far more than the slopes beside it explain."""
+    gap = x[k + 1] - x[k]
+    if not 0 < gap < _WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12])):
+        return None
+    near, far = np.array([k, k, k + 1, k + 1]), np.array([k - 1, k - 4, k + 2, k + 5]).clip(0, len(x) - 1)
+    changes = np.abs(y[far] - y[near]) - core.noise * np.array([3, 1, 3, 1])
+    explained = gap * np.max(changes / (np.abs(x[far] - x[near]) + 1e-100))
+    sudden = abs(y[k + 1] - y[k]) > max(_STANDS_OUT * core.noise, _SUDDEN * explained)
+    return (float(x[k]), float(x[k + 1])) if sudden or core.end == core.start + 1 else None
 
 
-def _among_rows(series: Series, x: Floats, y: Floats, k: int, core: _Core) -> float | None:
+def _among_rows(series: Series, x: Floats, y: Floats, k: int, core: _Core) -> _Gap | None:
     """Likewise for bins, within which the jump may lie."""
     width = _WIDTHS[-2]
     low, high = series.x.searchsorted([x[max(k - 1, 0)], x[min(k + 2, len(x) - 1)]])

@@ -12,7 +12,7 @@ from smoothbands.data.series import Series
 _AROUND, _STRIDES = np.arange(-10, 11), (1, 3)  # An event may fill the nearer of these stretches.
 _SHORTEST, _LONGEST, _BY_CHANCE = 3, 7, 0.03
 _SAMPLE = 200_000
-_FEWEST_DROPOUTS = 3  # separate ones
+_FEWEST_DROPOUTS, _LONGEST_DROPOUT = 3, 10
 _FAR_APART = 8.0  # in sds of the noise
 
 
@@ -69,14 +69,19 @@ def _continues(y: Floats, onward: Floats, errors: Floats) -> NDArray[np.bool_]:
 
 
 def dropouts(series: Series) -> Integers:
-    """The rows at which y is, again and again, exactly one value that lies far beyond all the others."""
+    """The rows at which y is, briefly and again and again, exactly one value that lies far beyond all the others.
+
+    Some must be too few to be an event. A long stretch at that value is real, as a shutdown is.
+    """
     for extreme in (series.y.min(), series.y.max()):
         rows = np.flatnonzero(series.y == extreme)
-        if 2 * len(rows) < series.n and np.count_nonzero(np.diff(rows, prepend=-2) > 1) >= _FEWEST_DROPOUTS:
+        lengths = np.diff(np.flatnonzero(np.diff(rows, prepend=-2) > 1), append=len(rows))
+        brief = lengths <= _LONGEST_DROPOUT
+        if brief.sum() >= _FEWEST_DROPOUTS and lengths.min() < _SHORTEST and 2 * len(rows) < series.n:
             rest = series.only(series.y != extreme)
             noise = max(_noise(rest, rest.middle_of_ties(rest.y)), rest.resolution)
             if np.abs(rest.y - extreme).min() > _FAR_APART * noise > 0:
-                return rows
+                return rows[brief.repeat(lengths)]
     return rows[:0]
 
 

@@ -72,7 +72,7 @@ class JointDensity:
     def _read(self, points: Floats) -> tuple[Nodes, Floats]:
         points = np.ascontiguousarray(points)
         scores = points[len(self.free) :]
-        log_prior = -0.5 * np.vecdot(scores, scores, axis=0) - len(scores) * _LOG_ROOT_TWO_PI
+        log_prior = -0.5 * np.vecdot(scores.T, scores.T) - len(scores) * _LOG_ROOT_TWO_PI
         nodes = {name: points[place] for name, place in self._places.items()}
         for row, name in enumerate(self.free):
             nodes[name] = _confined(points[row], log_prior, *self._confines[row])
@@ -81,7 +81,9 @@ class JointDensity:
         if self.model.log_ratio is not None:
             stated = self.model.typical_variance if self.model.noise == "jitter" else 0.0
             nodes["signal_sd"] = np.sqrt((nodes["noise_sd"] ** 2 + stated) * math.exp(self.model.log_ratio))
-        return nodes, sum((part.log_prior(nodes) for part in self.model.parts), log_prior)
+        for part in self.model.parts:
+            log_prior += part.log_prior(nodes)
+        return nodes, log_prior
 
 
 @compiled
