@@ -28,7 +28,7 @@ from smoothbands.posterior.cubature.modes import Located
 
 _MOST_HARMONICS, _MOST_ECLIPSES = 48, 3
 _BESIDE_ECLIPSES = 2  # harmonics, unless more are needed
-_MOST_WORK = 48**2 * 10_000  # columns squared times groups, which comes to about 20 seconds
+_MOST_WORK = (48 * 7) ** 2 * 10_000  # (columns times hyperparameters)^2 times groups, which takes about 20 seconds
 
 _STIFF = {"length_scale": np.array([0.3]), "signal_sd": np.ones(1), "noise_sd": np.ones(1)}
 
@@ -76,7 +76,8 @@ def _with_season(best: Located, season: Season, least_gain: float) -> _Step | No
     model = model.with_parts([*(part for part in model.parts if part.name not in gone), season])
     binning = narrow_enough(model, best.edf)
     finer = pooled.groups.binned and min(binning.count, bins_for_season(season)) > pooled.binning.count
-    if season.columns**2 * (min(binning.count, model.series.n) if finer else len(pooled.groups.x)) > _MOST_WORK:
+    groups = min(binning.count, model.series.n) if finer else len(pooled.groups.x)
+    if (season.columns * (len(model.free) + sum(part.size for part in model.parts))) ** 2 * groups > _MOST_WORK:
         return None
     if (before := best.repooled(binning, afresh=False) if finer else best) is None:
         return None
