@@ -28,9 +28,10 @@ def sorted_set(*arrays: Any) -> Any:
     return values[np.append(True, values[1:] > values[:-1])]
 
 
-def quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:
-    """As np.quantile, which is slower to select several than a vectorised sort is to order them all."""
-    return np.interp(np.multiply(levels, len(values) - 1), np.arange(len(values)), np.sort(values))
+def quantile_of_sorted(values: Floats, level: float) -> float:
+    """np.quantile is slower to select several than a vectorised sort is to order them all."""
+    index, share = divmod(level * (len(values) - 1), 1)
+    return float(values[int(index)] * (1 - share) + values[min(int(index) + 1, len(values) - 1)] * share)
 
 
 def sort_order(scaled: Floats) -> tuple[Integers, Floats]:

@@ -23,7 +23,7 @@ from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
 WITH_NOISE = "with correlated noise"  # in place of a part of the curve: the curve plus that part of the noise
 _ABSENT = 1e-40
 _CELLS_AT_ONCE = 32_000  # of rows by lanes, so that the arrays of one pass stay in the processor's cache
-_FEWEST_ROWS = 256
+_ENTRIES_AT_ONCE, _FEWEST_ROWS = 10_000, 256  # likewise, of rows by columns
 _KEPT_POINTS = 5000
 _BOOST = 0.05
 
@@ -162,7 +162,7 @@ class Composite:
     @cached_property
     def _stretches(self) -> list[tuple[slice, list[Any]]]:
         """Of the groups, each with its designs, if all their columns would not fit in the processor's cache."""
-        x, size = self.groups.x, max(_CELLS_AT_ONCE // (1 + self.columns), _FEWEST_ROWS)
+        x, size = self.groups.x, max(_ENTRIES_AT_ONCE // (1 + self.columns), _FEWEST_ROWS)
         starts = range(0, len(x), size) if len(x) > size else ()
         return [(slice(start, start + size), self._design(x[start : start + size], 0)) for start in starts]
 

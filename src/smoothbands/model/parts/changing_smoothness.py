@@ -56,7 +56,7 @@ class ChangingSmoothness(Part):
     def size(self) -> int:  # type: ignore[override]
         return self.mixing.shape[1]
 
-    @property
+    @cached_property
     def logarithmic(self) -> bool:
         return bool(np.any(self.base))
 

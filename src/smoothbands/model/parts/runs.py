@@ -23,13 +23,22 @@ def in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> ND
     """
     levels = series.middle_of_ties(series.y)
     noise = _noise(series, levels)
-    found = _in_runs_of(_SHORTEST, series, levels, noise, rows, signs, errors)
+    found = ~_stand_alone(series, rows, signs, errors)
+    found[found] = _in_runs_of(_SHORTEST, series, levels, noise, rows[found], signs[found], errors[found])
     for side in (signs > 0, signs < 0):
         share = (np.count_nonzero(side & ~found) + 1e-9) / (series.n + 1)
         if (length := min(math.ceil(math.log(_BY_CHANCE / len(levels)) / math.log(share)), _LONGEST)) > _SHORTEST:
             again = side & found
             found[again] = _in_runs_of(length, series, levels, noise, rows[again], signs[again], errors[again])
     return found
+
+
+def _stand_alone(series: Series, rows: Integers, signs: Floats, errors: Floats) -> NDArray[np.bool_]:
+    """A quick test that most errors pass: the six rows around are all about as far from it as the fit is."""
+    if series.starts is not None:
+        return np.zeros(len(rows), bool)
+    beside = series.y.take(np.array([[-3], [-2], [-1], [1], [2], [3]]) + rows, mode="clip")
+    return (np.ptp(beside, axis=0) < errors / 2) & (((series.y[rows] - beside) * signs).min(axis=0) > 0.75 * errors)
 
 
 def _in_runs_of(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.data.ordering import quantiles
+from smoothbands.data.ordering import quantile_of_sorted
 
 _LONGEST_TAIL = 1.6  # the scale by deciles over that by quintiles; a Cauchy has 1.5
 _SAMPLE = 4000
@@ -19,22 +19,22 @@ class Shape(NamedTuple):
     skew: float  # Tukey's g
 
     @classmethod
-    def of(cls, values: Floats, tail: float) -> Shape:
+    def of_sorted(cls, values: Floats, tail: float) -> Shape:
         """From the quantiles that leave this share in each `tail`."""
-        low, middle, high = quantiles(values, (tail, 0.5, 1 - tail)).tolist()
+        low, middle, high = (quantile_of_sorted(values, level) for level in (tail, 0.5, 1 - tail))
         below, above, score = middle - low + 1e-9, high - middle + 1e-9, -NormalDist().inv_cdf(tail)
         return cls(middle, (below + above) / (2 * score), math.log(above / below) / score)
 
     @classmethod
     def of_bulk(cls, values: Floats) -> Shape:
         """If over a tenth of the values are wild on one side, that decile is among them."""
-        outer, inner = cls.of(values := np.sort(values), 0.1), cls.of(values, 0.2)
+        outer, inner = cls.of_sorted(values := np.sort(values), 0.1), cls.of_sorted(values, 0.2)
         return outer if outer.scale < _LONGEST_TAIL * inner.scale else inner
 
     @classmethod
     def beyond_chance(cls, values: Floats) -> Shape:
         """From a sample of them, and with no more skew than is plain to see."""
-        shape = cls.of(sample := values[:: 1 + len(values) // _SAMPLE], 0.1)
+        shape = cls.of_sorted(sample := np.sort(values[:: 1 + len(values) // _SAMPLE]), 0.1)
         return shape._replace(skew=math.copysign(max(abs(shape.skew) - 3 / math.sqrt(len(sample)), 0), shape.skew))
 
     def tamed(self, sds: Any) -> Floats:

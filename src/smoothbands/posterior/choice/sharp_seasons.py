@@ -20,6 +20,7 @@ from smoothbands.model.parts.season import (
     most_harmonics,
     season_of,
 )
+from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import bins_for_season, narrow_enough
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, may_have_season
 from smoothbands.posterior.choice.moves import DECISIVE, merit, with_outliers
@@ -28,7 +29,8 @@ from smoothbands.posterior.cubature.modes import Located
 
 _MOST_HARMONICS, _MOST_ECLIPSES = 48, 3
 _BESIDE_ECLIPSES = 2  # harmonics, unless more are needed
-_MOST_WORK = (48 * 7) ** 2 * 10_000  # (columns times hyperparameters)^2 times groups, which takes about 20 seconds
+_MOST_WORK = (48 * 7) ** 2 * 10_000  # about 20 seconds
+_FITS_IN_A_SEARCH = 10
 
 _STIFF = {"length_scale": np.array([0.3]), "signal_sd": np.ones(1), "noise_sd": np.ones(1)}
 
@@ -51,7 +53,9 @@ def sharpened(best: Located) -> Located:
                 if finer.gain > eclipsed.gain - Season.threshold:
                     return pruned(finer.located)
             eclipsed = plainer or eclipsed
-        best = (search if len(season.eclipses) < _MOST_ECLIPSES else pruned)(eclipsed.located)
+        best = eclipsed.located
+        quick = _FITS_IN_A_SEARCH * _work(best.model, len(best.composite.groups.x)) < _MOST_WORK
+        best = search(best) if quick and len(season.eclipses) < _MOST_ECLIPSES else pruned(best)
     finer = _repeatedly(best, _with_overtones, 0.0)
     return pruned(finer.located) if finer.gain else best
 
@@ -76,8 +80,7 @@ def _with_season(best: Located, season: Season, least_gain: float) -> _Step | No
     model = model.with_parts([*(part for part in model.parts if part.name not in gone), season])
     binning = narrow_enough(model, best.edf)
     finer = pooled.groups.binned and min(binning.count, bins_for_season(season)) > pooled.binning.count
-    groups = min(binning.count, model.series.n) if finer else len(pooled.groups.x)
-    if (season.columns * (len(model.free) + sum(part.size for part in model.parts))) ** 2 * groups > _MOST_WORK:
+    if _work(model, min(binning.count, model.series.n) if finer else len(pooled.groups.x)) > _MOST_WORK:
         return None
     if (before := best.repooled(binning, afresh=False) if finer else best) is None:
         return None
@@ -90,6 +93,12 @@ def _with_season(best: Located, season: Season, least_gain: float) -> _Step | No
     trial = trial.reweighed()
     trial = (readmitted and with_outliers(trial)) or trial
     return _Step(trial, gain) if (gain := merit(trial) - merit(before)) > least_gain else None
+
+
+def _work(model: Model, groups: int) -> int:
+    """Each curvature takes a pass for every pair of hyperparameters, in which every pair of columns meets."""
+    size, columns = len(model.free) + sum(part.size for part in model.parts), sum(part.columns for part in model.parts)
+    return (size * columns) ** 2 * groups
 
 
 def _residuals(located: Located, mirrored: bool, stiff: bool = False) -> Residuals:
