@@ -9,6 +9,7 @@ ACCURACY = (
     "yardstick",
     "parts",
     "eclipses",
+    "awkward",
     "measurements",
     "against_stan",
     "false_alarms",

@@ -24,7 +24,7 @@ def logarithmic_knots(x: Floats, count: int) -> tuple[Floats, Floats] | None:
         return found and (1 - found[0][::-1], found[1][::-1])
     if middle > _LOPSIDED:
         return None
-    shift = middle**2 / (1 - 2 * middle)
+    shift = max(middle**2 / (1 - 2 * middle), 1e-14)  # Closer knots would round to the same x.
     logs = np.log(x + shift)
     if np.diff(logs).max() > _WIDEST_GAP * (logs[-1] - logs[0]):
         return None

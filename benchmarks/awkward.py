@@ -1,0 +1,71 @@
+"""Faults that the yardstick lacks, for which the plain model is the only peer."""
+
+import numpy as np
+
+import smoothbands as sb
+from benchmarks.common import simulate, table
+
+SETS = 40
+
+
+def steps(rng):
+    x = np.arange(1000.0)
+    truth = np.sin(x / 100) + sum(rng.choice([-3, 2]) * (x > place) for place in rng.uniform(50, 950, 3))
+    return x, truth + rng.normal(0, 0.2, len(x)), truth
+
+
+def flares(rng):
+    x = np.arange(1000.0)
+    truth = sum(rng.uniform(10, 60) * (x > at) * np.exp(-np.abs(x - at) / 6) for at in rng.uniform(50, 950, 3))
+    return x, truth + rng.normal(size=len(x)), truth
+
+
+def dropouts(rng):
+    x = np.arange(1000.0)
+    truth = 20 + 3 * np.sin(x / 80)
+    return x, (truth + rng.normal(0, 0.3, len(x))) * (rng.random(len(x)) > 0.1), truth
+
+
+def doses(rng):
+    x = np.repeat(10.0 ** np.arange(-3, 4), 3)
+    truth = 100 / (1 + x / rng.lognormal())
+    return x, truth + rng.normal(0, 4, len(x)), truth
+
+
+def growth(rng):
+    truth = np.exp((x := np.arange(100.0)) / 9)
+    return x, truth * rng.normal(1, 0.1, len(x)), truth
+
+
+def log_normal(rng):
+    logs = np.sin((x := rng.uniform(0, 10, 500)) / 2)
+    return x, rng.lognormal(logs), np.exp(logs + 0.5)
+
+
+def rounded(rng):
+    truth = 2 * np.sin((x := np.arange(1000.0)) / 150)
+    return x, np.round(rng.normal(truth, 0.15)), truth
+
+
+KINDS = {
+    "three steps": steps, "three sudden flares": flares, "a tenth of the rows dropped to 0": dropouts,
+    "seven tenfold doses": doses, "exponential growth": growth, "log-normal noise": log_normal,
+    "y rounded to 7 sds of its noise": rounded,
+}  # fmt: skip
+
+
+def trial(rng, name):
+    x, y, truth = KINDS[name](rng)
+    ours, plain = (sb.fit(x, y, model=model).amplitude_band(at=x) for model in ("auto", "plain"))
+    ratio = np.linalg.norm(ours.mean - truth) / np.linalg.norm(plain.mean - truth)
+    return np.log(ratio), *(np.mean((band.lower <= truth) & (truth <= band.upper)) for band in (ours, plain))
+
+
+def rows():
+    for name in KINDS:
+        log_ratio, *covered = simulate(trial, SETS, name).mean(axis=0)
+        yield name, f"{np.exp(log_ratio):.2f}", *(f"{share:.0%}" for share in covered)
+
+
+def run():
+    table("Awkward data", ("data", "error over the plain model's", "95% band covers", "the plain one covers"), rows())
