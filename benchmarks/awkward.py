@@ -27,9 +27,9 @@ def dropouts(rng):
 
 
 def doses(rng):
-    x = np.repeat(10.0 ** np.arange(-3, 4), 3)
-    truth = 100 / (1 + x / rng.lognormal())
-    return x, truth + rng.normal(0, 4, len(x)), truth
+    """The curve is also judged between them, where y is missing."""
+    truth = 100 / (1 + (x := np.repeat(np.logspace(-3, 3, 13), 3)) / rng.lognormal())
+    return x, np.where(np.arange(len(x)) // 3 % 2, np.nan, rng.normal(truth, 4)), truth
 
 
 def growth(rng):

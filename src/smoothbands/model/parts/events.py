@@ -72,8 +72,8 @@ def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: Break
     indices = np.reshape(marks, (-1, 4))
     log_odds = np.log(1 + np.ptp(indices, axis=1) / 3).sum() - (len(marks) + len(breaks)) * math.log(len(x))
     corners = np.interp(indices, np.arange(len(x)), x)
-    if len(corners):  # An event does not carry on all the way across a long gap.
-        reach = np.maximum(corners[:, [2]] - corners[:, [1]], 2 * _SHORTEST_RAMP * median(np.diff(x)))
+    if len(corners):  # In a long gap, an event may carry on for twice as long as it was seen.
+        reach = 2 * np.maximum(corners[:, [2]] - corners[:, [1]], _SHORTEST_RAMP * median(np.diff(x)))
         corners = corners.clip(corners[:, [1]] - reach, corners[:, [2]] + reach)
     return Events(corners, np.reshape(sorted(breaks), (-1, 2)), float(log_odds))
 
