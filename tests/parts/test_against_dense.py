@@ -210,6 +210,8 @@ def test_bins_give_nearly_what_every_row_does(fault, monkeypatch):
         same = binned._posterior.located.repooled(Binning(8000), afresh=False)
         assert same.modes[0].height > whole._posterior.located.modes[0].height - 0.2
         whole = sb.Fit(Curves(CubaturePosterior(same)))
+        # At the burst's onset a few nodes make most of the sd, so another sample of them would hide the bins' effect.
+        whole._posterior.blocks = binned._posterior.blocks
     assert binned._posterior.located.composite.groups.binned and not whole._posterior.located.composite.groups.binned
     ours, theirs = (fit.amplitude_band(at=x[::50]) for fit in (binned, whole))
     assert np.max(np.abs(ours.mean - theirs.mean) / theirs.sd) < 0.25

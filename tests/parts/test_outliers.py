@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from simulated import coverage
 
 import smoothbands as sb
-from tests.simulated import coverage
 
 
 def sensor(seed, n=600):

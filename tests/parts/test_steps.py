@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from simulated import coverage
 
 import smoothbands as sb
 from smoothbands.model.parts.knots import Hats
-from tests.simulated import coverage
 
 
 def stepped(n, seed=0):
