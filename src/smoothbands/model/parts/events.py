@@ -47,9 +47,10 @@ class Events(NamedTuple):
 
 def events_in(model: Model, groups: Groups) -> Events:
     series, (x, y) = model.series, groups.evenly_pooled()
-    if not groups.binned:
-        return find_events(x, y, model.resolution, break_between_rows)
-    return find_events(x, y, model.resolution, None if model.family.linked else partial(break_within_bins, series))
+    find_break: BreakFinder | None = partial(break_within_bins, series) if groups.binned else break_between_rows
+    if series.sides is not None or (groups.binned and model.family.linked):  # Such rows hide the curve's height.
+        find_break = None
+    return find_events(x, y, model.resolution, find_break)
 
 
 def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: BreakFinder | None = None) -> Events:
