@@ -9,6 +9,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
 from smoothbands.data.ordering import MEDIAN_TO_SD, median
+from smoothbands.model.parts.base import NO_BREAKS
 from smoothbands.model.parts.breaks import (
     BreakFinder,
     Gap,
@@ -56,7 +57,7 @@ def events_in(model: Model, groups: Groups) -> Events:
 def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: BreakFinder | None = None) -> Events:
     """If y was rounded to some `resolution`, a step of that size is no event."""
     if len(y) < 10 * _WIDTHS[0]:
-        return Events(np.empty((0, 4)), np.empty((0, 2)), 0.0)
+        return Events(np.empty((0, 4)), NO_BREAKS, 0.0)
     cleaned, marks, breaks = without_lone_rows(y), list[tuple[float, ...]](), set[Gap]()
     for first, last in _runs(y, cleaned, resolution):
         width = last - first + 1
@@ -64,7 +65,8 @@ def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: Break
             marks.append((first - width, first - width / 2, last + width / 2, last + width))
             continue
         start, end, noise = core
-        opening, closing = (find_break and find_break(x, y, k, core) for k in (start, end - 1))
+        opening = find_break and find_break(x, y, start, core)
+        closing = opening if end == start + 1 else find_break and find_break(x, y, end - 1, core)
         breaks.update(filter(None, (opening, closing)))
         if not (opening and closing and is_straight(x[start + 1 : end], cleaned[start + 1 : end] / noise)):
             inset, ramp = min((end - start) / 3, 1), max((end - start) / 4, _SHORTEST_RAMP)

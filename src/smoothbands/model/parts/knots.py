@@ -8,7 +8,7 @@ from smoothbands.base import Floats, Integers
 from smoothbands.compiled.jit import compiled
 from smoothbands.compiled.lanes import WIDTH, in_blocks
 from smoothbands.compiled.memory import allocate, load, store, zeros
-from smoothbands.data.ordering import median
+from smoothbands.data.ordering import quantile_of_sorted
 
 _LOPSIDED = 0.06  # the median x lies so near one end if x is log-spaced over three decades
 _WIDEST_GAP = 0.35  # of the range of the logarithm; a wider one is that to a stray x
@@ -19,7 +19,7 @@ def logarithmic_knots(x: Floats, count: int) -> tuple[Floats, Floats] | None:
 
     The shift puts the median x in the middle.
     """
-    if (middle := median(x[(len(x) - 1) // 2 : len(x) // 2 + 1])) > 1 - _LOPSIDED:
+    if (middle := quantile_of_sorted(x, 0.5)) > 1 - _LOPSIDED:
         found = logarithmic_knots(1 - x[::-1], count)
         return found and (1 - found[0][::-1], found[1][::-1])
     if middle > _LOPSIDED:
