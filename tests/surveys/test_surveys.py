@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import partial
 from hashlib import sha256
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -180,10 +181,15 @@ def test_a_progress_file_of_format_1_finishes_under_the_plain_model(command, tmp
     assert (tmp_path / "out.csv").read_text() == expected.to_csv(index=False, lineterminator="\n")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
+    """A new one for each test, since Dask does not always replace a worker that was killed."""
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        LocalCluster(**options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -206,7 +212,6 @@ def test_a_dask_frame_stays_lazy_and_survives_a_lost_worker(client, survey, tmp_
 
 
 def test_the_command_on_a_cluster_survives_a_lost_worker(client, survey, tmp_path):
-    client.wait_for_workers(2)
     process = start_until_some_are_done(
         [*survey[0], out := tmp_path / "out.csv", "--scheduler", client.scheduler.address], out
     )
@@ -226,7 +231,6 @@ def test_files_agree_on_their_columns_and_keep_their_notes(command, frame, tmp_p
 
 
 def test_a_curve_that_keeps_killing_workers_fails_alone(client, wave):
-    client.wait_for_workers(2)
     groups = [("good", {"x": wave[0], "y": wave[1]}), ("fatal", partial(os._exit, 1))]
     (batch,) = run_on_cluster(Recipe({}, ("x", "y"), 0.95), groups, client.scheduler.address)
     assert [row["error"] for _, row in batch] == [None, "The fit killed its workers."]

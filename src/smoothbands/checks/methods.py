@@ -5,7 +5,8 @@ from typing import Any
 
 import smoothbands
 from smoothbands.data.wording import counted, listed
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
+from smoothbands.model.parts import Outliers, Overdispersion
 from smoothbands.model.priors import HalfCauchy, Priors
 from smoothbands.model.specification import Model
 from smoothbands.posterior.interface import Posterior
@@ -15,15 +16,6 @@ _PAPER = (
     "Faraway, J. (2016). Confidence bands for smoothness in nonparametric regression. Stat 5(1), 4-10, "
     "doi:10.1002/sta4.100."
 )
-_PARTS = {
-    "autocorrelation": "correlated noise (an Ornstein-Uhlenbeck process)",
-    "changing_spread": "a noise level that changes slowly along x",
-    "outliers": "gross errors, which were set aside",
-    "changing_smoothness": "a length-scale that changes along x (a monotone warp)",
-    "trend": "a quadratic trend",
-    "season": "a periodic component of up to six harmonics",
-    "overdispersion": "overdispersion",
-}
 _ERRORS = {
     "scaled": ", with the stated errors multiplied by an estimated factor",
     "known": ", with the stated errors taken as known",
@@ -53,18 +45,15 @@ def priors_in_words(model: Model) -> dict[str, str]:
 
 def methods(posterior: Posterior) -> str:
     model, rows = posterior.model, posterior.model.all_rows
-    mean, family = model.mean, model.family
+    family = model.family
     noise = {"gaussian": "Gaussian", "student_t": f"Student-t with {family.df:g} degrees of freedom"}.get(family.name)
     sentences = [
         f"We smoothed {rows.y_label} against {rows.axis.label} ({counted(rows.n, 'row')}) with smoothbands "
         f"{smoothbands.__version__}, which implements the smoothness bands of Faraway (2016).",
         f"The curve was a Gaussian process with the {model.kernel.title}"
-        f"{', periodic over the range of x,' * rows.axis.cyclic} and "
-        + {"median": "a constant mean taken from the data.", "given": "a given mean."}.get(
-            mean.name, f"a {mean.name} mean, whose coefficients had a flat prior."
-        ),
+        f"{', periodic over the range of x,' * rows.axis.cyclic} and {_mean_in_words(model)}.",
         f"The response was {family.name.capitalize()}, with a {family.link_name} link."
-        if isinstance(family, Counts)
+        if isinstance(family, CountFamily)
         else f"The noise was {noise}{_ERRORS.get(model.noise, '')}.",
     ]
     if rows.sides is not None:
@@ -75,7 +64,7 @@ def methods(posterior: Posterior) -> str:
         )
     if model.part_names:
         how = "Stepwise comparison of marginal likelihoods chose" if model.stated.automatic else "We included"
-        sentences.append(f"{how} terms for {listed([_PARTS[name] for name in model.part_names])}.")
+        sentences.append(f"{how} terms for {listed(_parts_in_words(model))}.")
     elif model.stated.automatic:
         sentences.append("Comparison of marginal likelihoods called for no further terms.")
     priors = listed([f"{text} for the {_NAMES[name]}" for name, text in priors_in_words(model).items()])
@@ -87,6 +76,19 @@ def methods(posterior: Posterior) -> str:
         f"The rough and smooth curves are conditional means at the ends of the credible interval for the {measure}.",
     ]
     return f"{' '.join(sentences)} Reference: {_PAPER}"
+
+
+def _parts_in_words(model: Model) -> list[str]:
+    phrases = {part.name: part.phrase for part in (*model.parts, Outliers, Overdispersion)}  # type: ignore[attr-defined]
+    return [phrases[name] for name in model.part_names]
+
+
+def _mean_in_words(model: Model) -> str:
+    if not model.kernel.stationary and model.mean.name in ("median", "given", "constant"):
+        line = "constant" if model.series.axis.cyclic else "straight line"
+        return f"{'a given mean plus ' * (model.mean.name == 'given')}a {line} that had a flat prior"
+    fixed = {"median": "a constant mean taken from the data", "given": "a given mean"}
+    return fixed.get(model.mean.name, f"a {model.mean.name} mean, whose coefficients had a flat prior")
 
 
 def _prior(prior: Any, usual: str) -> str:

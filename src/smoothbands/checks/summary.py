@@ -12,7 +12,7 @@ from smoothbands.data.axis import number_text
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
 from smoothbands.model.families.censored import limit_sides
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Overdispersion
 from smoothbands.model.parts.base import Found
 from smoothbands.model.parts.outliers import named_rows
@@ -49,7 +49,7 @@ def summarise(
         lines.append("  That period was stated, and the data show no clear sign of it.")
     lines += [_about_a_random_walk(r.posterior, bands.level) for r in whole.rivals if r.model.kernel == RANDOM_WALK]
     if slopes:
-        scale = f", on the {family.link_name} scale" if isinstance(family := curves.model.family, Counts) else ""
+        scale = f", on the {family.link_name} scale" if isinstance(family := curves.model.family, CountFamily) else ""
         lines.append(f"The curve is shown at the means of the covariates, whose coefficients are{scale}:")
         lines += [f"  {name}: {slope.describe(bands.level)}" for name, slope in slopes.items()]
     if posterior.floored:
@@ -113,7 +113,7 @@ def _about_the_parts(posterior: Posterior, lengths: dict[str, str]) -> list[str]
     x = x[np.linspace(0, len(x) - 1, min(len(x), _MOST_DESCRIBED)).astype(np.int64)]
     found = Found(model, posterior.peak, x, posterior.terms(posterior.peak, x, 1), lengths)
     lines = [part.sentence(found) for part in model.parts] + ([model.outliers.sentence()] if model.outliers else [])
-    if isinstance(model.family, Counts) and model.family.dispersion:
+    if isinstance(model.family, CountFamily) and model.family.dispersion:
         lines.append(Overdispersion.sentence(model.family, model.series))
     elif (
         model.stated.kernel is None

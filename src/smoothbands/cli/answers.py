@@ -7,6 +7,7 @@ import numpy as np
 import smoothbands
 from smoothbands.base import InputError, check_choice
 from smoothbands.cli.translation import Given, items, number_or_text
+from smoothbands.questions.amplitude import points_for
 
 _FARTHEST_AHEAD = 100
 
@@ -16,12 +17,8 @@ def chosen_points(result: Any, given: Given) -> Any:
     axis, ahead = result._curves.axis, given.get("ahead")
     if not given.get("at") and ahead is None:
         return None
-    usual = not given["at"]
-    at = (
-        result._curves.grid(least=401).points
-        if usual
-        else axis.scaled(list(map(number_or_text, items(given["at"]))), "--at")
-    )
+    stated = [number_or_text(item) for item in items(given["at"])]
+    at = axis.scaled(stated, "--at") if stated else points_for(result._curves, None)[0]
     if ahead is not None:
         if not 0 < ahead <= _FARTHEST_AHEAD * axis.span:
             raise InputError(
@@ -34,7 +31,7 @@ def chosen_points(result: Any, given: Given) -> Any:
 def values_text(result: Any, given: Given, band: Any) -> list[str]:
     """The band at each point of --at, and at the end of --ahead."""
     rows = [*range(len(items(given["at"]))), *[-1] * (given["ahead"] is not None)]
-    return [f"A{band.describe(row, result._curves.axis)[1:]}" for row in rows]
+    return [f"At {band.describe(row, result._curves.axis)}" for row in rows]
 
 
 def shape_answers(result: Any, given: Given) -> dict[str, Any]:

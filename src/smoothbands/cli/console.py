@@ -80,7 +80,7 @@ class Progress:
 def run(work: Callable[[dict[str, Any], Progress], str | dict[str, Any]], given: dict[str, Any]) -> None:
     """Run a command's work. Bad input ends in one message and status 2; remarks on the file follow success."""
     from smoothbands.base import InputError, on_command_line
-    from smoothbands.tables.writing import plain
+    from smoothbands.tables.writing import jsonable
 
     def notes() -> list[str]:
         return [f"Note: {text}" for text in dict.fromkeys(str(remark.message) for remark in remarks)]
@@ -103,4 +103,4 @@ def run(work: Callable[[dict[str, Any], Progress], str | dict[str, Any]], given:
     if isinstance(result, str):
         say(result)
     else:
-        print(json.dumps(plain(result), allow_nan=False))
+        print(json.dumps(jsonable(result), allow_nan=False))

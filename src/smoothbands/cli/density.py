@@ -60,8 +60,8 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     from smoothbands.cli import answers as asking
     from smoothbands.cli import outputs, translation
 
-    check_choice("--figure", given["figure"], o.FIGURES[:-3])
-    table, columns = translation.open_table(given, progress, ("x",))
+    check_choice("--figure", given["figure"], o.CURVE_FIGURES)
+    table, columns = translation.open_table(given | {"prominence": None}, progress, ("x",))  # Modes always use it.
     bounds = given["bounds"] and [
         None if end.lower() == "none" else translation.number_or_text(end) for end in given["bounds"]
     ]
@@ -73,13 +73,11 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
         outputs.save_report(
             given, [outputs.section_of(density, given, [*answers.values(), *filter(None, [band])])], columns
         )
+    modes = None
+    if (given["json"] or given["prominence"]) and given["kernel"] != "matern12":
+        modes = density.mode_count(prominence=given["prominence"], rng=given["seed"])
     if given["json"]:
         facts = asking.facts_of(density, given, band, answers, ("length_scale", "signal_sd", "edf"))
-        modes = (
-            density.mode_count(prominence=given["prominence"], rng=given["seed"])
-            if given["kernel"] != "matern12"
-            else None
-        )
         return facts | {
             "noise_sd": None,
             "kernel": density._curves.kernel.name,
@@ -87,4 +85,4 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
             "columns": columns,
             "summary": summary,
         }
-    return "\n".join([summary, f"Column: {columns['x']}.", *map(str, answers.values())])
+    return "\n".join([summary, f"Column: {columns['x']}.", *map(str, [*answers.values(), *filter(None, [modes])])])

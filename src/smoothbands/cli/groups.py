@@ -11,11 +11,12 @@ from smoothbands.cli import one_fit, outputs
 from smoothbands.cli.console import Progress
 from smoothbands.cli.outputs import MOST_PANELS, title_of
 from smoothbands.cli.translation import Given, items, model_options
+from smoothbands.data.covariates import named_covariates
 from smoothbands.plots.report import Section
 from smoothbands.plots.scene import ROUGH, SMOOTH
 from smoothbands.surveys.features import Recipe
 from smoothbands.tables.table import ROWS, Table
-from smoothbands.tables.writing import plain, replacing, write_csv, write_rows
+from smoothbands.tables.writing import jsonable, replacing, write_csv, write_rows
 
 _SHAPE_QUESTIONS = dict.fromkeys(("dip", "peak", "monotone", "optima_count", "slopes", "highest", "lowest", "crossing"))
 
@@ -26,9 +27,10 @@ def describe_groups(
     """The text, and the facts for --json. With --difference, questions about shape are asked of that."""
     by = [table.find(name) for name in given["by"]]
     _check_request(given, table.count_groups(by))
-    recipe, groups = Recipe(model_options(given), tuple(columns), given["level"]), list(table.groups(by, columns))
-    for _, group in groups if given["covariates"] else ():
-        group["covariates"] = {table.find(n): table[table.find(n)][group[ROWS]] for n in items(given["covariates"])}
+    recipe = Recipe(model_options(given), tuple(columns), given["level"], table.holds_dates(columns["x"]))
+    groups, terms = list(table.groups(by, columns)), named_covariates(items(given["covariates"]), table)
+    for _, group in groups if terms else ():
+        group["covariates"] = {name: values[group[ROWS]] for name, values in terms.items()}
     fits = outputs.fit_each(groups, lambda group: _fit(recipe, group, columns, given["part"]))
     failed = [(key, fit) for key, fit in fits if isinstance(fit, str)]
     if len(failed) == len(fits) or (failed and given["difference"]):
@@ -43,7 +45,7 @@ def describe_groups(
             found = one_fit.describe(fit, recipe.arguments(group), each)
             section = outputs.section_of(fit, given, found.answers) if given["report"] else section
             if given["curves"] and not given["difference"]:
-                tables.append((key, plain(outputs.curve_table(fit, given, found.band))))
+                tables.append((key, jsonable(outputs.curve_table(fit, given, found.band))))
         texts.append(f"== {title_of(key)}\n{found.text}\n")
         facts.append({"group": dict(zip(by, key, strict=True)), **found.facts})
         sections.append(section._replace(title=f"{', '.join(by)} = {title_of(key)}"))

@@ -80,7 +80,8 @@ NoiseSd = Annotated[float | None, model("--noise-sd", "Fix the noise sd.", "NUMB
 Level = Annotated[float, output("--level", "The credible level of intervals and bands.", "NUMBER", True)]
 Plot = Annotated[Path | None, output("--plot", "Write a picture.", "OUT.png|svg|pdf")]
 InvertY = Annotated[bool, output("--invert-y", "Draw larger y lower, as for magnitudes.")]
-FIGURES = ("bands", "both", "paper", "length", "slope", "parts", "local_length", "diagnostics")
+CURVE_FIGURES = ("bands", "both", "paper", "length", "slope")
+FIGURES = (*CURVE_FIGURES, "parts", "local_length", "diagnostics")
 Figure = Annotated[
     str,
     output(

@@ -10,6 +10,7 @@ from smoothbands.cli.answers import chosen_points
 from smoothbands.cli.console import Progress
 from smoothbands.cli.translation import OUTPUTS, Given, described
 from smoothbands.plots.report import Section, write_report
+from smoothbands.questions.amplitude import points_for
 from smoothbands.tables.writing import replacing, write_csv
 
 MOST_PANELS = 24
@@ -24,7 +25,7 @@ def write_results(result: Any, given: Given, progress: Progress, band: Any) -> N
     elif given["plot"]:
         save_picture(given["plot"], lambda figure: draw_figure(figure.subplots(), result, given))
     if given["draws"]:
-        at = band.x if band else result._curves.axis.positions(result._curves.grid(least=401).points)
+        at = band.x if band else result._curves.axis.positions(points_for(result._curves, None)[0])
         draws = result.sample(
             given["size"], at=at, derivative=given["derivative"], part=given.get("part"), rng=given["seed"]
         )

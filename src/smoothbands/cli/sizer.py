@@ -85,7 +85,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
         )
 
     def draw(figure: Any) -> None:
-        result.plot(figure.subplots())
+        result.plot(figure.subplots(), level=given["level"])
         figure.axes[-1].yaxis.set_inverted(given["invert_y"])
 
     if given["cells"]:
@@ -97,7 +97,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     if given["json"]:
         facts = {name: getattr(result, name) for name in ("n", "x", "bandwidths", "slope", "sign", "sparse")}
         return facts | {
-            "credible_bandwidths": fit and result.credible_bandwidths(),
+            "credible_bandwidths": fit and result.credible_bandwidths(level=given["level"]),
             "columns": columns,
             "summary": str(result),
         }

@@ -6,22 +6,29 @@ from pathlib import Path
 from typing import Any
 
 import smoothbands as sb
-from smoothbands.base import InputError, check_choice
+from smoothbands.base import InputError, check_choice, option
 from smoothbands.cli.console import Progress
 from smoothbands.data.two_values import as_yes_or_no
+from smoothbands.data.wording import listed
 from smoothbands.model.families import ROW_OPTIONS
 from smoothbands.tables.table import ReadingWarning, Table
-from smoothbands.tables.writing import check_outputs
+from smoothbands.tables.writing import PAGES, check_outputs
 
 Given = dict[str, Any]
 
 _FEW_COLUMNS = 6  # with more, the first two are seldom the ones that are wanted
 _PICTURES, _TABLES = (".png", ".svg", ".pdf"), (".csv",)
 OUTPUTS = {
-    "plot": _PICTURES, "contact_sheet": _PICTURES, "report": (".html", ".htm"),
+    "plot": _PICTURES, "contact_sheet": _PICTURES, "report": PAGES,
     "curves": _TABLES, "draws": _TABLES, "cells": _TABLES, "residuals": _TABLES, "save": (),
     "out": (".csv", ".parquet"),
 }  # fmt: skip
+_USED_BY = {
+    "between": ("highest", "lowest", "crossing", "monotone", "optima_count"),
+    "prominence": ("dip", "peak", "monotone", "optima_count"),
+    "derivative": ("band", "at", "ahead", "draws"),
+    "new_size": ("band",),
+}
 
 
 def reading_options(given: Given) -> Given:
@@ -64,6 +71,9 @@ def _remarks_on_options(given: Given) -> Iterator[str]:
         yield "--figure chooses what --plot draws. Add --plot to see it."
     if given.get("band") and not any(given.get(name) for name in ("curves", "json", "draws", "at", "ahead", "report")):
         yield "--band goes into --curves or --json. Add one of those, or draw a band with --plot and --figure both."
+    for name, users in _USED_BY.items():
+        if given.get(name) and not any(given.get(user) or isinstance(given.get(user), float) for user in users):
+            yield f"{option(name)} has no effect without {listed(list(map(option, users)), 'or')}."
     if given.get("invert_y") and any(
         given.get(name) for name in ("dip", "peak", "monotone", "slopes", "highest", "lowest")
     ):

@@ -13,6 +13,7 @@ from smoothbands.tables.columns import read_column
 
 # Further out than this many spans, a lattice position or a polynomial mean has lost its precision.
 _FARTHEST = 1e6
+_BY_THE_CLOCK = 2.0  # days; durations that span fewer are written like 22:30:00
 _UNITS = (("years", 365.25), ("days", 1.0), ("hours", 1 / 24), ("minutes", 1 / 1440), ("seconds", 1 / 86400))
 
 
@@ -40,19 +41,22 @@ class Axis:
     def values(self, scaled: Any) -> Any:
         return self.start + self.span * scaled
 
+    def coordinates(self, scaled: Any) -> Any:
+        """Like `values`, but durations are in days from 0, and not from the first of them."""
+        return self.values(scaled) + (self.clock.origin / DAY if self.clock and not self.clock.has_dates else 0.0)
+
     def numbers(self, positions: Any, role: str) -> Floats:
         """The caller's positions as plain numbers, which for a time axis are days on its clock."""
         positions = self._in_own_unit(positions, role)
         if np.ndim(positions) == 0:
             positions = positions.reshape(1) if hasattr(positions, "reshape") else [positions]
-        if self.clock is not None and self.clock.has_dates and np.asarray(positions).dtype.kind == "U":
-            positions = self._parsed(positions, role)
+        if self.clock is not None and np.asarray(positions).dtype.kind == "U":
+            positions = [self.clock.parsed(text, role) for text in positions]
         column = read_column(positions, role, clock=self.clock)
         if not len(column.values):
             raise InputError(f"{role} is empty. Give at least one position.")
         if (column.clock is None) != (self.clock is None):
-            kind = "numbers" if self.clock is None else "dates" if self.clock.has_dates else "durations"
-            raise InputError(f"{role} must hold {kind}, as x does.")
+            raise InputError(f"{role} must hold {self.clock.form if self.clock else 'numbers'}, as x does.")
         return column.values
 
     def positions(self, scaled: Any) -> Any:
@@ -88,7 +92,9 @@ class Axis:
 
     def position_text(self, scaled: float, resolution: float = 1e-3) -> str:
         """A position, written finely enough to show `resolution` of the span."""
-        value, finest = self.values(scaled), self.span * resolution
+        value, finest = self.coordinates(scaled), self.span * resolution
+        if self.clock is not None and not self.clock.has_dates and self.span < _BY_THE_CLOCK and value >= 0:
+            return _clock_text(value, finest)
         if self.clock is None or not self.clock.has_dates:
             digits = int(np.ceil(-np.log10(finest)))
             text = f"{value:.{max(digits, 0)}f}" if digits < 12 else f"{value:.6g}"
@@ -104,14 +110,6 @@ class Axis:
             values = [self._in_own_unit(value, role, length) for value in values]
             return type(values[0])(values) if hasattr(values[0], "jd1") else values
         return in_unit(values, "d" if length and self.clock is not None else self.unit, role)
-
-    def _parsed(self, texts: Any, role: str) -> list[datetime.datetime]:
-        zone = self.clock.zone if self.clock else None
-        try:
-            times = [datetime.datetime.fromisoformat(text) for text in texts]
-        except ValueError as error:
-            raise InputError(f"{role} must hold dates, written like 2024-03-01 or 2024-03-01T18:30. {error}.") from None
-        return [time if time.tzinfo else time.replace(tzinfo=zone) for time in times]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +142,12 @@ def in_unit(value: Any, unit: Any, role: str) -> Any:
     except ValueError:
         remedy = "Give a plain number, as the data have no unit" if unit is None else f"Give it in a unit like {unit}"
         raise InputError(f"{role} is in {value.unit}, which does not suit the data. {remedy}.") from None
+
+
+def _clock_text(days: float, finest: float) -> str:
+    digits = int(np.clip(np.ceil(-np.log10(finest * 86400)), 0, 9))
+    minutes, seconds = divmod(round(float(days) * 86400, digits), 60)
+    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:0{digits + 2 + bool(digits)}.{digits}f}"
 
 
 def number_text(value: float, digits: int = 3) -> str:

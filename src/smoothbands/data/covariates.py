@@ -44,11 +44,7 @@ class Covariates:
 def covariate_columns(given: Any, data: Any) -> dict[str, Column]:
     """One column of numbers for each term. A category has one for each of its levels but the first."""
     if isinstance(given, str) or (isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)):
-        names = np.atleast_1d(given).tolist()
-        if len(set(names)) < len(names):
-            raise InputError(f"The covariates {listed(names)} repeat one another. Give each once.")
-        sources = {name: look_up(name, "a covariate", data) for name in names if not isinstance(data, Table)}
-        sources = {data.find(name): data[data.find(name)] for name in names} if isinstance(data, Table) else sources
+        sources = named_covariates(np.atleast_1d(given).tolist(), data)
     elif isinstance(given, Mapping) or hasattr(given, "columns") or hasattr(given, "colnames"):
         sources = {str(name): look_up(name, "a covariate", given) for name in column_names(given)}
     elif np.ndim(given) == 1:
@@ -65,8 +61,21 @@ def covariate_columns(given: Any, data: Any) -> dict[str, Column]:
     return columns
 
 
+def named_covariates(names: list[str], data: Any) -> dict[str, Any]:
+    if len(set(names)) < len(names):
+        raise InputError(f"The covariates {listed(names)} repeat one another. Give each once.")
+    if isinstance(data, Table):
+        return {data.find(name): data.numbers_or_text(name) for name in names}
+    return {name: look_up(name, "a covariate", data) for name in names}
+
+
+def is_category(source: Any) -> bool:
+    """As pandas marks one."""
+    return str(getattr(source, "dtype", "")) == "category"
+
+
 def _terms(name: str, source: Any) -> dict[str, Column]:
-    if str(getattr(source, "dtype", "")) != "category":
+    if not is_category(source):
         try:
             return {name: replace(numeric_column(source, f"the covariate {name!r}"), name=name)}
         except InputError:

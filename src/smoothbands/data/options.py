@@ -18,6 +18,13 @@ def check_level(level: Any) -> float:
     return float(level)
 
 
+def check_quantile_levels(q: Any) -> Any:
+    levels = np.asarray(q)
+    if levels.dtype.kind not in "iuf" or not np.all((levels >= 0) & (levels <= 1)):
+        raise InputError(f"q is {q!r}. A quantile's level must lie between 0 and 1.")
+    return levels
+
+
 def tails(level: float) -> tuple[float, float]:
     level = check_level(level)
     return (1 - level) / 2, (1 + level) / 2

@@ -23,15 +23,15 @@ _SAMPLE, _FEWEST_STEPS = 200_000, 6
 _MAGNITUDES = (1e-140, 1e140)  # squares, summed over the most rows, stay within a double
 
 
-class Dropped(NamedTuple):
-    """Rows that are not fitted, but whose x is known, so that they can still be predicted."""
+class Placed(NamedTuple):
+    """Rows whose x is known, so that they can be predicted even if they are not fitted."""
 
     rows: Integers
     x: Floats
     covariates: Floats  # standardised; it has no rows if there are none
 
-    def joined(self, other: Dropped | None) -> Dropped:
-        return self if other is None else Dropped._make(map(np.hstack, zip(self, other, strict=True)))
+    def joined(self, other: Placed | None) -> Placed:
+        return self if other is None else Placed._make(map(np.hstack, zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Series:
     extra_name: str = ""
     sides: Floats | None = None  # if any row is a limit: 0 if measured, -1 if the value is below y, 1 if above
     covariates: Covariates | None = None
-    dropped: Dropped | None = None
+    dropped: Placed | None = None
 
     @property
     def n(self) -> int:
@@ -148,9 +148,9 @@ class Series:
         return self.x.searchsorted(self.x[rows]), self.x.searchsorted(self.x[rows], side="right")
 
     @property
-    def placed(self) -> Dropped:
+    def placed(self) -> Placed:
         """Every row whose x is known, fitted or not."""
-        return Dropped(self.rows, self.x, self.terms).joined(self.dropped)
+        return Placed(self.rows, self.x, self.terms).joined(self.dropped)
 
     def in_callers_order(self, values: Floats) -> Floats:
         """A value for each row, with NaN for those that were dropped."""
@@ -198,7 +198,7 @@ class Series:
         if self.starts is None or self.sides is not None or np.any(self.y != self.repeat_ties(self.y[self.starts])):
             return self
         keep, gone = self.starts, np.delete(np.arange(self.n), self.starts)
-        dropped = Dropped(self.rows[gone], self.x[gone], self.terms[:, gone])
+        dropped = Placed(self.rows[gone], self.x[gone], self.terms[:, gone])
         return replace(
             self.only(keep), repeats=len(gone), dropped=dropped.joined(self.dropped),
             extra=None if self.extra is None else np.minimum.reduceat(self.extra, keep),
@@ -250,10 +250,10 @@ def read_series(
     )  # fmt: skip
 
 
-def _dropped(axis: Axis, x: Floats, kept: Integers, found: Covariates | None, terms: dict[str, Column]) -> Dropped:
+def _dropped(axis: Axis, x: Floats, kept: Integers, found: Covariates | None, terms: dict[str, Column]) -> Placed:
     rows = np.setdiff1d(np.flatnonzero(~np.isnan(x)), kept, assume_unique=True)
     raw = np.array([column.values[rows] for column in terms.values()]).reshape(len(terms), len(rows))
-    return Dropped(rows, _placed(axis, x[rows]), raw if found is None else found.standardised(raw))
+    return Placed(rows, _placed(axis, x[rows]), raw if found is None else found.standardised(raw))
 
 
 def _with_errors_for_limits(errors: Column, sides: Floats) -> Column:

@@ -7,12 +7,11 @@ import numpy as np
 from smoothbands.base import InputError
 from smoothbands.tables.columns import Column, is_missing, look_up, numeric_column
 from smoothbands.tables.table import Table
-
-_NEGATIVES = frozenset(["no", "n", "false", "f", "absent", "negative", "neg", "fail", "failure", "none", "off", "0"])
+from smoothbands.tables.two_words import word_for_yes
 
 
 def as_yes_or_no(y: Any, data: Any) -> Column | None:
-    """If y holds just 0 and 1, booleans, or two words. Of those, yes is the later one, unless that is a "no"."""
+    """If y holds just 0 and 1, booleans, or two words."""
     try:
         column = numeric_column(y, "y", data)
     except InputError:
@@ -31,10 +30,8 @@ def _from_words(y: Any, data: Any) -> Column | None:
     cells = [None if is_missing(cell) or cell == "" else cell for cell in np.ravel(np.asarray(y, object))]
     if not all(cell is None or isinstance(cell, str) for cell in cells):
         return None
-    words = sorted({cell.strip() for cell in cells if cell}, key=lambda word: (word.lower() not in _NEGATIVES, word))
-    if len(words) != 2 or any(word[-1:].isdigit() and not word[:1].isalpha() for word in words):
+    if (yes := word_for_yes(filter(None, cells))) is None:
         return None
     return Column(
-        f"{name} = {words[1]}",
-        np.array([np.nan if cell is None else cell.strip() == words[1] for cell in cells], float),
+        f"{name} = {yes}", np.array([np.nan if cell is None else cell.strip() == yes for cell in cells], float)
     )

@@ -30,8 +30,8 @@ def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
 
 
-def listed(words: list[str]) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+def listed(words: list[str], joint: str = "and") -> str:
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {joint} {words[-1]}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

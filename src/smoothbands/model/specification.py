@@ -12,7 +12,7 @@ from smoothbands.base import Floats, InputError
 from smoothbands.data.ordering import median
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import ApproximatedFamily, Family, refuse_rows, sizes
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
 from smoothbands.model.parts import NAMES, PARTS, Outliers, Overdispersion, Part
@@ -33,7 +33,7 @@ _LINK_TAPER = 20.0
 class Model:
     """The curve is mean.offset + unit * f, before any link. Lengths are in spans; signal and noise are in `unit`s.
 
-    Counts have no noise parameter. For them the noise prior is fixed at the sd that one average row amounts to.
+    CountFamily have no noise parameter. For them the noise prior is fixed at the sd that one average row amounts to.
     """
 
     series: Series
@@ -187,7 +187,7 @@ def specify(series: Series, family: Family, stated: Stated) -> Model:
         refuse_rows(
             series, wrong, "yerr", sizes(series), f"That is too far from the typical {middle:g} to compute with"
         )
-    if isinstance(family, Counts):
+    if isinstance(family, CountFamily):
         unit, noise_prior = 1.0, LogPrior.fixed(math.log(family.row_sd(series)))
     else:
         unit, noise_prior = _unit_and_noise_prior(family.for_scales(series), noise, priors)
@@ -203,7 +203,7 @@ def specify(series: Series, family: Family, stated: Stated) -> Model:
     if isinstance(family, ApproximatedFamily) and chosen.stationary and usual_length:
         # At shorter lengths the process is a second noise, with which the model would only reshape the first.
         length_prior = length_prior.above(series.median_gap)
-    if isinstance(family, Counts) and not chosen.stationary and usual_length:
+    if isinstance(family, CountFamily) and not chosen.stationary and usual_length:
         length_prior = length_prior.above(_least_bandwidth(series, family, math.exp(-2 * noise_prior.low) * series.n))
     if family.linked and chosen.stationary and _is_usual(priors.signal_sd, unit, series):
         signal_prior = signal_prior.tapered(_LINK_TAPER)
@@ -224,7 +224,7 @@ def _is_usual(prior: Any, scale: float, series: Series) -> bool:
     return prior.scale is None or math.isclose(series.axis.plain_length(prior.scale, "scale"), scale, rel_tol=1e-6)
 
 
-def _least_bandwidth(series: Series, family: Counts, information: float) -> float:
+def _least_bandwidth(series: Series, family: CountFamily, information: float) -> float:
     """With counts, the evidence for a spline grows without limit as its bandwidth shrinks, and its curve with it.
 
     Over a distance d the process has the variance d^3 / (3 information bandwidth^4).

@@ -68,11 +68,9 @@ def log_scale(ax: Axes, which: str) -> None:
 
 def across(axis: Axis, scaled: Any) -> Floats:
     """Positions on the unit interval, as Matplotlib's coordinates."""
-    values, clock = axis.values(np.asarray(scaled)), axis.clock
-    if clock is None:
+    values, clock = axis.coordinates(np.asarray(scaled)), axis.clock
+    if clock is None or not clock.has_dates:
         return values
-    if not clock.has_dates:
-        return values + clock.origin / np.timedelta64(1, "D")
     from matplotlib import dates
 
     return values + dates.date2num(clock.origin)

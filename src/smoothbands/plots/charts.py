@@ -83,11 +83,11 @@ def _across(axis: Axis | None, scaled: Any) -> Floats:
     """As numbers; for dates, as the milliseconds since 1970 that the data's own clock shows."""
     if axis is None or not len(scaled):
         return np.asarray(scaled, float)
-    values, clock = axis.values(np.asarray(scaled)), axis.clock
+    values, clock = axis.coordinates(np.asarray(scaled)), axis.clock
     if clock is None:  # The way to the unit interval and back blurs the last digits.
         return np.round(values, 13 - math.floor(math.log10(max(abs(axis.start), abs(axis.start + axis.span)))))
     if not clock.has_dates:
-        return values + clock.origin / np.timedelta64(1, "D")
+        return values
     if clock.zone is not None:
         values = values + np.array([time.utcoffset().total_seconds() for time in clock.times(values)]) / 86400
     return np.round((clock.origin - np.datetime64("1970-01-01")) / np.timedelta64(1, "ms") + values * _MILLISECONDS, 1)

@@ -18,7 +18,7 @@ from smoothbands.plots.charts import Charts
 from smoothbands.plots.scene import INK, Line, Points, Scene
 from smoothbands.questions.distribution import LengthProfile
 from smoothbands.questions.sweep import Frame
-from smoothbands.tables.writing import check_outputs, replacing
+from smoothbands.tables.writing import PAGES, check_outputs, replacing
 
 _MOST_OPTIMA = 500
 _BUTTONS = {"in": "Zoom in", "out": "Zoom out", "left": "Left", "right": "Right", "all": "Show all"}
@@ -62,7 +62,7 @@ def slider(frames: list[Frame], counts: list[str], by: str, axis: Axis, profile:
 
 def write_report(path: Path, sections: list[Section], title: str | None = None, notes: Sequence[str] = ()) -> None:
     """`notes` say where the data came from."""
-    check_outputs([], {"report": (path, (".html", ".htm"))})
+    check_outputs([], {"report": (path, PAGES)})
     plotly, folder, page = optional_import("plotly.offline", "report"), files("smoothbands.plots"), _Page()
     body = "".join(page.section(section, headed=len(sections) > 1) for section in sections)
     content = {"arrays": page.store.arrays, "charts": page.charts}

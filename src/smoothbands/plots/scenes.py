@@ -8,11 +8,11 @@ from smoothbands.base import Floats, Integers
 from smoothbands.checks.diagnostics import Diagnostics
 from smoothbands.data.axis import Axis
 from smoothbands.data.series import Series
-from smoothbands.data.wording import percent
+from smoothbands.data.wording import Answer, percent
 from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.model.families.base import sizes
 from smoothbands.model.families.censored import limit_sides
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Autocorrelation
 from smoothbands.plots.scene import (
     FALLING,
@@ -44,7 +44,7 @@ _AS_THEY_ARE = {"increasing": "increasing", "decreasing": "decreasing"}
 def rows(curves: Curves, downweighted: Integers) -> Scene:
     model, series = curves.model, curves.model.all_rows
     observed = model.family.observed(series)
-    if isinstance(model.family, Counts) and curves.part == "season":
+    if isinstance(model.family, CountFamily) and curves.part == "season":
         observed = model.family.working_rows(model).knees
     x, y, layers = series.x, observed - curves.other_part(series), list[Layer]()
     shown = np.ones(series.n, bool)
@@ -83,8 +83,8 @@ def with_curves(
     )
 
 
-def with_windows(scene: Scene, windows: list[tuple[float, float]]) -> Scene:
-    if not windows:
+def with_windows(scene: Scene, answers: list[Any]) -> Scene:
+    if not (windows := sorted({answer.marked for answer in answers if isinstance(answer, Answer) and answer.marked})):
         return scene
     starts, ends = np.transpose(windows)
     return scene.with_layers(Strips(starts, ends, "window asked about", WINDOW))

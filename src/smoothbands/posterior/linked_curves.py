@@ -9,7 +9,7 @@ from smoothbands.base import Floats, InputError
 from smoothbands.data.options import generator
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import sizes
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Autocorrelation
 from smoothbands.posterior.curves import Curves, new_size
 from smoothbands.posterior.interface import Posterior
@@ -27,7 +27,7 @@ _RULE = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 
 
 class LinkedCurves(Curves):
-    def __init__(self, posterior: Posterior, family: Counts, part: str | None = None) -> None:
+    def __init__(self, posterior: Posterior, family: CountFamily, part: str | None = None) -> None:
         super().__init__(posterior, part)
         self.family = family
 
@@ -120,4 +120,4 @@ class LinkedCurves(Curves):
 
 def curves_of(posterior: Posterior) -> Curves:
     family = posterior.model.family
-    return LinkedCurves(posterior, family) if isinstance(family, Counts) else Curves(posterior)
+    return LinkedCurves(posterior, family) if isinstance(family, CountFamily) else Curves(posterior)

@@ -14,7 +14,8 @@ from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.random_curve import DRAWS, RandomCurve, Spread
 from smoothbands.tables.columns import numeric_column
 
-_DRAWING_POINTS = 401
+_SUBJECTS = {1: "the slope", 2: "the second derivative"}
+DRAWING_POINTS = 401
 MOST_VALUES = 500_000_000  # 4 GB
 _INTERPOLATE_FROM = 5000
 
@@ -41,7 +42,7 @@ class Band:
         return {"x": self.x, "mean": self.mean, "lower": self.lower, "upper": self.upper}
 
     def describe(self, row: int, axis: Axis) -> str:
-        """One point of the band, in words."""
+        """One point's place, and the band there."""
         values = [axis.plain_length(column[row], "band") for column in (self.mean, self.lower, self.upper)]
         digits = 2 + int(np.clip(np.log10(np.abs(values).max() / max(values[2] - values[1], 1e-300) + 1e-300), 1, 8))
         middle, lower, upper = (
@@ -49,10 +50,11 @@ class Band:
             for value in values
         )
         place = axis.position_text(axis.scaled(self.x[row], "x")[0], 1e-4)
-        return f"at {place}: {middle} ({percent(self.level)} {self.kind} band {lower} to {upper})."
+        subject = f" {_SUBJECTS[self.derivative]} is" if self.derivative else ""
+        return f"{place}:{subject} {middle} ({percent(self.level)} {self.kind} band {lower} to {upper})."
 
     def __repr__(self) -> str:
-        subject = ("", " for the slope", " for the second derivative")[self.derivative]
+        subject = f" for {_SUBJECTS[self.derivative]}" if self.derivative else ""
         title = f"A {percent(self.level)} {self.kind} band{subject}, at {counted(len(self.mean), 'point')}."
         return f"{title}\n{table_text(self.to_dict())}"
 
@@ -142,7 +144,7 @@ def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]
 
 def points_for(curves: RandomCurve, at: Any) -> tuple[Floats, Any]:
     if at is None:
-        return curves.grid(least=_DRAWING_POINTS).points, slice(None)
+        return curves.grid(least=DRAWING_POINTS).points, slice(None)
     return curves.sorted_positions(at)
 
 

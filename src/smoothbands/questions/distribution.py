@@ -8,7 +8,7 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.data.axis import Axis, number_text
-from smoothbands.data.options import tails
+from smoothbands.data.options import check_quantile_levels, tails
 from smoothbands.data.wording import listed, percent
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.marginals import Marginal
@@ -32,9 +32,7 @@ class Distribution:
 
     def quantile(self, q: Any) -> Any:
         """The value with probability `q` below it. `q` is a number or an array."""
-        levels = np.asarray(q)
-        if levels.dtype.kind not in "iuf" or not np.all((levels >= 0) & (levels <= 1)):
-            raise InputError(f"q is {q!r}. A quantile's level must lie between 0 and 1.")
+        levels = check_quantile_levels(q)
         return self._shown(self._marginal.quantiles(levels.ravel().astype(float)).reshape(levels.shape)[()])
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:

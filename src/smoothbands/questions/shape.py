@@ -9,7 +9,7 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import Axis, number_text
-from smoothbands.data.options import check_prominence, generator, tails
+from smoothbands.data.options import check_prominence, check_quantile_levels, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
 from smoothbands.model.parts.changing_smoothness import about_breaks
 from smoothbands.posterior.grids import Grid
@@ -81,7 +81,7 @@ class Counts(Answer):
 
     def quantile(self, q: Any) -> Any:
         """The least count with at least probability `q` at or below it."""
-        return _count_quantile(self.probabilities, q)
+        return _count_quantile(self.probabilities, check_quantile_levels(q))
 
     def interval(self, level: float = 0.95) -> tuple[int, int]:
         """The equal-tailed credible interval, with both ends included."""

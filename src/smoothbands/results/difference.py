@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from smoothbands.base import InputError
-from smoothbands.data.wording import Answer, percent
+from smoothbands.data.wording import percent
 from smoothbands.plots import scenes
 from smoothbands.plots.report import Section, write_report
 from smoothbands.plots.scene import Scene
@@ -47,7 +47,7 @@ class Difference(CurveAnswers):
             str(found := self.intervals(level=level, part=part)),
         ]
         if len(found):
-            lines.append(f"It is clearest {band.describe(int(abs(band.mean / band.sd).argmax()), axis)}")
+            lines.append(f"It is clearest at {band.describe(int(abs(band.mean / band.sd).argmax()), axis)}")
         return "\n".join(lines)
 
     def plot(
@@ -73,11 +73,8 @@ class Difference(CurveAnswers):
         return replace(scenes.difference(self._curves, bands, stretches), inverted=invert_y)
 
     def _section(self, level: float, invert_y: bool, part: str | None, answers: list[Any]) -> Section:
-        windows = sorted({answer.marked for answer in answers if isinstance(answer, Answer) and answer.marked})
-        scene, lines = (
-            scenes.with_windows(self._scene(level, invert_y, part), windows),
-            self.summary(level=level, part=part),
-        )
+        scene = scenes.with_windows(self._scene(level, invert_y, part), answers)
+        lines = self.summary(level=level, part=part)
         return Section(" less ".join(self._names), lines.splitlines(), list(map(str, answers)), scene)
 
 

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from smoothbands.base import Floats, InputError
 from smoothbands.data.options import check_window
-from smoothbands.data.wording import Answer, counted
+from smoothbands.data.wording import counted
 from smoothbands.plots import scenes
 from smoothbands.plots.report import Section, slider, write_report
 from smoothbands.plots.scene import Scene
 from smoothbands.posterior.curves import Curves
 from smoothbands.questions import amplitude, shape, smoothness, sweep
+from smoothbands.questions.amplitude import DRAWING_POINTS
 from smoothbands.questions.distribution import Distribution, LengthDistribution, length_profile
 from smoothbands.results.curve import CurveAnswers, drawn
 from smoothbands.results.once import once_in_a_command
@@ -115,9 +116,8 @@ class CurvePosterior(CurveAnswers):
         Axes
         """
         if between is not None:
-            at = self._curves.axis.positions(
-                self._curves.grid(check_window(between, self._curves.axis, True), 401).points
-            )
+            window = check_window(between, self._curves.axis, True)
+            at = self._curves.axis.positions(self._curves.grid(window, DRAWING_POINTS).points)
         elif at is not None:
             at = self._curves.axis.positions(self._curves.sorted_positions(at)[0])
         bands = self.smoothness_bands(level=level, by=by, at=at, part=part)
@@ -183,13 +183,12 @@ class CurvePosterior(CurveAnswers):
         ribbons = [band for band in ribbons if band.kind in ("simultaneous", "prediction")]
         slopes = next((answer for answer in answers if isinstance(answer, shape.SlopeIntervals)), None)
         scene = self._scene(bands, [*ribbons, self.amplitude_band(level=level, part=part)], slopes, part, invert_y)
-        windows = {answer.marked for answer in answers if isinstance(answer, Answer) and answer.marked}
         profile = None if fixed else length_profile(self._posterior, level)
         frames = [] if fixed else sweep.sweep(self._curves.of(part), bands)
         counts = [self._describe_curve(bands, frame.curve, frame.optima) for frame in frames]
         return Section(
             f"{self._curves.label} against {self._curves.axis.label}", self.summary(level=level, by=by).splitlines(),
             [str(answer) for answer in answers if not isinstance(answer, amplitude.Band)],
-            scenes.with_windows(scene, sorted(windows)), slider(frames, counts, bands.by, self._curves.axis, profile),
+            scenes.with_windows(scene, answers), slider(frames, counts, bands.by, self._curves.axis, profile),
             profile and scenes.length_posterior(profile),
         )  # fmt: skip

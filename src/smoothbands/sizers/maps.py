@@ -8,6 +8,7 @@ import numpy as np
 from smoothbands.base import InputError, check_choice, option
 from smoothbands.data.options import check_level
 from smoothbands.data.series import Series, read_series
+from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.data.wording import counted, percent
 from smoothbands.densities.sample import Sample, read_sample
 from smoothbands.model.families import FAMILIES
@@ -37,8 +38,10 @@ class SizerMap:
         The number of rows used.
     """
 
-    def __init__(self, cells: significance.Cells, data: Series | Sample, title: str, fit: "Fit | None" = None) -> None:
-        self._cells, self._data, self._title, self._fit = cells, data, title, fit
+    def __init__(
+        self, cells: significance.Cells, data: Series | Sample, title: str, level: float, fit: "Fit | None" = None
+    ) -> None:
+        self._cells, self._data, self._title, self._level, self._fit = cells, data, title, level, fit
         self.n = data.n if isinstance(data, Series) else len(data.values)
         self.x = cells.axis.positions(np.linspace(0, 1, cells.sign.shape[1]))
         self.bandwidths = cells.axis.lengths(cells.bandwidths)
@@ -68,7 +71,7 @@ class SizerMap:
     def __repr__(self) -> str:
         lines = [f"{self._title}, from {counted(self.n, 'row')}.", significance.describe_map(self._cells)]
         if self._fit is not None:
-            low, high = map(self._cells.axis.length_text, self._credible(None, 0.95))
+            low, high = map(self._cells.axis.length_text, self._credible(None, self._level))
             aside = "" if self._fit.period is None else " for the trend. The season needs finer ones"
             lines.append(f"The posterior finds bandwidths from {low} to {high} credible{aside}.")
         return "\n".join(lines)
@@ -134,7 +137,9 @@ def sizer(
     if options and (not bayes or fit is not None):
         raise InputError(f'{", ".join(options)} would set up a new fit, which only method="bayes" without fit= makes.')
     cycle = fit._curves.axis.positions(np.arange(2.0)) if fit is not None and fit._curves.axis.cyclic else None
-    series = read_series(x, y, data, None if yerr is None else ("yerr", yerr), options.get("cyclic", cycle))
+    series = read_series(
+        x, as_yes_or_no(y, data) or y, data, None if yerr is None else ("yerr", yerr), options.get("cyclic", cycle)
+    )
     series = FAMILIES["gaussian"].checked(series)
     if not bayes and fit is not None and fit._model.series.sides is not None:
         raise InputError(
@@ -159,7 +164,7 @@ def sizer(
         series = series.without_exact_repeats() if len(np.unique(series.y[:1000])) > 2 else series
         variances = None if independent else long_run_variances(series, None if fit is None else fit._posterior)
         cells = significance.regression_map(series, *space, rule, level, variances)
-    return SizerMap(cells, series, f"{'Bayesian ' * bayes}SiZer at {percent(level)} ({rule})", fit)
+    return SizerMap(cells, series, f"{'Bayesian ' * bayes}SiZer at {percent(level)} ({rule})", level, fit)
 
 
 def density_sizer(
@@ -178,7 +183,7 @@ def density_sizer(
     rule, level = check_choice("quantile", quantile, significance.RULES), check_level(level)
     sample = read_sample(values, data, None)
     cells = significance.density_map(sample, *significance.scale_space(sample.axis, points, bandwidths), rule, level)
-    return SizerMap(cells, sample, f"SiZer of a density at {percent(level)} ({rule})")
+    return SizerMap(cells, sample, f"SiZer of a density at {percent(level)} ({rule})", level)
 
 
 def _same_range(fit: "Fit", series: Series) -> bool:

@@ -11,7 +11,7 @@ from smoothbands.data.axis import Axis
 from smoothbands.data.groups import Ruler
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.families.censored import Censored
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import PARTS, Outliers, Part
 from smoothbands.model.parts.eclipses import Eclipse
@@ -50,7 +50,7 @@ def restored_model(stored: dict[str, Any]) -> Model:
     series, stated, kind = restored_rows(stored["rows"]), stored["stated"], stored["family"]
     family = Censored() if series.sides is not None else FAMILIES[kind["name"]]
     family = family if kind["df"] is None else family.with_df(kind["df"])
-    family = family.with_dispersion(kind["dispersion"]) if isinstance(family, Counts) else family
+    family = family.with_dispersion(kind["dispersion"]) if isinstance(family, CountFamily) else family
     stated |= {name: tuple(stated[name]) for name in ("parts", "never")}
     stated["priors"] = Priors(**{name: _restored_prior(prior) for name, prior in stated["priors"].items()})
     model = specify(series, family, Stated(**stated | {"kernel": stated["kernel"] and KERNELS[stated["kernel"]]}))

@@ -9,7 +9,7 @@ import numpy as np
 from smoothbands.base import InputError, optional_import
 from smoothbands.data.axis import Axis
 from smoothbands.data.covariates import Covariates
-from smoothbands.data.series import Dropped, Series, starts_of_ties
+from smoothbands.data.series import Placed, Series, starts_of_ties
 from smoothbands.storage.archive import require
 from smoothbands.tables.clock import Clock
 
@@ -43,7 +43,7 @@ def restored_rows(stored: dict[str, Any]) -> Series:
     series = Series(
         axis=Axis(**stored["axis"], clock=clock, unit=x_unit), starts=starts_of_ties(x), y_unit=y_unit,
         covariates=covariates and Covariates(**covariates | {"names": tuple(covariates["names"])}),
-        dropped=stored["dropped"] and Dropped(**stored["dropped"]), **{name: stored[name] for name in _PLAIN},
+        dropped=stored["dropped"] and Placed(**stored["dropped"]), **{name: stored[name] for name in _PLAIN},
     )  # fmt: skip
     columns = [x, series.y, *(column for column in (series.extra, series.sides) if column is not None), *series.terms]
     require(all(column.shape == series.rows.shape == (len(x),) and column.dtype == float for column in columns), "rows")

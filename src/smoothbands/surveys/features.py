@@ -16,6 +16,7 @@ from smoothbands.fitting import check_options, fit
 from smoothbands.model.families import COLUMN_OPTIONS
 from smoothbands.results.fit import Fit
 from smoothbands.tables.columns import read_column
+from smoothbands.tables.hidden_dates import compact_dates
 from smoothbands.tables.table import PROBLEM
 
 NOTES = "notes"  # the key, in a group and then in its row, of any remarks from reading its file
@@ -69,6 +70,7 @@ class Recipe:
         """The `names` of x and y label its pictures."""
         if PROBLEM in group:
             raise InputError(group[PROBLEM])
+        group = group | {"x": self._like_the_others(group["x"])}
         named = {role: replace(read_column(group[role], role), name=names[role]) for role in "xy"} if names else {}
         arguments: dict[str, Any] = self.arguments(group) | named
         return fit(**arguments)
@@ -92,6 +94,13 @@ class Recipe:
         except (ArithmeticError, LookupError, MemoryError, ValueError) as error:  # One curve must not stop a survey.
             return row | {"error": f"The fit failed with {type(error).__name__}: {error}"}
 
+    def _like_the_others(self, x: Any) -> Any:
+        """A few months, such as 202403, are not enough to be recognised on their own."""
+        x = compact_dates(x, 1) if self.dated and x.dtype.kind == "f" else x
+        if self.dated != (x.dtype.kind == "M"):
+            raise InputError(f"x holds {'no dates' if self.dated else 'dates'} here, unlike in the first curve.")
+        return x
+
     def _features(self, result: Fit) -> Row:
         axis, bands = result._curves.axis, result.smoothness_bands(level=self.level)
         row: Row = {"n": result.n, "length_scale_modes": len(result.length_scale.modes)}
@@ -102,7 +111,7 @@ class Recipe:
                     for end, value in posterior.to_dict(self.level).items()
                 }
         points = axis.scaled(bands.x, "x")
-        # In a gap the curve is a guess, and may overshoot. The plain model's features are kept as they were.
+        # In a gap the curve is a guess, and may overshoot. The plain model's amplitudes are of the whole curve.
         seen = _near_rows(result, points) if result._model.stated.automatic or result.model else slice(None)
         steps = np.diff(axis.numbers(bands.x, "x"))
         for band, curve, optima in (
@@ -121,14 +130,9 @@ class Recipe:
         axis, points = result._curves.axis, points[_near_rows(result, points)]
         curve, row = result._curves.at_nodes(result._posterior.peak, points), dict[str, Any]()
         for end, index in (("highest", curve.argmax()), ("lowest", curve.argmin())):
-            place, clock = axis.values(points[index]), axis.clock
-            if clock is not None:
-                place = (
-                    str(clock.instants(place).astype("M8[us]"))
-                    if self.dated
-                    else axis.plain_length(clock.instants(place), "x")
-                )
-            row |= {f"{end}_location": place if self.dated else float(place), f"{end}_height": float(curve[index])}
+            days = float(axis.coordinates(points[index]))
+            place = str(axis.clock.instants(days).astype("M8[us]")) if axis.clock and self.dated else days
+            row |= {f"{end}_location": place, f"{end}_height": float(curve[index])}
         return row
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from smoothbands.base import InputError
+from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.surveys.features import NOTES, Group
 from smoothbands.tables.reading import read_table, visible_files
 from smoothbands.tables.table import ReadingWarning, Table
@@ -87,8 +88,11 @@ def file_per_object(
 def _load(file: Path, reading: dict[str, Any], columns: dict[str, str]) -> Group:
     with warnings.catch_warnings(record=True, action="always", category=ReadingWarning) as notes:
         table = read_table(file, **reading)
-        limited = "limit" not in columns and table.has_limits(columns["y"])
-        group = dict(zip(("y", "limit"), table.limits(columns["y"]), strict=True)) if limited else {}
+        group: Group = {}
+        if "limit" not in columns and table.has_limits(columns["y"]):
+            group["y"], group["limit"] = table.limits(columns["y"])
+        elif answers := as_yes_or_no(columns["y"], table):
+            group["y"] = answers.values
         group |= {
             role: table.measurements(name, dates=role == "x") for role, name in columns.items() if role not in group
         }

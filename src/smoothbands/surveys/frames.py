@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from smoothbands.base import InputError, Integers
+from smoothbands.data.covariates import is_category, named_covariates
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.model.families import ROW_OPTIONS
 from smoothbands.surveys.features import Recipe, Row
@@ -99,12 +100,13 @@ def _fit_frame(
         raise InputError("The columns of data differ in length. Give each one value for every row.")
     columns["x"] = x.values if x.times is None else x.times
     recipe = replace(recipe, dated=x.clock is not None and x.clock.has_dates)
-    if (names := recipe.options.get("covariates")) is not None:
-        terms = {name: np.asarray(data[name]) for name in np.atleast_1d(names).tolist()}
+    sources = named_covariates(np.atleast_1d(recipe.options.get("covariates") or []).tolist(), data)
+    # A NumPy array would turn categories that are numbers into a straight line.
+    terms = {name: source.array if is_category(source) else np.asarray(source) for name, source in sources.items()}
 
     def group_of(rows: Integers) -> dict[str, Any]:
         group = {role: column[rows] for role, column in columns.items()}
-        return group if names is None else group | {"covariates": {name: term[rows] for name, term in terms.items()}}
+        return group | {"covariates": {name: term[rows] for name, term in terms.items()}} if terms else group
 
     groups = ((None, group_of(rows)) for rows in members)
     rows = [
@@ -141,7 +143,7 @@ def _as_array(rows: list[Row], name: str, kind: type, clock: Any) -> Any:
     if kind is datetime:
         return np.array(values, "M8[us]")
     numbers = np.array(values, float)
-    if clock is not None and kind is float and name.startswith(("length_scale", "period")):
+    if clock is not None and kind is float and name.startswith(("length_scale", "period", "correlation_length")):
         return np.where(
             np.isnan(numbers), np.timedelta64("NaT", "us"), clock.durations(np.nan_to_num(numbers)).astype("m8[us]")
         )

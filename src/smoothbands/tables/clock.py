@@ -2,12 +2,12 @@
 
 import sys
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, InputError
 
 DAY = np.timedelta64(1, "D")
 _JULIAN_1970 = 2440587.5
@@ -35,6 +35,24 @@ class Clock:
     @property
     def has_dates(self) -> bool:
         return self.origin.dtype.kind == "M"
+
+    @property
+    def form(self) -> str:
+        """For a message."""
+        return (
+            "dates, written like 2024-03-01 or 2024-03-01T18:30"
+            if self.has_dates
+            else "durations, written like 22:30:00"
+        )
+
+    def parsed(self, text: str, role: str) -> datetime | timedelta:
+        try:
+            if self.has_dates:
+                return time if (time := datetime.fromisoformat(text)).tzinfo else time.replace(tzinfo=self.zone)
+            hours, minutes, seconds = map(float, (text + ":0" * (text.count(":") == 1)).split(":"))
+            return timedelta(hours=hours, minutes=minutes, seconds=seconds)
+        except ValueError, OverflowError:
+            raise InputError(f"{role} must hold {self.form}, and {str(text)!r} is not one.") from None
 
     def days(self, times: Any) -> Floats:
         return (times - self.origin) / DAY

@@ -11,7 +11,7 @@ _GLANCE = 50  # rows, which rule out nearly every column at once
 _FEWEST_MONTHS = 6
 
 
-def compact_dates(values: Floats) -> Any:
+def compact_dates(values: Floats, fewest_months: int = _FEWEST_MONTHS) -> Any:
     """20240301 is a date, and 202403 a month. Read as numbers, they would put gaps between months and years."""
     for scale in (10_000, 100):
         if not _in_years(values[:_GLANCE] / scale) or not _in_years(values / scale):
@@ -20,7 +20,7 @@ def compact_dates(values: Floats) -> Any:
         digits = values[known].astype(np.int64)
         months, days = (digits // 100 % 100 - 1, digits % 100 - 1) if scale > 100 else (digits % 100 - 1, 0 * digits)
         valid = (digits == values[known]) & (months >= 0) & (months < 12) & (days >= 0) & (days < 31)
-        if valid.all() and (scale > 100 or len(np.unique(digits)) >= _FEWEST_MONTHS):
+        if valid.all() and (scale > 100 or len(np.unique(digits)) >= fewest_months):
             dates = np.full(len(values), "NaT", "M8[us]")
             dates[known] = ((digits // scale - 1970) * 12 + months).astype("M8[M]") + days.astype("m8[D]")
             return dates

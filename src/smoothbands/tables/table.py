@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,16 @@ import numpy as np
 
 from smoothbands.base import InputError, option
 from smoothbands.tables.cells import LIMIT, Reading, Spelling, interpret, literal
+from smoothbands.tables.conditions import Condition
 from smoothbands.tables.fills import fill_values
 from smoothbands.tables.hidden_dates import compact_dates, looks_like_months, past_midnight
 from smoothbands.tables.limits import read_limits
+from smoothbands.tables.two_words import word_for_yes
 
 PROBLEM = "problem"  # the key, in a group, of the reason why it cannot be fitted
 ROWS = "rows"  # and of the indices of its rows in the table
 _SORT_MEMORY = "256MB"
 _TIME_TYPES = {"date": "M8[us]", "duration": "m8[us]"}
-_CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.DOTALL)
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _BAND_NAMES = ("band", "filter", "filtercode", "passband", "fid", "filt", "flt")
 _OBJECT_NAMES = ("id", "object", "object_id", "objectid", "source_id", "star")
 _ROWS_PER_OBJECT = 10  # with fewer, the column labels rows or subjects, and not curves
@@ -110,6 +111,10 @@ class Table(Mapping[str, Any]):
             raise InputError(f"The column {name!r} {problem}")
         return values
 
+    def numbers_or_text(self, column: str | int) -> Any:
+        """A column in which numbers stay numbers, even if they look like dates."""
+        return self._load(self.find(column), dates=False)[0]
+
     def has_limits(self, column: str | int) -> bool:
         source = self._columns[self.find(column)]
         if self._spelling.drop_limits or self._types[source] != "VARCHAR":
@@ -120,7 +125,7 @@ class Table(Mapping[str, Any]):
         """The numbers of a column that `has_limits`, and each one's side."""
         name, fills = self.find(column), Counter[tuple[str, float]]()
         numbers, sides = read_limits(self._first, self._columns[name], name, self._spelling)
-        values = self._numbers(name, np.ma.filled(self._fetch(numbers.expression), np.nan), fills, dates=False)
+        values = self._numbers(name, np.ma.filled(self._fetch(numbers.expression), np.nan), fills)
         self._remark(name, sides.note)
         self._report(fills)
         return values, self._fetch(sides.expression)
@@ -130,8 +135,8 @@ class Table(Mapping[str, Any]):
         if (reading := reading.nearest[0] if reading.nearest else reading).kind != "number":
             return reading.kind == "date"
         with self._lock:
-            first = self._query(f"{reading.expression} AS value", "LIMIT 1000").fetchnumpy()["value"]
-        return compact_dates(np.ma.filled(first, np.nan)).dtype.kind == "M"
+            some = self._query(f"DISTINCT {reading.expression} AS value", "LIMIT 1000").fetchnumpy()["value"]
+        return self._converted(name, np.ma.filled(some, np.nan), Counter(), True).dtype.kind == "M"
 
     def is_in_utc(self, name: str) -> bool:
         """Whether these are times that were written with a zone, and so have been converted."""
@@ -157,18 +162,8 @@ class Table(Mapping[str, Any]):
 
         Given a `scratch` folder, the rows are sorted on disk, and so need not fit in memory.
         """
-        readings = {name: self._reading(self._columns[name], role == "x") for role, name in columns.items()}
-        strays = []
-        if "limit" not in columns and self.has_limits(y := columns["y"]):
-            columns = columns | {"limit": f"{y} "}
-            readings[y], readings[f"{y} "] = read_limits(self._first, self._columns[y], y, self._spelling)
-        for name, reading in readings.items():
-            if reading.nearest and self._first(f"count({reading.nearest[1]}) < 0.1 * count(*)", "true")[0]:
-                readings[name] = reading.nearest[0]
-                strays.append(f"{literal(f'The column {name!r} has ')} || {reading.nearest[1]}")
-            elif reading.problem:
-                raise InputError(f"The column {name!r} {reading.problem}")
-            self._remark(name.rstrip(), reading.note)
+        readings, strays = self._readings(columns)
+        dated = self.holds_dates(columns["x"])  # One group's numbers may look like dates by chance.
         if scratch is not None and not self._spilling:
             self._connection.execute(
                 f"SET temp_directory = {literal(str(scratch))}; SET memory_limit = '{_SORT_MEMORY}'; SET threads = 1"
@@ -179,25 +174,39 @@ class Table(Mapping[str, Any]):
         fields += ["0" if scratch else "row", f"coalesce({', '.join([*strays, 'NULL'])})"]
         numbers = None if scratch else self._fetch("row")
         result = self._connection.cursor().execute("SET TimeZone = 'UTC'")
-        result.execute(f"SELECT {', '.join(fields)} FROM cells WHERE {self._filter} ORDER BY {', '.join(keys)}")
+        # Times of day can be followed past midnight only in the file's order.
+        order = ", ".join(keys + ["row"] * (readings["x"].kind == "duration"))
+        result.execute(f"SELECT {', '.join(fields)} FROM cells WHERE {self._filter} ORDER BY {order}")
         rows = chain.from_iterable(iter(lambda: result.fetchmany(4096), []))
         fills: Counter[tuple[str, float]] = Counter()
         for key, members in groupby(rows, operator.itemgetter(slice(len(by)))):
-            arrays, (*cells, places, found) = {}, list(zip(*members, strict=True))[len(by) :]
-            for (name, reading), values in zip(readings.items(), cells, strict=True):
-                if reading.kind == "number":
-                    arrays[name] = self._numbers(name, np.array(values, float), fills, name == columns.get("x"))
-                else:
-                    arrays[name] = np.array(values, _TIME_TYPES[reading.kind])
-            stray = next(filter(None, found), None)
-            problem = (
-                {PROBLEM: f"{stray[:200]}, which is not a number or a date. Name it with {option('missing')}."}
-                if stray
-                else {}
-            )
-            indices = {} if numbers is None else {ROWS: numbers.searchsorted(places)}
-            yield key, {role: arrays[name] for role, name in columns.items()} | problem | indices
+            group, (*cells, places, found) = dict[str, Any](), list(zip(*members, strict=True))[len(by) :]
+            for (role, reading), values in zip(readings.items(), cells, strict=True):
+                raw = np.array(values, _TIME_TYPES.get(reading.kind, float))
+                group[role] = self._converted(columns.get(role, role), raw, fills, role == "x" and dated)
+            if stray := next(filter(None, found), None):
+                group[PROBLEM] = f"{stray[:200]}, which is not a number or a date. Name it with {option('missing')}."
+            yield key, group if numbers is None else group | {ROWS: numbers.searchsorted(places)}
         self._report(fills)
+
+    def _readings(self, columns: dict[str, str]) -> tuple[dict[str, Reading], list[str]]:
+        """For each role. A few stray cells spoil only their own groups, so the SQL that finds them is given too."""
+        readings = {role: self._reading(self._columns[name], role == "x") for role, name in columns.items()}
+        source, strays = self._columns[y := columns["y"]], []
+        if "limit" not in columns and self.has_limits(y):
+            readings["y"], readings["limit"] = read_limits(self._first, source, y, self._spelling)
+        elif readings["y"].problem and (yes := word_for_yes(self._distinct(source, 4))):
+            expression = f"(nullif(trim({source}), '') = {literal(yes)})::DOUBLE"
+            readings["y"] = Reading(expression, "number", note=f"has two words, of which {yes!r} was read as 1.")
+        for role, reading in readings.items():
+            name = columns.get(role, y)
+            if reading.nearest and self._first(f"count({reading.nearest[1]}) < 0.1 * count(*)", "true")[0]:
+                readings[role] = reading.nearest[0]
+                strays.append(f"{literal(f'The column {name!r} has ')} || {reading.nearest[1]}")
+            elif reading.problem:
+                raise InputError(f"The column {name!r} {reading.problem}")
+            self._remark(name, reading.note)
+        return readings, strays
 
     def _label(self, column: str | int) -> str:
         source = self._columns[self.find(column)]
@@ -205,30 +214,9 @@ class Table(Mapping[str, Any]):
 
     def select(self, condition: str) -> None:
         """Keep the rows that meet a condition such as band=g, band=g,r, flag!=1 or mag<19."""
-        if not (match := _CONDITION.fullmatch(condition.strip())):
-            raise InputError(f"Cannot read the condition {condition!r}. Write it like band=g, flag!=1 or mag<19.")
-        name, relation, value = self.find(match[1]), match[2], match[3].strip("'\"")
-        if re.search(r"(?i)(&|\||\s(and|or)\s).*[=<>]", value):
-            raise InputError(
-                f"{condition!r} joins several conditions. Give each on its own, and rows must meet them all."
-            )
-        source = self._columns[name]
-        reading = self._reading(source)
-        if relation in _ORDERINGS:
-            if reading.problem:
-                raise InputError(f"The column {name!r} {reading.problem}")
-            test = f"{reading.expression} {relation} {self._constant(value, reading.kind)}"
-        else:
-            options = {value, *(part.strip() for part in value.split(","))}
-            text = f"coalesce(trim({source}::VARCHAR), '')"
-            test = f"{text} IN ({', '.join(map(literal, options))})"
-            # A value that is there as written means those rows alone: 1.1 and 1.10 may be two objects.
-            options = {one for one in options if self._first("row", f"{text} = {literal(one)}") is None}
-            # Beyond 15 digits, different identifiers are the same double.
-            if options and reading.kind != "text" and not re.search(r"\d{16}", value):
-                constants = ", ".join(self._constant(one, reading.kind, strict=False) for one in options)
-                test = f"({test} OR coalesce({reading.expression} IN ({constants}), false))"
-            test = f"NOT {test}" if relation == "!=" else test
+        parsed = Condition.parsed(condition)
+        source = self._columns[name := self.find(parsed.column)]
+        test = parsed.test(self._first, source, self._reading(source))
         if self._first("row", test) is None:
             raise InputError(f"No row has {condition}. The column {name!r} holds: {self._examples(source)}.")
         self._filter = f"{self._filter} AND {test}"
@@ -258,16 +246,13 @@ class Table(Mapping[str, Any]):
         with self._lock:
             return self._query(f"{expression} AS value").fetchnumpy()["value"]
 
-    def _examples(self, source: str) -> str:
-        values = [str(value) for (value,) in self._query(f"DISTINCT {source}", "ORDER BY 1 LIMIT 9").fetchall()]
-        return ", ".join(values[:8] + ["..."] * (len(values) > 8))
+    def _distinct(self, source: str, most: int) -> list[str]:
+        found = self._query(f"DISTINCT {source}", f"AND {source} IS NOT NULL ORDER BY 1 LIMIT {most}").fetchall()
+        return [str(value) for (value,) in found]
 
-    def _constant(self, value: str, kind: str, strict: bool = True) -> str:
-        target = {"number": "DOUBLE", "date": "TIMESTAMPTZ", "duration": "INTERVAL"}[kind]
-        constant = f"TRY_CAST({literal(value)} AS {target})"
-        if strict and self._connection.execute(f"SELECT {constant} IS NULL").fetchone()[0]:
-            raise InputError(f"Cannot compare a column of {kind}s with {value!r}. Write it like 19.5 or 2024-03-01.")
-        return constant if kind == "number" else f"epoch_us({constant})"
+    def _examples(self, source: str) -> str:
+        values = self._distinct(source, 9)
+        return ", ".join(values[:8] + ["..."] * (len(values) > 8)) or "nothing"
 
     def _reading(self, source: str, dates: bool = True) -> Reading:
         kind = self._types[source]
@@ -288,33 +273,38 @@ class Table(Mapping[str, Any]):
             reading = self._reading(self._columns[name], dates)
             raw = self._fetch(reading.expression)
             self._remark(name, reading.note)
-            if reading.kind == "number":
-                fills: Counter[tuple[str, float]] = Counter()
-                values = self._numbers(name, np.ma.filled(raw, np.nan), fills, dates)
-                self._report(fills)
-            elif reading.kind == "text":
+            if reading.kind == "text":
                 values = np.where(np.ma.getmaskarray(raw), np.array(None), np.ma.getdata(raw))
+            elif reading.kind == "number":
+                values = np.ma.filled(raw, np.nan)
             else:
                 values = np.ma.filled(raw, np.iinfo(np.int64).min).view(_TIME_TYPES[reading.kind])
-            if reading.kind == "duration" and (running := past_midnight(values)) is not None:
-                values = running
-                self._remark(name, "holds times of day that pass midnight, so the later ones were put on the next day.")
-            self._loaded[name, dates] = values, reading.problem
+            fills: Counter[tuple[str, float]] = Counter()
+            self._loaded[name, dates] = self._converted(name, values, fills, dates), reading.problem
+            self._report(fills)
         return self._loaded[name, dates]
 
-    def _numbers(self, name: str, values: Any, fills: Counter[tuple[str, float]], dates: bool) -> Any:
+    def _converted(self, name: str, values: Any, fills: Counter[tuple[str, float]], dates: bool) -> Any:
+        """With fill values as NaN and times run on past midnight. Numbers may also be compact `dates`."""
+        if values.dtype.kind == "m" and (running := past_midnight(values)) is not None:
+            self._remark(name, "holds times of day that pass midnight, so the later ones were put on the next day.")
+            return running
+        if values.dtype.kind != "f":
+            return values
+        values = self._numbers(name, values, fills)
+        if dates and looks_like_months(values):
+            remedy = f"If it holds months such as 11.2023, say so with {option('date_format')} %m.%Y."
+            self._remark(name, f"was read as numbers. {remedy}")
+        return compact_dates(values) if dates else values
+
+    def _numbers(self, name: str, values: Any, fills: Counter[tuple[str, float]]) -> Any:
         for marker in self._spelling.missing:
-            if re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", marker, re.IGNORECASE):
+            with suppress(ValueError):  # Markers that are not numbers have already been read.
                 values = np.where((values == float(marker)) | (values == np.float32(marker)), np.nan, values)
         for fill in [] if self._keep_fills else fill_values(values):
             fills[name, fill] += int(np.count_nonzero(values == fill))
             values = np.where(values == fill, np.nan, values)
-        if dates and looks_like_months(values):
-            self._remark(
-                name,
-                f"was read as numbers. If it holds months such as 11.2023, say so with {option('date_format')} %m.%Y.",
-            )
-        return compact_dates(values) if dates else values
+        return values
 
     def _report(self, fills: Counter[tuple[str, float]]) -> None:
         for (name, fill), count in fills.items():

@@ -14,6 +14,7 @@ import numpy as np
 
 from smoothbands.base import InputError
 
+PAGES = (".html", ".htm")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -65,7 +66,7 @@ def as_text(text: str) -> str:
 def write_csv(path: Path, columns: list[tuple[str, Any]]) -> None:
     with replacing(path) as temporary:
         write_rows(
-            temporary, [name for name, _ in columns], zip(*(plain(values) for _, values in columns), strict=True)
+            temporary, [name for name, _ in columns], zip(*(jsonable(values) for _, values in columns), strict=True)
         )
 
 
@@ -79,10 +80,10 @@ def write_rows(path: Path, header: list[str], rows: Iterable[Sequence[Any]]) -> 
             (quoting if any(isinstance(cell, str) and "\r" in cell for cell in line) else usual).writerow(line)
 
 
-def plain(value: Any) -> Any:
+def jsonable(value: Any) -> Any:
     """The same data in the types that JSON has. Dates become ISO text, durations days, and NaN None."""
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: jsonable(item) for key, item in value.items()}
     if hasattr(value, "isoformat"):
         return value.isoformat()
     if value is None or isinstance(value, str):
@@ -90,10 +91,10 @@ def plain(value: Any) -> Any:
     if type(value) in (int, float):
         return value if math.isfinite(value) else None
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [jsonable(item) for item in value]
     array = np.asarray(value)
     if array.dtype.kind == "O":
-        return [plain(item) for item in array] if array.ndim else str(value)
+        return [jsonable(item) for item in array] if array.ndim else str(value)
     if array.dtype.kind == "M":
         return np.datetime_as_string(array).tolist()
     if array.dtype.kind == "m":

@@ -60,7 +60,7 @@ class Family:
     linked: ClassVar[bool] = False  # whether the curve is a function of the process, and there is no noise parameter
     leaves_row_out: ClassVar[bool] = False  # whether a row's stand-in is made from f as the other rows predict it
     df = math.inf
-    dispersion = 0.0  # for counts: see `Counts.inflation`
+    dispersion = 0.0  # for counts: see `CountFamily.inflation`
 
     def with_df(self, df: Any) -> Family:
         raise InputError(f"df sets the weight of the tails, so it needs {option('family', 'student_t')}.")

@@ -7,10 +7,10 @@ import numpy as np
 from smoothbands.base import Floats, InputError, option
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import BINOMIAL, refuse_rows, sizes
-from smoothbands.model.families.counts import LARGEST_COUNT, LARGEST_LOG, Counts, log_factorials
+from smoothbands.model.families.counts import LARGEST_COUNT, LARGEST_LOG, CountFamily, log_factorials
 
 
-class Binomial(Counts):
+class Binomial(CountFamily):
     name, column, code, ceiling, link_name = "binomial", "trials", BINOMIAL, 1.0, "logit"
 
     def checked(self, series: Series) -> Series:

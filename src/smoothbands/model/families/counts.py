@@ -40,7 +40,7 @@ _WIDEST = 3.0  # an sd of f, beyond which its posterior is far from normal
 _MOST_ROWS_FOR_DISPERSION = 20_000
 
 
-class Counts(ApproximatedFamily):
+class CountFamily(ApproximatedFamily):
     linked, log_concave, largest_step, df = True, True, 2.0, math.inf
     link_name: ClassVar[str]
     ceiling: ClassVar[float]  # the largest value that the curve can take

@@ -8,12 +8,12 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import POISSON, refuse_rows, sizes
-from smoothbands.model.families.counts import LARGEST_LOG, Counts, log_factorials
+from smoothbands.model.families.counts import LARGEST_LOG, CountFamily, log_factorials
 
 _LARGEST_MEAN = 1e15  # that NumPy can draw a Poisson count from, with room to spare
 
 
-class Poisson(Counts):
+class Poisson(CountFamily):
     name, column, code, ceiling, link_name = "poisson", "exposure", POISSON, math.inf, "log"
 
     def checked(self, series: Series) -> Series:

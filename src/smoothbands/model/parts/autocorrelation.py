@@ -34,6 +34,7 @@ class Autocorrelation(Part):
     groups: int
     edf_without: float
     name, threshold, of_curve, rivals_process, fine, size = "autocorrelation", 0.5, False, True, True, 2
+    phrase = "correlated noise (an Ornstein-Uhlenbeck process)"
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:

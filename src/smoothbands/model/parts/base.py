@@ -82,6 +82,7 @@ class Found(NamedTuple):
 
 class Part:
     name: ClassVar[str]
+    phrase: str = ""  # for the methods of a paper
     threshold: ClassVar[float]  # the log Bayes factor that is asked of it
     of_curve: ClassVar[bool]  # or else of the noise
     shapes: ClassVar[bool] = False  # whether its scores are many, and trace a function of x
@@ -90,6 +91,7 @@ class Part:
     fine: bool = False  # whether wide bins would hide it
     obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first
     faint: bool = False  # whether this candidate is so slow and unlikely that it can wait until nothing else helps
+    follows_curve: bool = False  # whether it was made for one fitted curve, and must be made again for another
     breaks: Floats = NO_BREAKS
     size: int = 0  # of its scores
     columns: int = 0
@@ -103,6 +105,10 @@ class Part:
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """The threshold, given the edf and the `peak` with this part. It is least for 0 and None."""
         return self.threshold
+
+    def following(self, clues: Clues) -> Self:
+        """For the curve in these clues."""
+        return self
 
     def log_prior(self, nodes: Nodes) -> Floats | float:
         """Beyond that of its scores."""

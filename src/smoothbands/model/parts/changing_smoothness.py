@@ -11,7 +11,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.axis import Axis
 from smoothbands.data.groups import Groups
-from smoothbands.data.wording import listed
+from smoothbands.data.wording import counted, listed
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import NO_BREAKS, Clues, Found, Nodes, Part, Terms, heavy_tailed
 from smoothbands.model.parts.events import events_in
@@ -55,6 +55,11 @@ class ChangingSmoothness(Part):
     @property
     def size(self) -> int:  # type: ignore[override]
         return self.mixing.shape[1]
+
+    @property
+    def phrase(self) -> str:  # type: ignore[override]
+        breaks = f", with {counted(len(self.breaks), 'break')}" if len(self.breaks) else ""
+        return f"a length-scale that changes along x (a monotone warp{breaks})"
 
     @cached_property
     def logarithmic(self) -> bool:

@@ -31,6 +31,7 @@ class Outliers:
     aside: Integers
     log_density: float
     name, threshold = "outliers", 1.0
+    phrase = "gross errors, which were set aside"
 
     @cached_property
     def kept(self) -> NDArray[np.bool_]:

@@ -6,19 +6,20 @@ from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import sizes
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
 
 
 class Overdispersion:
     name, threshold = "overdispersion", 2.0  # That includes the cost of the dispersion, which is held at its best.
+    phrase = "overdispersion"
 
     @staticmethod
-    def is_possible(family: Counts, series: Series) -> bool:
+    def is_possible(family: CountFamily, series: Series) -> bool:
         """Single trials cannot vary more."""
         return bool(np.isinf(family.ceiling) or sizes(series).max() > 1)
 
     @staticmethod
-    def sentence(family: Counts, series: Series) -> str:
+    def sentence(family: CountFamily, series: Series) -> str:
         usual: Floats = family.inverse(np.array(family.level(series)))[0]
         times = number_text(float(np.median(family.inflation(usual, sizes(series)))), 2)
         return f"A typical count has {times} times the variance of a {family.name} one."

@@ -61,6 +61,11 @@ class Season(Part):
         return 2 * self.harmonics + COLUMNS * len(self.eclipses)
 
     @property
+    def phrase(self) -> str:  # type: ignore[override]
+        brief = f", with {counted(len(self.eclipses), 'brief feature')}" if self.eclipses else ""
+        return f"a periodic component ({counted(self.harmonics, 'harmonic')}{brief})"
+
+    @property
     def faint(self) -> bool:  # type: ignore[override]
         return self.prominence < 0
 

@@ -25,6 +25,7 @@ _FAINT = math.exp(ALONE / 2)
 class Trend(Part):
     seasonal: bool = False
     name, threshold, of_curve, rivals_process, columns = "trend", 2.0, True, True, len(_SIZES)
+    phrase = "a quadratic trend"
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Overdispersion
 from smoothbands.posterior.choice.moves import merit
 from smoothbands.posterior.cubature.modes import Located
@@ -17,7 +17,7 @@ def with_dispersion_if_needed(located: Located) -> Located:
     """A rough curve can absorb the extra scatter, so this starts from a flat one, which leaves the most."""
     model, family = located.model, located.model.family
     demanded = Overdispersion.name in model.stated.parts
-    if not isinstance(family, Counts) or family.dispersion or not (demanded or model.stated.automatic):
+    if not isinstance(family, CountFamily) or family.dispersion or not (demanded or model.stated.automatic):
         return located
     if not Overdispersion.is_possible(family, model.series):
         return located
@@ -38,7 +38,7 @@ def without_needless_dispersion(best: Located) -> Located:
     """A season or a burst may since have explained it."""
     model, family = best.model, best.model.family
     if (
-        not isinstance(family, Counts)
+        not isinstance(family, CountFamily)
         or not family.dispersion
         or not model.parts
         or Overdispersion.name in model.stated.parts

@@ -14,7 +14,7 @@ from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.left_out import LeftOut, leave_out
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily
-from smoothbands.model.families.counts import Counts
+from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Part, trend
 from smoothbands.model.parts.base import Nodes
 from smoothbands.model.specification import Model
@@ -98,7 +98,7 @@ class Located:
         for count in range(0 if self.composite.pooled.stand_in is None else _REWEIGHINGS):
             model, latest = located.model, located.left_out.fitted
             fitted = latest if count < _UNDAMPED else (fitted + latest) / 2
-            if isinstance(model.family, Counts) and model.family.dispersion:
+            if isinstance(model.family, CountFamily) and model.family.dispersion:
                 model = replace(
                     model, family=model.family.with_dispersion(model.family.best_dispersion(model, *fitted[:2]))
                 )

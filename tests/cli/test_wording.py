@@ -1,0 +1,62 @@
+"""What is printed is what was asked for, in the caller's terms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import smoothbands as sb
+
+
+def test_durations_are_printed_from_zero(wave):
+    fit = sb.fit(pd.to_timedelta(100 + wave[0], unit="D"), wave[1])
+    assert "at 104." in str(fit.lowest())
+
+
+def test_times_of_day_are_given_and_printed_as_the_file_has_them(command, tmp_path):
+    minutes = np.arange(600, 720)
+    y = np.cos((minutes - 660) / 25) + np.random.default_rng(0).normal(0, 0.02, 120)
+    pd.DataFrame({"t": [f"{m // 60}:{m % 60:02}:00" for m in minutes], "y": y}).to_csv(tmp_path / "a.csv", index=False)
+    assert "At 11:00:00.0: 1 (95%" in command("fit", tmp_path / "a.csv", "--at", "11:00").stdout
+    assert "like 22:30:00" in command("fit", tmp_path / "a.csv", "--at", "0.5", status=2).stderr
+
+
+def test_a_slope_is_not_printed_as_a_height(command, wave_file):
+    assert "the slope is -0." in command("fit", wave_file, "--at", 3, "--derivative", 1).stdout
+
+
+@pytest.mark.parametrize("option", [("--between", 1, 2), ("--prominence", 1), ("--derivative", 1), ("--new-size", 1)])
+def test_an_option_that_nothing_uses_gets_a_note(command, wave_file, option):
+    assert f"{option[0]} has no effect without" in command("fit", wave_file, *option).stderr
+
+
+def test_a_crossing_of_zero_uses_its_window(command, wave_file):
+    assert "no effect" not in command("fit", wave_file, "--crossing", 0, "--between", 1, 2).stderr
+
+
+def test_modes_are_counted_at_the_stated_prominence(command, wave_file):
+    result = command("density", wave_file, "--prominence", 0.2)
+    assert "stand out by at least 0.2" in result.stdout and "no effect" not in result.stderr
+
+
+def test_credible_bandwidths_have_the_maps_level(command, wave_file):
+    narrow, wide = (command("sizer", wave_file, "--level", level, "--json").facts for level in (0.5, 0.99))
+    assert narrow["credible_bandwidths"][0] > wide["credible_bandwidths"][0]
+
+
+def test_compact_dates_in_markers_conditions_and_covariates(command, tmp_path, wave):
+    days = pd.date_range("2024-01-01", periods=80).strftime("%Y%m%d")
+    frame = pd.DataFrame({"d": days, "y": wave[1], "z": 200001 + np.arange(80) % 12})
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    assert "like 20240101" in command("fit", path, "--where", "d>=2024-02-01", status=2).stderr
+    assert "  z: " in command("fit", path, "--missing", "00.00.0000", "--covariates", "z").stdout
+
+
+def test_the_methods_describe_this_fit(wave):
+    assert "a straight line that had a flat prior" in sb.fit(*wave, kernel="spline").methods()
+    fit = sb.fit(*wave, period=3)
+    assert f"({fit._model.parts[-1].harmonics} harmonics)" in fit.methods()
+
+
+def test_a_count_has_no_quantile_beyond_1(wave_fit):
+    with pytest.raises(sb.InputError, match="between 0 and 1"):
+        wave_fit.optima_count(prominence=0.5).quantile(7)

@@ -1,0 +1,65 @@
+"""A group is read just as it would be in a file of its own."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from simulated import faulty
+
+import smoothbands as sb
+
+
+def surveyed(command, frame, folder, how, *options, out="out.csv"):
+    if how == "long":
+        frame.to_csv(folder / "in.csv", index=False)
+        arguments = [folder / "in.csv", "--by", "id"]
+    else:
+        (folder / "in").mkdir()
+        for key, group in frame.groupby("id"):
+            group.drop(columns="id").to_csv(folder / "in" / f"{key}.csv", index=False)
+        arguments = [folder / "in"]
+    command("survey", *arguments, "--jobs", 1, "--out", folder / out, *options)
+    return pd.read_csv(folder / out) if out.endswith("csv") else pd.read_parquet(folder / out)
+
+
+@pytest.mark.parametrize("how", ["long", "files"])
+def test_times_of_day_run_past_midnight(command, tmp_path, how):
+    minutes = np.repeat(np.arange(21 * 60, 27 * 60, 6), 2)
+    y = np.cos((minutes - 25 * 60) / 90) + np.random.default_rng(0).normal(0, 0.05, len(minutes))
+    times = [f"{m // 60 % 24:02}:{m % 60:02}:00" for m in minutes]
+    frame = pd.DataFrame({"t": times, "y": y, "id": np.arange(len(y)) % 2})
+    result = surveyed(command, frame, tmp_path, how)
+    assert_allclose(result["highest_location"] * 24, 25, atol=0.2)
+    assert_allclose(result["highest_height"], 1, atol=0.05)
+
+
+@pytest.mark.parametrize("how", ["long", "files"])
+def test_a_few_compact_months_are_dates_as_in_the_other_groups(command, tmp_path, how):
+    months = [*range(201101, 201113), 201111, 201112, 201201, 201202, 201203]
+    frame = pd.DataFrame({"t": months, "y": [*np.sin(np.arange(12) / 3), 0, 2, 3, 2.1, 0.1], "id": [0] * 12 + [1] * 5})
+    result = surveyed(command, frame, tmp_path, how, out="out.parquet")
+    assert abs(result["highest_location"][1] - pd.Timestamp("2012-01-01")) < pd.Timedelta(days=20)
+
+
+@pytest.mark.parametrize("how", ["long", "files"])
+def test_two_words_are_a_yes_or_no(command, tmp_path, how):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, 200).round(4)
+    frame = pd.DataFrame({"x": x, "y": np.where(x > rng.logistic(size=200), "dead", "alive"), "id": np.arange(200) % 2})
+    alone = [sb.fit("x", "y", data=group).edf.median for _, group in frame.groupby("id")]
+    assert_allclose(surveyed(command, frame, tmp_path, how)["edf_median"], alone)
+    assert sb.sizer("x", "y", data=frame).sign.max() == 1
+
+
+def test_categories_that_are_numbers_stay_categories():
+    (x, y, _), site = faulty("plain", n=120), np.arange(120) % 3
+    frame = pd.DataFrame({"x": x, "y": y + 2 * (site == 1), "site": pd.Categorical(site), "id": 0})
+    features = sb.fit_groups("x", "y", data=frame, by="id", covariates=["site"])
+    assert_allclose(features["noise_sd_median"], sb.fit("x", "y", data=frame, covariates=["site"]).noise_sd.median)
+    assert features["noise_sd_median"][0] < 0.5
+
+
+def test_every_length_is_a_duration_if_x_holds_dates():
+    frame = pd.DataFrame({"t": pd.date_range("2020", periods=300), "y": faulty("autocorrelation")[1], "id": 0})
+    features = sb.fit_groups("t", "y", data=frame, by="id")
+    assert pd.Timedelta(days=1) < features["correlation_length"][0] < pd.Timedelta(days=10)
