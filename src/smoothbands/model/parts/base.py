@@ -91,7 +91,6 @@ class Part:
     fine: bool = False  # whether wide bins would hide it
     obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first
     faint: bool = False  # whether this candidate is so slow and unlikely that it can wait until nothing else helps
-    follows_curve: bool = False  # whether it was made for one fitted curve, and must be made again for another
     breaks: Floats = NO_BREAKS
     size: int = 0  # of its scores
     columns: int = 0
@@ -105,10 +104,6 @@ class Part:
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """The threshold, given the edf and the `peak` with this part. It is least for 0 and None."""
         return self.threshold
-
-    def following(self, clues: Clues) -> Self:
-        """For the curve in these clues."""
-        return self
 
     def log_prior(self, nodes: Nodes) -> Floats | float:
         """Beyond that of its scores."""

@@ -30,6 +30,7 @@ class ChangingSpread(Part):
     sizes: Floats
     centres: Floats | float = 0.0
     name, threshold, of_curve, shapes, size = "changing_spread", 2.5, False, True, len(_WAVES)
+    phrase = "a noise level that changes slowly along x"
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
@@ -47,6 +48,13 @@ class ChangingSpread(Part):
         promise = (score @ np.linalg.solve(precision, score) - np.linalg.slogdet(precision)[1]) / 2
         if demanded or (promise > _LEAST_PROMISE and clues.model.noise != "known"):
             yield replace(part, centres=centres)
+
+    @property
+    def narrowing(self) -> float:
+        return float(_SIZE / self.sizes[0])
+
+    def unnarrowed(self) -> Self:
+        return replace(self, sizes=self.sizes * self.narrowing, centres=self.centres * self.narrowing)
 
     def design(self, x: Floats, derivative: int) -> Floats:
         angles = np.pi * self.ruler(x)[:, None]

@@ -43,6 +43,12 @@ class Outliers:
     def rest(self) -> Series:
         return self.series.only(self.kept)
 
+    def look_gross(self, scores: Floats) -> bool:
+        """Whether any of them does, given each row's left-out score."""
+        shape = _bulk(self.series, scores, self)
+        sizes = np.abs(shape.tamed((scores[self.aside] - shape.middle) / shape.scale))
+        return bool(len(_gross(self.series.n, sizes)) or len(dropouts(self.series)))
+
     def sentence(self) -> str:
         return f"Set aside {named_rows(self.series.rows[self.aside])}."
 

@@ -8,12 +8,20 @@ from functools import cache, partial
 import numpy as np
 
 from smoothbands.evidence.composite import Composite
-from smoothbands.model.parts import PARTS, Autocorrelation, ChangingSmoothness, Outliers, Overdispersion, Part, Season
+from smoothbands.model.parts import (
+    PARTS,
+    Autocorrelation,
+    ChangingSmoothness,
+    Outliers,
+    Overdispersion,
+    Part,
+    Season,
+)
 from smoothbands.model.parts.base import Clues, picked
 from smoothbands.model.parts.knots import logarithmic_knots
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
-from smoothbands.posterior.choice.swaps import growth_in_place_of_noise, in_place_of_rough_process, may_be_growth
+from smoothbands.posterior.choice.swaps import in_place_of_rough_process
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
@@ -65,9 +73,6 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
         offers = {kind.name: list(kind.candidates(clues, False)) for kind in kinds}
         for name in sorted(offers, key=lambda name: not any(part.obvious for part in offers[name])):
             moves[name] = partial(_additions, best, clues, offers[name])
-        if ChangingSmoothness in kinds and may_be_growth(best):
-            least = best.log_evidence - DECISIVE
-            moves["growth"] = lambda to_beat: iter([growth_in_place_of_noise(best, clues, least + to_beat)])
         moves |= drops_from(best, newest)
     return moves
 
@@ -152,6 +157,13 @@ def with_outliers(located: Located) -> Located | None:
     return None if _same_rows(located.model.outliers, start.model.outliers) else located
 
 
+def without_needless_outliers(best: Located) -> Located:
+    """If none still looks gross, they are a long tail. A normal likelihood would never take that back by itself."""
+    if (outliers := best.model.outliers) is None or outliers.look_gross(best.left_out.scores):
+        return best
+    return (best.moved_to(best.model.setting_aside(None).no_finer_than_the_data()) or best).reweighed()
+
+
 def _same_rows(first: Outliers | None, second: Outliers | None) -> bool:
     """Among thousands, a few borderline rows make no difference."""
     rows = [np.empty(0, np.int64) if outliers is None else outliers.aside for outliers in (first, second)]
@@ -161,6 +173,8 @@ def _same_rows(first: Outliers | None, second: Outliers | None) -> bool:
 def merit(located: Located, outliers: bool = True) -> float:
     """The log evidence, less what is asked of the parts that were not demanded."""
     model = located.model
+    if not located.balanced and Autocorrelation.name not in model.stated.parts:
+        return -math.inf
     chosen = (part for part in model.parts if part.name not in model.stated.parts)
     aside = outliers and model.outliers is not None and Outliers.name not in model.stated.parts
     asked = aside * Outliers.threshold + bool(model.family.dispersion) * Overdispersion.threshold

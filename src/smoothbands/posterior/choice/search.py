@@ -14,6 +14,7 @@ from smoothbands.posterior.choice.moves import (
     merit,
     moves_from,
     with_demanded,
+    without_needless_outliers,
 )
 from smoothbands.posterior.cubature.modes import Located
 
@@ -43,7 +44,7 @@ def search(best: Located) -> Located:
             spent = gains[Outliers.name] < _SLIGHT and sum(gains.get(name, 0) > 0 for name in moves) == 1
             gains[Outliers.name] = 0.0
         best, moves = better, drops_from(better, None) if spent else moves_from(better, newest)
-    return without_needless_dispersion(best)
+    return without_needless_outliers(without_needless_dispersion(best))
 
 
 def pruned(best: Located) -> Located:

@@ -15,7 +15,7 @@ from smoothbands.evidence.left_out import LeftOut, leave_out
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.model.families.counts import CountFamily
-from smoothbands.model.parts import Part, trend
+from smoothbands.model.parts import Autocorrelation, ChangingSpread, Part, trend
 from smoothbands.model.parts.base import Nodes
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.climbing import STEP, Mode, climb
@@ -24,6 +24,7 @@ from smoothbands.posterior.cubature.density import JointDensity
 _NEGLIGIBLE = 7.0  # in log mass, below the best mode
 _FAR_BELOW = 25.0  # in log density, for the start with the trend alone
 _ROUNDING = 2e-13  # about 200 times its share of that sum
+_MOST_LOPSIDED = 0.3  # the mean of the residuals, over their root mean square
 _REWEIGHINGS, _UNDAMPED = 25, 5
 
 
@@ -64,6 +65,18 @@ class Located:
         with np.errstate(all="ignore"):  # Two sds along a flat axis may overflow a prior.
             nodes = self.density.nodes(np.hstack(points))
         return float(self.composite.edf(nodes).min())
+
+    def is_balanced(self, mode: Mode) -> bool:
+        """False if correlated noise swells and keeps the rows on one side of the curve. That noise is the curve."""
+        if not (self.model.has(Autocorrelation.name) and self.model.has(ChangingSpread.name)):
+            return True
+        groups, nodes = self.composite.groups, self.density.nodes(mode.point[:, None])
+        left = groups.y - self.composite.condition(nodes, groups.x, None).mean(0)[:, 0]
+        return bool((groups.counts @ left) ** 2 <= _MOST_LOPSIDED**2 * (groups.counts @ left**2) * groups.counts.sum())
+
+    @cached_property
+    def balanced(self) -> bool:
+        return self.is_balanced(self.modes[0])
 
     @cached_property
     def left_out(self) -> LeftOut:

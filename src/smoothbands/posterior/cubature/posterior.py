@@ -3,11 +3,13 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
 from smoothbands.base import Floats, InputError, Integers, option
 from smoothbands.compiled.lanes import WIDTH
+from smoothbands.compiled.threads import filled
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts.base import Nodes, Terms, picked
@@ -16,6 +18,7 @@ from smoothbands.model.priors import LogPrior
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.climbing import Mode, climb
 from smoothbands.posterior.cubature.density import JointDensity
+from smoothbands.posterior.cubature.leftover_spread import LeftoverSpread
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.sampling import Ridge, Sample, even_uniforms, herd, sample, with_outposts
 from smoothbands.posterior.interface import ROUGH_TAIL, Block, Posterior, Scaled
@@ -36,6 +39,7 @@ class CubaturePosterior(Posterior):
         self._density, self._composite, self.floor = located.density, located.composite, located.composite.floor
         if centres is None and "length_scale" in self._density.free:
             centres = with_outposts(self._density, located.modes)
+            centres = located.modes + list(takewhile(located.is_balanced, centres[len(located.modes) :]))
         self.centres = centres or located.modes
         self._ridges = [Ridge(mode, self._density.shapes) for mode in self.centres]
         self.sample = found = found or sample(self._density, self._ridges)
@@ -93,7 +97,10 @@ class CubaturePosterior(Posterior):
         return self._composite.footprint(nodes, at)
 
     def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
-        return self._composite.terms(nodes, at, derivative)
+        terms = self._composite.terms(nodes, at, derivative)
+        if self._leftover is not None:
+            terms.log_spread = terms.log_spread + self._leftover(at)[:, None]
+        return terms
 
     def precisions(self, curve: Floats) -> Floats:
         precisions, weights = (self.model.unit / self.located.left_out.sds) ** 2, self.row_weights()
@@ -101,7 +108,11 @@ class CubaturePosterior(Posterior):
         return precisions if self.model.outliers is None else precisions[self.model.outliers.kept]
 
     def left_out_residuals(self) -> Floats:
-        return self.model.family.normal_scores(self.located.left_out.scores)
+        scores = self.located.left_out.scores
+        if (leftover := self._leftover) is not None:
+            x = self.model.all_rows.x
+            scores = filled(lambda part: scores[part] * np.exp(-leftover(x[part])), len(x))
+        return self.model.family.normal_scores(scores)
 
     def row_weights(self) -> Floats | None:
         stand_in = self._composite.pooled.stand_in
@@ -125,6 +136,10 @@ class CubaturePosterior(Posterior):
         if abs(gap := located.log_evidence - self.located.log_evidence) > _BEYOND_DOUBT:
             return self.log_evidence + gap
         return CubaturePosterior(located).log_evidence
+
+    @cached_property
+    def _leftover(self) -> LeftoverSpread | None:
+        return LeftoverSpread.of(self.located)
 
     def _relocated(self, model: Model) -> Located:
         return required(self.located.moved_to(model, afresh=True)).reweighed()
