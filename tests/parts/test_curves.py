@@ -217,3 +217,11 @@ def test_a_season_that_the_curve_could_absorb_is_found_on_a_hump(seed):
     x = np.sort(rng.uniform(0, 10, 150))
     y = rng.poisson(10 * np.exp(2 * np.exp(-((x - 5) ** 2) / 3) + 0.5 * np.sin(2 * np.pi * x)))
     assert abs(sb.fit(x, y, family="poisson").period.median - 1) < 0.02
+
+
+def test_a_week_is_not_drawn_between_its_days():
+    days = np.datetime64("2024-01-01") + np.arange(200)
+    riders = np.where(np.arange(200) % 7 > 4, 1.0, 15.0)
+    fit = sb.fit(days, riders + np.random.default_rng(0).normal(0, 0.3, 200))
+    assert_allclose([fit.lowest().height.median, fit.smoothness_bands().rough.min()], 1, atol=0.3)
+    assert len(fit.amplitude_band().x) == 200

@@ -80,3 +80,11 @@ def test_log_normal_noise_keeps_its_tail_and_makes_no_event():
     rng = np.random.default_rng(5)
     x = rng.uniform(0, 10, 500)
     assert sb.fit(x, np.exp(np.sin(x / 2) + rng.normal(size=500))).model == ("changing_spread",)
+
+
+@pytest.mark.parametrize("seed", [4, 6, 13])
+def test_a_long_tail_that_first_looked_gross_is_taken_back(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, 500)
+    fit = sb.fit(x, y := rng.lognormal(np.sin(x / 2)))
+    assert fit.model == ("changing_spread",) and fit.predict().mean() > 0.95 * y.mean()

@@ -32,7 +32,7 @@ def test_kepler_keeps_its_transits(shared):
     table = np.genfromtxt(shared("data/large/kepler_kic10666592.csv"), delimiter=",", names=True)
     level = np.median(table["flux"])
     depth = level - np.median(table["flux"][np.abs(table["time"] - 121.358) < 0.015])
-    assert_allclose(level - sb.fit(table["time"], table["flux"]).smoothness_bands(at=[121.358]).smooth, depth, rtol=0.1)
+    assert_allclose(level - sb.fit(table["time"], table["flux"]).predict([121.358]), depth, rtol=0.1)
 
 
 def test_correlated_noise_claims_no_false_optima(shared):

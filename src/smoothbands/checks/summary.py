@@ -85,7 +85,7 @@ def checks_that_matter(diagnostics: Diagnostics, evidence: BayesFactor) -> list[
 
 def _about_smoothness(curves: Curves, length: Distribution, bands: SmoothnessBands, evidence: BayesFactor) -> list[str]:
     curved = evidence.log >= CLEAR
-    name = curves.model.kernel.length_name
+    name, name_of_part = curves.model.kernel.length_name, curves.part or "curve"
     fixed = ", as fixed" if curves.model.length_prior.is_fixed else ""
     rough, smooth = len(bands.rough_optima), len(bands.smooth_optima)
     aside = "" if curves.part is None else " of the trend, season aside"
@@ -93,13 +93,11 @@ def _about_smoothness(curves: Curves, length: Distribution, bands: SmoothnessBan
         f"Optima (peaks and troughs){aside}: {rough:,} on the roughest credible curve, {smooth:,} on the smoothest."
     )
     if not curved:
-        optima += f" Treat them as noise: {evidence.against} would do." if rough or smooth else ""
+        optima += f" Treat them as noise: the {name_of_part} may be {evidence.against}." if rough or smooth else ""
     elif smooth:
         least = min(supported_optima(curves, bands), rough)
         optima += f" The data support at least {least:,}." if least else " None stands clear of the noise."
-    subject = (
-        f"the {'curve' if curves.part is None else 'trend'}{' typically' * curves.model.has('changing_smoothness')}"
-    )
+    subject = f"the {name_of_part}{' typically' * curves.model.has('changing_smoothness')}"
     lines = [f"{name}, the distance over which {subject} changes: {length.describe(bands.level)}{fixed}.", optima]
     if curved and len(length.modes) > 1:
         lines.append(

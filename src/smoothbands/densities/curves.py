@@ -62,6 +62,9 @@ class DensityCurves(LinkedCurves):
     def spread(self, at: Floats, derivative: int, levels: tuple[float, ...]) -> Spread:
         return self.sampled_spread(at, derivative, levels)
 
+    def unlinked(self) -> Curves:
+        return self if isinstance(self.axis, WarpedAxis) else self._process
+
     def _with_nodes(self, at: Floats) -> tuple[Floats, Any, Any]:
         points, index = np.unique(np.append(np.clip(at, 0, 1), self._nodes), return_inverse=True)
         return points, index[: len(at)], index[len(at) :]

@@ -13,6 +13,7 @@ from smoothbands.evidence.composite import WITH_NOISE
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.parts import Season
 from smoothbands.model.parts.base import NO_BREAKS, Nodes, picked
+from smoothbands.model.parts.season import only_phases
 from smoothbands.posterior.grids import Grid, sampling_grid
 from smoothbands.posterior.interface import Block, Posterior
 from smoothbands.posterior.marginals import value_at
@@ -49,6 +50,10 @@ class Curves(RandomCurve):
 
     def grid(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
         return sampling_grid(self.posterior, window, least)
+
+    @property
+    def smooth(self) -> bool:
+        return super().smooth and (self.part == "trend" or only_phases(self.model) is None)
 
     def gaps(self) -> Floats:
         """Those over twice as long as the distance in which the curve changes there."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.model.parts.base import Nodes
+from smoothbands.model.parts.season import only_phases
 from smoothbands.posterior.interface import Posterior
 
 _REACH = 4.0  # lengths from the nearest datum, beyond which a conditional mean has returned to the prior's
@@ -37,6 +38,10 @@ def _grid(
     per_length: int, least: int, even_up_to: int, most: int,
 ) -> Grid:  # fmt: skip
     low, high = window
+    if (phases := only_phases(posterior.model)) and 3 < (high - low) / phases[1] < most:
+        origin, spacing = phases
+        inside = np.arange(math.ceil((low - origin) / spacing + 0.01), (high - origin) / spacing - 0.01)
+        return Grid(np.concatenate([[low], origin + spacing * inside, [high]]), True)
     x = posterior.model.series.distinct_x
     x = x[np.searchsorted(x, low) : np.searchsorted(x, high, side="right")]
     step, extra = length / per_length, x[:0]

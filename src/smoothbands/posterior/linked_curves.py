@@ -108,6 +108,9 @@ class LinkedCurves(Curves):
         top = self.family.ceiling * (1 - 1e-16)
         return (lambda curve: self.family.link(np.clip(curve, 1e-300, top), 1.0)), (lambda f: self.family.inverse(f)[0])
 
+    def unlinked(self) -> Curves:
+        return Curves(self.posterior, self.part)
+
     def orders(self, derivative: int) -> range:
         return range(derivative + 1)
 

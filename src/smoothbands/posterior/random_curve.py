@@ -62,6 +62,10 @@ class RandomCurve(ABC):
         """A map to a scale on which the uncertainty is even-sided, and its inverse. Each makes a new array."""
         return np.positive, np.positive
 
+    def unlinked(self) -> RandomCurve:
+        """A curve that rises and falls with this one, and whose slope is about as uncertain on either side."""
+        return self
+
     def check_derivative(self, derivative: Any, purpose: str | None = None) -> int:
         derivative = check_count("derivative", derivative, 0, 2)
         if derivative > self.kernel.derivatives:

@@ -188,7 +188,7 @@ def tally(counts: Integers, subject: str, grid: Grid, caveat: str = "") -> Count
 def slope_intervals(curves: RandomCurve, level: float, rng: Any) -> SlopeIntervals:
     curves.check_derivative(1, "Finding stretches of rise and fall")
     points, verbs = curves.grid().points, {"increasing": "rises", "decreasing": "falls"}
-    lower, upper = simultaneous_spread(curves, points, 1, level, generator(rng), DRAWS).quantiles
+    lower, upper = simultaneous_spread(curves.unlinked(), points, 1, level, generator(rng), DRAWS).quantiles
     starts, ends, directions, clauses = signed_stretches(curves.axis, points, lower, upper, verbs)
     verdict = f"the curve {clauses}" if clauses else "there is no stretch where the curve surely rises or falls"
     sentence = f"With {percent(level)} credibility overall, {verdict}."

@@ -81,7 +81,7 @@ class CurveAnswers(ABC):
 
     @once_in_a_command
     def slope_intervals(self, *, level: float = 0.95, part: str | None = None, rng: Any = None) -> shape.SlopeIntervals:
-        """The stretches where the simultaneous band for the slope excludes zero."""
+        """The stretches where the simultaneous band for the slope excludes zero; for counts, on the link's scale."""
         return shape.slope_intervals(self._curves.of(part), level, rng)
 
     def highest(self, between: Any = None, *, part: str | None = None, rng: Any = None) -> measurements.Extreme:

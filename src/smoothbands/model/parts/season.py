@@ -31,6 +31,7 @@ _LARGEST_DEPARTURE = 0.25  # of an eclipse from a box, as a prior sd, in ranges 
 _LINK_RANGE = 6.0  # stands for the range of y on a log or logit scale
 _LEFT_TO_PROCESS = 0.05  # of the season's variance
 _POINTS_PER_WAVE, _POINTS_PER_ECLIPSE = 12, 67
+_FEW_PHASES = 8
 _IF_ROUNDED = 6.0  # in log odds; coarse rounding makes ripples of its own along a slope
 _OBVIOUS = 40.0  # a prominence
 
@@ -183,6 +184,22 @@ class Season(Part):
 
 def season_of(model: Model) -> Season | None:
     return next((part for part in model.parts if isinstance(part, Season)), None)
+
+
+def only_phases(model: Model) -> tuple[float, float] | None:
+    """If the rows see a season at just a few phases, as days see a week: one x at such a phase, and their spacing.
+
+    The harmonics pass through those phases, and would ring between them.
+    """
+    if (season := season_of(model)) is None or (step := model.series.regular_step) is None:
+        return None
+    if not 2 <= (phases := round(1 / (season.cycles * step))) <= min(2 * season.harmonics + 1, _FEW_PHASES):
+        return None
+    x = model.series.distinct_x
+    steps = float(np.rint(np.diff(x) / step).sum())
+    spacing = float(x[-1] - x[0]) / steps
+    slip = abs(season.cycles * phases * spacing - 1) * steps  # in steps, over the record
+    return (float(x[0]), spacing) if slip < phases / 4 else None
 
 
 def calendar_cycles(series: Series) -> list[float]:

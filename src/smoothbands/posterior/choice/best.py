@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from smoothbands.data.groups import WIDE_BINS
 from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families import FAMILIES
-from smoothbands.model.parts import Cycle, Outliers
+from smoothbands.model.parts import Autocorrelation, Cycle, Outliers
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, suggested_parts
-from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched
+from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched, unpooled_if_short
 from smoothbands.posterior.choice.moves import merit, with_demanded
 from smoothbands.posterior.choice.sharp_seasons import sharpened
 from smoothbands.posterior.cubature.density import JointDensity
@@ -45,9 +46,10 @@ def posterior_of(model: Model) -> Posterior:
     best = searched(model, plain, edf, suggested)
     if suggested is None or best.model.part_names:  # Otherwise these same residuals have been folded.
         best = sharpened(best)
+    best = unpooled_if_short(best)
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
-        return CubaturePosterior(_under_stated_kernel(with_demanded(best, Cycle.name)))
+        return _integrated(_under_stated_kernel(with_demanded(best, Cycle.name)))
     if plain is None or best.model.outliers is not None:
         plain = infer(model.setting_aside(best.model.outliers))
     return _better_of(plain, best) if stated.automatic else plain
@@ -59,10 +61,20 @@ def _better_of(plain: Posterior, best: Located) -> Posterior:
     if best.model.parts or (best.model.stated.kernel is None and not best.model.family.linked):
         margin = merit(best, outliers=False) - _evidence_alongside(plain, best)
         if best.model.parts and margin > 0:
-            return CubaturePosterior(best)
+            return _integrated(best)
         if margin > _CLEARLY and not best.model.parts:
             plain = infer(replace(plain.model, kernel=FOR_PARTS))
     return _without_spikes(plain)
+
+
+def _integrated(best: Located) -> Posterior:
+    """At a longer length, the integration may find a heavier mode, in which the correlated noise is the curve."""
+    posterior, model = CubaturePosterior(best), best.model
+    heaviest = max(posterior.centres, key=attrgetter("log_mass"))
+    if Autocorrelation.name in model.stated.parts or best.is_balanced(heaviest):
+        return posterior
+    independent = best.moved_to(model.with_parts(part for part in model.parts if part.name != Autocorrelation.name))
+    return posterior if independent is None else CubaturePosterior(independent.reweighed())
 
 
 def _without_spikes(plain: Posterior) -> Posterior:

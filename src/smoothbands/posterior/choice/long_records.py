@@ -31,6 +31,7 @@ from smoothbands.posterior.interface import Posterior
 
 _WINDOW_EDF = 5.0  # with fewer, the curve is all but a line over the middle rows
 _MOST_BULGING = 0.3  # of the bins
+_COLUMNS_PER_PROCESS = 3  # in the time that they take
 _SHORT_BINS = 16  # rows; in narrower bins the correlation length would be up to 30% off, and in wider ones 15%
 
 
@@ -73,8 +74,8 @@ def searched(model: Model, plain: Posterior | None, edf: float, suggested: list[
             return start
         best = search(start)
         if binning is wide and (kept := _hiding_nothing(best, narrow)) is not None:
-            return _unpooled_if_short(kept)
-    return _unpooled_if_short(_finely_enough(best))
+            return kept
+    return _finely_enough(best)
 
 
 def _hiding_nothing(located: Located, narrow: Binning) -> Located | None:
@@ -113,8 +114,10 @@ def _finely_enough(best: Located) -> Located:
     return best
 
 
-def _unpooled_if_short(best: Located) -> Located:
+def unpooled_if_short(best: Located) -> Located:
+    """Correlated noise is best measured on every row, where that is cheap."""
     distinct = len(best.model.all_rows.distinct_x)
-    if best.composite.groups.binned and memory_in_gaps(best) > 0.5 and distinct < _SHORT_BINS * NARROW_BINS:
+    cheap = distinct * (1 + best.composite.columns / _COLUMNS_PER_PROCESS) < _SHORT_BINS * NARROW_BINS
+    if best.composite.groups.binned and memory_in_gaps(best) > 0.5 and cheap:
         return required(best.repooled(Binning(distinct), afresh=False))
     return best

@@ -19,7 +19,6 @@ from smoothbands.posterior.choice.moves import (
 from smoothbands.posterior.cubature.modes import Located
 
 _MOST_MOVES = 14
-_SLIGHT = 2.0
 
 
 def search(best: Located) -> Located:
@@ -41,7 +40,7 @@ def search(best: Located) -> Located:
         spent = False
         if better.model.outliers is not best.model.outliers:
             # A few more rows set aside will not revive a move that has just failed.
-            spent = gains[Outliers.name] < _SLIGHT and sum(gains.get(name, 0) > 0 for name in moves) == 1
+            spent = gains[Outliers.name] < DECISIVE and sum(gains.get(name, 0) > 0 for name in moves) == 1
             gains[Outliers.name] = 0.0
         best, moves = better, drops_from(better, None) if spent else moves_from(better, newest)
     return without_needless_outliers(without_needless_dispersion(best))

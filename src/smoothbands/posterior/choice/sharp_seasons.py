@@ -18,6 +18,7 @@ from smoothbands.model.parts.season import (
     calendar_cycles,
     frequency_odds,
     most_harmonics,
+    only_phases,
     season_of,
 )
 from smoothbands.model.specification import Model
@@ -125,7 +126,7 @@ def _with_an_eclipse(located: Located, season: Season | None) -> Iterator[Season
     if season is None:
         yield from _eclipse_alone(located)
         return
-    if (count := len(season.eclipses)) == _MOST_ECLIPSES:
+    if (count := len(season.eclipses)) == _MOST_ECLIPSES or only_phases(located.model):
         return
     cycles, residuals = _cycles(located, season), _residuals(located, season.mirrored)
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
 
 import numpy as np
 
@@ -39,7 +38,6 @@ class CubaturePosterior(Posterior):
         self._density, self._composite, self.floor = located.density, located.composite, located.composite.floor
         if centres is None and "length_scale" in self._density.free:
             centres = with_outposts(self._density, located.modes)
-            centres = located.modes + list(takewhile(located.is_balanced, centres[len(located.modes) :]))
         self.centres = centres or located.modes
         self._ridges = [Ridge(mode, self._density.shapes) for mode in self.centres]
         self.sample = found = found or sample(self._density, self._ridges)

@@ -1,0 +1,36 @@
+"""Noise that grows with the curve."""
+
+import numpy as np
+import pytest
+
+import smoothbands as sb
+
+
+@pytest.mark.parametrize("seed", [9, 14])
+def test_counts_that_rise_and_fall_are_not_correlated_noise(seed):
+    x = np.arange(300.0)
+    rate = np.exp(1 + 2 * np.sin(x / 17) * np.cos(x / 50))
+    assert np.std(sb.fit(x, np.random.default_rng(seed).poisson(rate)).predict() - rate) < 0.25 * rate.std()
+
+
+def test_nor_are_two_humps_of_gamma_noise():
+    rng = np.random.default_rng(13)
+    mean = np.exp(1.5 * np.sin(x := rng.uniform(0, 10, 300)))
+    assert np.std(sb.fit(x, mean * rng.gamma(4, 0.25, 300)).predict() - mean) < 0.25 * mean.std()
+
+
+def test_predictions_follow_the_whole_change_in_spread():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 200)
+    fit = sb.fit(x, np.exp(-3 * x) * rng.exponential(size=200))
+    loud, quiet = fit.noise_band(at=[0.1, 0.9]).mean
+    assert 0.6 < loud / quiet / np.exp(2.4) < 1.5
+    band, new = fit.prediction_band(at=[0.9]), np.exp(-2.7) * rng.exponential(size=10_000)
+    assert 0.9 < np.mean((band.lower < new) & (new < band.upper)) < 0.99
+
+
+def test_an_epidemic_surely_rises_and_falls():
+    rng, days = np.random.default_rng(0), np.arange(150.0)
+    cases = rng.poisson(1000 * np.exp(-(((days - 75) / 25) ** 2)) * rng.gamma(10, 0.1, 150))
+    slopes = sb.fit(days, cases, family="poisson").slope_intervals()
+    assert list(slopes.direction) == ["increasing", "decreasing"] and slopes.end[0] > 60 and slopes.start[1] < 90
