@@ -1,4 +1,4 @@
-"""The error and the array types that every layer shares."""
+"""What every layer shares: the array types, the error, and the wording of options in its messages."""
 
 from collections.abc import Iterable
 from contextvars import ContextVar

@@ -9,8 +9,8 @@ from shorthand import fit_plain
 from simulated import coverage
 
 import smoothbands as sb
+from smoothbands.checks.student import student_quantile
 from smoothbands.model.families import FAMILIES
-from smoothbands.questions.distribution import student_quantile
 
 X = np.linspace(0, 10, 200)
 

@@ -104,3 +104,13 @@ def test_missing_and_collinear_values():
     ):  # fmt: skip
         with pytest.raises(sb.InputError, match=message):
             sb.fit("x", "y", data=frame, covariates=names)
+
+
+def test_an_effect_that_grows_along_x_is_noticed():
+    rng = np.random.default_rng(0)
+    x, fired = np.tile(np.arange(20.0), 10), []
+    for growth in [0.1] + [0.0] * 30:
+        z = rng.integers(0, 2, 200)
+        y = np.sin(x / 4) + z * (1 + growth * x) + rng.normal(0, 0.2 + x / 40)
+        fired.append(sb.fit(x, y, covariates={"diet": z}).diagnostics()["changing_effect"].fired)
+    assert fired[0] and sum(fired[1:]) <= 2

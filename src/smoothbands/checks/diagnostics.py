@@ -12,6 +12,7 @@ from smoothbands.base import Floats, Integers
 from smoothbands.checks.residuals import (
     Check,
     autocorrelation,
+    changing_effect,
     changing_smoothness,
     changing_spread,
     dispersion,
@@ -88,6 +89,8 @@ def diagnose(posterior: Posterior) -> Diagnostics:
         check, far = outliers(posterior, residuals)
         checks.append(check)
     checks.append(changing_smoothness(posterior, edf))
+    if series.covariates is not None:
+        checks.append(changing_effect(posterior, residuals))
     if posterior.floored or posterior.interpolates:  # The residuals then say nothing about noise.
         checks, far = [replace(check, fired=False) for check in checks], far[:0]
     checks += [_far_x(posterior), _short_record(posterior), _sparse_record(posterior), _prior_sensitivity(posterior)]

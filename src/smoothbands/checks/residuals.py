@@ -7,12 +7,12 @@ from statistics import NormalDist
 import numpy as np
 
 from smoothbands.base import Floats, Integers, option
+from smoothbands.checks.student import student_quantile
 from smoothbands.data.axis import number_text
 from smoothbands.data.groups import UNPOOLED
 from smoothbands.data.ordering import MEDIAN_TO_SD, median
 from smoothbands.data.wording import counted
 from smoothbands.posterior.interface import Posterior
-from smoothbands.questions.distribution import student_quantile
 
 # Each check fires by chance in about this share of well-specified fits, or fewer.
 _FALSE_ALARMS = 0.02
@@ -174,6 +174,26 @@ def changing_smoothness(posterior: Posterior, edf: float) -> Check:
         "length-scale cannot suit both, so expect it to be too smooth there and to ripple elsewhere."
         + _advice(posterior, "changing_smoothness"),
         f"sharpest bend, in robust sds of the bends; fires above {_largest_by_chance(edf):.1f}",
+    )  # fmt: skip
+
+
+def changing_effect(posterior: Posterior, residuals: Floats) -> Check:
+    """Whether the residuals go with a covariate more at one end of x than at the other."""
+    series = posterior.model.series
+    assert series.covariates is not None
+    ranks = np.add(*series.ends_of_ties(np.arange(series.n))) / (2 * series.n) - 0.5
+    products = series.terms * ranks
+    products -= products.mean(axis=1, keepdims=True)
+    pulls = products @ residuals
+    scores = np.abs(pulls) / np.sqrt(products**2 @ residuals**2 + 1e-100)
+    worst = int(scores.argmax())
+    size = abs(pulls[worst]) / (np.linalg.norm(products[worst]) * np.linalg.norm(residuals) + 1e-100)
+    critical = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(scores))
+    return Check(
+        "changing_effect", scores[worst] > critical and size > _LEAST_CORRELATION, size,
+        f"The effect of {series.covariates.names[worst]} changes along x, so its one coefficient holds only where the "
+        "rows say most. Fit groups on their own and take their difference, or add its product with x as a covariate.",
+        f"correlation of the residuals with a covariate times x; fires above {_LEAST_CORRELATION}, if significant",
     )  # fmt: skip
 
 

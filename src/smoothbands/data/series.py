@@ -106,7 +106,8 @@ class Series:
     @cached_property
     def resolution(self) -> float:
         """The step to which y was rounded, if that is coarser than its usual change from row to row; else 0."""
-        changes = np.abs(np.diff(self.y[: _SAMPLE + 1]))
+        skipped = max(self.n - _SAMPLE, 0) // 2
+        changes = np.abs(np.diff(self.y[skipped : self.n - skipped]))
         steps = changes[changes > 0]
         if not _FEWEST_STEPS <= len(steps) <= len(changes) / 2:
             return 0.0

@@ -35,7 +35,7 @@ class Composite:
         self.model, self.pooled, self.groups, self.floor = model, pooled, pooled.groups, floor
         self._cyclic = model.has(Cycle.name)
         self._designs = self._design(self.groups.x, 0)
-        self.columns = model.mean.size + sum(part.columns for part in model.parts)
+        self.columns = model.columns
         self._latest: dict[int, tuple[Floats, list[Any]]] = {}  # Block after block asks for the same points.
         self.noise, self._correlated = GroupNoise(model, pooled, floor), model.has(Autocorrelation.name)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+PRIOR_LENGTH = 1 / 4
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -29,7 +31,7 @@ class Kernel:
     @property
     def prior_length(self) -> float:
         """The scale of the length's default prior, as a share of the span."""
-        return 1 / 4 if self.stationary else 1 / 12
+        return PRIOR_LENGTH if self.stationary else PRIOR_LENGTH / 3
 
     def spectrum(self, rates: Any, length: Any) -> Any:
         """The Fourier transform of the correlation, at angular frequencies. The spline's mean stands in for its 0."""

@@ -65,6 +65,11 @@ class Model:
         return tuple(name for name in NAMES if name in present)
 
     @property
+    def columns(self) -> int:
+        """How many the filter carries beside y."""
+        return self.mean.size + sum(part.columns for part in self.parts)
+
+    @property
     def breaks(self) -> Floats:
         return np.concatenate([NO_BREAKS, *(part.breaks for part in self.parts)])
 

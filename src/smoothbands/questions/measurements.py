@@ -109,18 +109,9 @@ def crossing(curves: RandomCurve, value: Any, between: Any, rng: Any) -> Crossin
 def measure(curves: RandomCurve, function: Callable[[Any, Floats], Any], between: Any, rng: Any) -> Distribution:
     if not callable(function):
         raise InputError("measure takes a function of x and the curve, such as lambda x, curve: curve.mean().")
-    window, axis = Window(curves, between, rng, least=_FINE, wraps=False), curves.axis
-    # Even steps, so that the mean of the values is the mean of the curve.
-    step = max(np.quantile(np.diff(window.points), 0.25), (window.high - window.low) / (8 * len(window.points)))
-    window.points = np.linspace(window.low, window.high, round((window.high - window.low) / step) + 1)
-    window.grid, results = window.grid._replace(points=window.points), list[Any]()
-    x = axis.positions(window.points)
-
-    def apply(draws: Floats) -> Floats:
-        results.extend(function(x.copy(), curve) for curve in np.ascontiguousarray(draws.T))
-        return draws[0]
-
-    window.each(apply, _CALLS)
+    window = Window(curves, between, rng, least=_FINE, wraps=False, even=True)
+    x = curves.axis.positions(window.points)
+    results = [function(x.copy(), curve) for draws in window.draws(_CALLS) for curve in np.ascontiguousarray(draws.T)]
     known = [result for result in results if result is not None and not (np.ndim(result) == 0 and result != result)]
     if not known or np.ndim(known[0]):
         cause = f"an array of shape {np.shape(known[0])}" if known else "NaN or None for every draw"

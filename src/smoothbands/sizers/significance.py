@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError
+from smoothbands.checks.student import student_quantile
 from smoothbands.data.axis import Axis
 from smoothbands.data.options import check_count, generator
 from smoothbands.data.series import Series
@@ -16,7 +17,6 @@ from smoothbands.densities.sample import Sample
 from smoothbands.model.specification import relative_weights
 from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.grids import sampling_grid
-from smoothbands.questions.distribution import student_quantile
 from smoothbands.sizers.local_linear import (
     LEAST_SPREAD,
     KernelSums,

@@ -100,7 +100,7 @@ class Journal:
     def _finish(
         self, out: Path, keys: dict[str, str], schema: dict[str, type], files: Iterable[Path] | None
     ) -> tuple[int, int]:
-        counts = self._database.execute(
+        counts = self._database.execute(  # A row ends with its error, which is usually null.
             "SELECT count(*), coalesce(sum(json NOT LIKE '%null]'), 0) FROM rows"
         ).fetchone()
         rows = (json.loads(text) for (text,) in self._database.execute("SELECT json FROM rows ORDER BY rowid"))

@@ -12,7 +12,7 @@ from smoothbands.base import Floats
 from smoothbands.data.axis import Axis
 from smoothbands.data.groups import Groups
 from smoothbands.data.wording import counted, listed
-from smoothbands.model.kernels import Kernel
+from smoothbands.model.kernels import PRIOR_LENGTH, Kernel
 from smoothbands.model.parts.base import NO_BREAKS, Clues, Found, Nodes, Part, Terms, heavy_tailed
 from smoothbands.model.parts.events import events_in
 from smoothbands.model.parts.knots import Hats, logarithmic_knots
@@ -26,7 +26,6 @@ _USUAL_BREVITY = 4.0  # for which that is meant, as log(all the rows / those of 
 _BREAK = 4.0  # in lengths
 _PLACES = 15  # within its gap
 _BETWEEN_PLACES = np.array([NormalDist().inv_cdf(k / _PLACES) for k in range(1, _PLACES)])
-_USUAL_LENGTH = 0.25  # the scale of its default prior
 _MOST_NAMED, _WORTH_SAYING = 5, 5.0
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
@@ -116,7 +115,7 @@ class ChangingSmoothness(Part):
         """The scale of the length's prior follows the range of x, which a logarithm makes far shorter."""
         if not self.logarithmic:
             return self.log_odds
-        extent, squares = self._whole @ np.exp(self.base), (nodes["length_scale"] / _USUAL_LENGTH) ** 2
+        extent, squares = self._whole @ np.exp(self.base), (nodes["length_scale"] / PRIOR_LENGTH) ** 2
         return np.log((1 + squares) / (extent + squares / extent))
 
     def starts(self) -> Floats:

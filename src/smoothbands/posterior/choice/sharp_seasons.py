@@ -98,8 +98,7 @@ def _with_season(best: Located, season: Season, least_gain: float) -> _Step | No
 
 def _work(model: Model, groups: int) -> int:
     """Each curvature takes a pass for every pair of hyperparameters, in which every pair of columns meets."""
-    size, columns = len(model.free) + sum(part.size for part in model.parts), sum(part.columns for part in model.parts)
-    return (size * columns) ** 2 * groups
+    return ((len(model.free) + sum(part.size for part in model.parts)) * model.columns) ** 2 * groups
 
 
 def _residuals(located: Located, mirrored: bool, stiff: bool = False) -> Residuals:

@@ -1,4 +1,4 @@
-"""Moves that change several parts at once, where one set of parts can stand in for another."""
+"""A move that changes several parts at once, since one set of parts can stand in for another."""
 
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Part, Season
 from smoothbands.model.parts.base import Clues
