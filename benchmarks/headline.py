@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from benchmarks.common import columns, duration, fit_plain, in_r, seconds, stan_model, synthetic, table
-from smoothbands.data.series import read_series
+from smoothbands.data.intake import read_series
 
 
 def against_bam():

@@ -10,7 +10,7 @@ import numpy as np
 
 from smoothbands.base import InputError, option
 from smoothbands.data.axis import Axis
-from smoothbands.data.series import read_series
+from smoothbands.data.intake import read_series
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.model.families import COLUMN_OPTIONS, read_family
 from smoothbands.model.families.censored import Censored

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from smoothbands.data.intake import read_series
 from smoothbands.data.ordering import median, sort_order
-from smoothbands.data.series import read_series
 
 DESIGNS = {
     "uniform": lambda rng, n: rng.random(n),

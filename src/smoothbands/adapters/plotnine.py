@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from smoothbands.base import optional_import
-from smoothbands.data.series import too_few
+from smoothbands.data.intake import too_few
 from smoothbands.fitting import fit
 
 plotnine = optional_import("plotnine", "plotnine")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from smoothbands.base import check_choice, optional_import
-from smoothbands.data.series import too_few
+from smoothbands.data.intake import too_few
 from smoothbands.fitting import fit
 from smoothbands.results.fit import Fit
 

@@ -168,10 +168,8 @@ def _prior_sensitivity(posterior: Posterior) -> Check:
         ]
         moves[name] = math.exp(min(max(np.abs(interval(other) - base).max() for other in shifted), 100))
     words = {"length_prior": "length-scale", "signal_prior": "signal", "noise_prior": "noise"}
-    names, largest = (
-        [words[name] for name, move in moves.items() if move > _MOST_SENSITIVITY],
-        max(moves.values(), default=1.0),
-    )
+    names = [words[name] for name, move in moves.items() if move > _MOST_SENSITIVITY]
+    largest = max(moves.values(), default=1.0)
     return Check(
         "prior_sensitivity", bool(names), largest,
         f"The answer leans on the prior for the {listed(names or ['model'])}: a scale three times larger or smaller "

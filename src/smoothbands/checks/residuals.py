@@ -103,7 +103,8 @@ def changing_spread(posterior: Posterior, residuals: Floats) -> Check:
     freedom = max(len(starts) - 1, 1)
     mean_square = np.dot(sizes, (means - roots.mean()) ** 2) / max(roots.var(), 1e-300) / freedom
     score = (mean_square ** (1 / 3) - 1 + 2 / (9 * freedom)) / math.sqrt(2 / (9 * freedom))  # Wilson and Hilferty
-    widest, times = int(np.argmax(means)), number_text(ratio, 2) if ratio < 1000 else "over 1,000"
+    widest = int(np.argmax(means))
+    times = number_text(ratio, 2) if ratio < 1000 else "over 1,000"
     ends = (series.axis.position_text(series.x[row]) for row in (starts[widest], starts[widest] + sizes[widest] - 1))
     remedy = f"Give {option('yerr')} if you know the errors." if series.extra is None else "Check yerr there."
     advice = _advice(posterior, "changing_spread", remedy)

@@ -30,7 +30,10 @@ class Progress:
     """Says nothing about quick work. For slow work, shows a spinner on a terminal, or a line for each stage."""
 
     def __init__(self) -> None:
-        self._stage, self._slow, self._status, self._listening = "Starting", False, None, ExitStack()
+        self._stage = "Starting"
+        self._slow = False
+        self._status = None
+        self._listening = ExitStack()
         self._lock = threading.Lock()
         self._timer = threading.Timer(_PATIENCE, self._grow_impatient)
         self._timer.daemon = True

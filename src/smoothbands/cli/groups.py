@@ -28,7 +28,8 @@ def describe_groups(
     by = [table.find(name) for name in given["by"]]
     _check_request(given, table.count_groups(by))
     recipe = Recipe(model_options(given), tuple(columns), given["level"], table.holds_dates(columns["x"]))
-    groups, terms = list(table.groups(by, columns)), named_covariates(items(given["covariates"]), table)
+    groups = list(table.groups(by, columns))
+    terms = named_covariates(items(given["covariates"]), table)
     for _, group in groups if terms else ():
         group["covariates"] = {name: values[group[ROWS]] for name, values in terms.items()}
     fits = outputs.fit_each(groups, lambda group: _fit(recipe, group, columns, given["part"]))
@@ -90,15 +91,16 @@ def _fit(recipe: Recipe, group: dict[str, Any], columns: dict[str, str], part: s
 
 def _difference(given: Given, progress: Progress, fits: list[Any]) -> tuple[str, dict[str, Any], list[Section]]:
     (first, a), (second, b) = ((title_of(key), fit) for key, fit in fits)
-    difference, shared = sb.difference(a, b, names=(first, second)), {"level": given["level"], "part": given["part"]}
-    answers, chosen = asking.shape_answers(difference, given), asking.band_of(difference, given)
+    difference = sb.difference(a, b, names=(first, second))
+    shared = {"level": given["level"], "part": given["part"]}
+    answers = asking.shape_answers(difference, given)
+    chosen = asking.band_of(difference, given)
     band = chosen or difference.amplitude_band(**shared)
     said = [*answers.values(), *asking.values_text(difference, given, band)]
     summary, facts = difference.summary(**shared), {}
     if given["json"]:
-        facts = asking.answer_facts(band, answers | {"intervals": difference.intervals(**shared)}) | {
-            "summary": summary
-        }
+        facts = asking.answer_facts(band, answers | {"intervals": difference.intervals(**shared)})
+        facts["summary"] = summary
     if given["curves"]:
         at = asking.chosen_points(difference, given)
         whole = difference.amplitude_band(at=at, simultaneous=True, derivative=band.derivative, **shared)

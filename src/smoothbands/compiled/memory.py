@@ -30,7 +30,8 @@ def _allocator(cleared: bool) -> Any:
             row = item * WIDTH ** (like.ndim - 1)
             length = builder.mul(count, count.type(row))
             block = context.nrt.meminfo_alloc_aligned(builder, length, _CACHE_LINE)
-            array, data = context.make_array(kind)(context, builder), context.nrt.meminfo_data(builder, block)
+            array = context.make_array(kind)(context, builder)
+            data = context.nrt.meminfo_data(builder, block)
             if cleared:
                 cgutils.memset(builder, data, length, 0)
             context.populate_array(

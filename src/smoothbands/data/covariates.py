@@ -110,7 +110,8 @@ def adjusted(names: list[str], raw: Floats, x: Floats, y: Floats, additive: bool
     _check_distinct(["x", *names], np.vstack([(x - x.mean()) / x.std(), values]))
     removed: Any = np.zeros(len(names))
     if additive:
-        gram, sums = np.zeros((len(names) + _DEGREE + 1,) * 2), np.zeros(len(names) + _DEGREE + 1)
+        gram = np.zeros((len(names) + _DEGREE + 1,) * 2)
+        sums = np.zeros(len(names) + _DEGREE + 1)
         for start in range(0, len(x), _SAMPLE):
             part = slice(start, start + _SAMPLE)
             design = np.vstack([values[:, part], np.polynomial.chebyshev.chebvander(2 * x[part] - 1, _DEGREE).T])

@@ -9,7 +9,8 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.data.axis import Axis, WarpedAxis
-from smoothbands.data.series import Series, axis_of, complete_rows, too_few
+from smoothbands.data.intake import axis_of, complete_rows, too_few
+from smoothbands.data.series import Series
 from smoothbands.tables.columns import read_column
 
 # An open end lies beyond the data by this many times the mean excess of the five outermost values. A tail that fades
@@ -62,10 +63,8 @@ class Sample:
                 near = counts * (np.abs(multiples) <= reach) * (np.abs(offsets / step - multiples) < 0.25)
                 step = np.dot(near * multiples, offsets) / total if (total := np.dot(near, multiples**2)) else step
             # The anchor is on any lattice, however often it recurs.
-            others, on_lattice = (
-                counts * (offsets != 0),
-                np.abs(offsets / step - np.round(offsets / step)) < _OFF_LATTICE,
-            )
+            others = counts * (offsets != 0)
+            on_lattice = np.abs(offsets / step - np.round(offsets / step)) < _OFF_LATTICE
             if np.dot(others, on_lattice) > 0.9 * others.sum():
                 return float(anchor), float(step)
         return None
@@ -80,7 +79,8 @@ class Sample:
         scale = max(min((high - low) / 3, upper - lower), 4 * half_step, (high - low) / 30)
         extent = np.ptp(np.where(np.isfinite(self.bounds), self.bounds, ends))
         outer = min(_OUTERMOST, n - 1)
-        tails, bounds = np.array([self.values[: outer + 1], self.values[: -outer - 2 : -1]]), np.array(self.bounds)
+        tails = np.array([self.values[: outer + 1], self.values[: -outer - 2 : -1]])
+        bounds = np.array(self.bounds)
         if not (extent > _LONG_TAILS * (high - low) and scale > 0):
             start, end = _padded(ends, tails, bounds)
             return Axis(axis.label, start, end - start, axis.clock, axis.unit)
@@ -150,7 +150,8 @@ def read_sample(values: Any, data: Any, bounds: Any) -> Sample:
     low, high = _read_bounds(bounds, axis)
     if ordered[0] < low or ordered[-1] > high:
         outside = np.flatnonzero((kept < low) | (kept > high))
-        row, value = outside[0] if rows is None else rows[outside[0]], axis.unit_interval(kept[outside[0]])
+        row = outside[0] if rows is None else rows[outside[0]]
+        value = axis.unit_interval(kept[outside[0]])
         raise InputError(
             f"{len(outside):,} of the values lie outside the bounds, the first being {axis.position_text(value, 1e-4)} "
             f"in row {row + 1}. Widen the bounds, or remove those rows."

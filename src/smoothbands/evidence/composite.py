@@ -37,7 +37,8 @@ class Composite:
         self._designs = self._design(self.groups.x, 0)
         self.columns = model.columns
         self._latest: dict[int, tuple[Floats, list[Any]]] = {}  # Block after block asks for the same points.
-        self.noise, self._correlated = GroupNoise(model, pooled, floor), model.has(Autocorrelation.name)
+        self.noise = GroupNoise(model, pooled, floor)
+        self._correlated = model.has(Autocorrelation.name)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
 
@@ -78,9 +79,8 @@ class Composite:
         conditional = solver.condition(self._stacked(at_groups, slice(None)), at, terms.positions[0] / length)
         process: Any = Warped(conditional, terms_at, length, float(_is_in("process", part)))
         if part == WITH_NOISE and self._correlated:
-            process = conditional.with_noise(
-                np.sqrt(self.model.noise_variances(terms, None)[1]) * np.ones((len(at), 1))
-            )
+            loadings = np.sqrt(self.model.noise_variances(terms, None)[1]) * np.ones((len(at), 1))
+            process = conditional.with_noise(loadings)
         gram = self._completed(Evidence(length, conditional.gram()), noise.inside).gram
         if len(gram) == 1:
             return WithoutColumns(process)
@@ -105,14 +105,16 @@ class Composite:
             return Basis(model.mean, groups.x, plain)
         rows = model.series
         weights = np.ones(rows.n) if model.noise == "jitter" or model.weights is None else model.weights
-        basis, means = Basis(model.mean, rows.x, weights, rows.terms), model.mean.basis(groups.x)
+        basis = Basis(model.mean, rows.x, weights, rows.terms)
+        means = model.mean.basis(groups.x)
         means[-model.mean.covariates :] = groups.covariates
         basis.at_data = basis.mixing @ means
         return basis
 
     def _in_passes(self, function: Callable[[Nodes], Floats], nodes: Nodes) -> Floats:
         """Apply a function of whole blocks of lanes to any number of nodes."""
-        count, step = len(nodes["noise_sd"]), WIDTH * max(_CELLS_AT_ONCE // (WIDTH * len(self.groups.x)), 1)
+        count = len(nodes["noise_sd"])
+        step = WIDTH * max(_CELLS_AT_ONCE // (WIDTH * len(self.groups.x)), 1)
         if count % WIDTH and self._kernel.order:  # The other solver takes its lanes one by one.
             nodes = picked(nodes, np.minimum(np.arange(count + -count % WIDTH), count - 1))
         if count <= step:

@@ -31,7 +31,9 @@ class GroupNoise:
     """`floor` is a noise sd that the data are taken to show whatever their residuals."""
 
     def __init__(self, model: Model, pooled: Pooled, floor: float) -> None:
-        self._model, self._correlated, groups = model, model.has(Autocorrelation.name), pooled.groups
+        self._model = model
+        self._correlated = model.has(Autocorrelation.name)
+        groups = pooled.groups
         counts = None if pooled.stand_in is None else pooled.stand_in.counts
         self._table = np.column_stack([
             groups.weights, pooled.stated, groups.counts, groups.counts if counts is None else groups.total(counts),
@@ -58,7 +60,8 @@ def _weigh(
     """There are relative `gaps` only if bins average over correlated noise."""
     n, blocks = len(table), len(levels) // 3
     weights, deviance = allocate(n * blocks, levels), zeros(blocks, levels)
-    loadings, insides = allocate(n * blocks * correlated, levels), allocate(n * blocks * keep, levels)
+    loadings = allocate(n * blocks * correlated, levels)
+    insides = allocate(n * blocks * keep, levels)
     for block in range(blocks):
         level, rate = load(levels, block), -1.0 / load(levels, 2 * blocks + block)
         log_level, size = quick_log(larger(level, 1e-300)), sqrt(load(levels, blocks + block))

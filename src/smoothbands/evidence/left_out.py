@@ -25,16 +25,15 @@ class LeftOut(NamedTuple):
 
 
 def leave_out(composite: Composite, nodes: Nodes) -> LeftOut:
-    model, rows, family, stand_in = (
-        composite.model,
-        composite.model.all_rows,
-        composite.model.family,
-        composite.pooled.stand_in,
-    )
+    model = composite.model
+    rows = composite.model.all_rows
+    family = composite.model.family
+    stand_in = composite.pooled.stand_in
     kept = None if model.outliers is None else model.outliers.kept
     if stand_in is not None and kept is not None:
         stand_in = stand_in.of_rows(model.outliers)
-    predict, values = _predictor(composite, nodes), rows.y if stand_in is None else stand_in.values
+    predict = _predictor(composite, nodes)
+    values = rows.y if stand_in is None else stand_in.values
     result = np.empty((2 if stand_in is None else 5, rows.n))
 
     def fill(part: slice) -> None:
@@ -75,7 +74,8 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
         parts = _PARTS_OF_A_BIN if model.has(Season.name) and len(at) < NARROW_BINS else 1
         knots = np.interp(np.arange(parts * (len(knots) - 1) + 1) / parts, np.arange(len(knots)), knots)
         knots = np.union1d(knots, model.breaks)
-        curve, firsts = composite.condition(nodes, knots, None).mean(0)[:, 0], model.series.x[groups.starts]
+        curve = composite.condition(nodes, knots, None).mean(0)[:, 0]
+        firsts = model.series.x[groups.starts]
         level = level - np.interp(at, knots, curve)[:, None]
         noise, masses = composite.noise(terms, inside=True), groups.weights[:, None]
         fixed = fixed + (noise.inside - masses / noise.weights) * (groups.counts[:, None] - 1) / masses

@@ -60,6 +60,7 @@ class Pooled:
 
 def _with_jitter(errors: Floats, starts: Integers) -> tuple[Floats, Floats]:
     """Within a group, rows are weighed as if the jitter were the typical error. For a lone row that is exact."""
-    weights, sizes = 1 / (errors**2 + typical_error(errors) ** 2), np.diff(starts, append=len(errors))
+    weights = 1 / (errors**2 + typical_error(errors) ** 2)
+    sizes = np.diff(starts, append=len(errors))
     totals = np.add.reduceat(weights, starts)
     return weights * np.repeat(sizes / totals, sizes), np.add.reduceat(weights * errors**2, starts) / totals

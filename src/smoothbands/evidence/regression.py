@@ -148,16 +148,14 @@ class WithColumns:
         if len(self.removed) == 1:
             return 1 / scales
         values, vectors = np.linalg.eigh(block / (scales * scales.transpose(0, 2, 1)))
-        return (
-            vectors
-            / np.sqrt(np.maximum(values, 1e-16 * np.abs(values).max(axis=1, keepdims=True) + _TINY))[:, None]
-            / scales
-        )
+        least = 1e-16 * np.abs(values).max(axis=1, keepdims=True) + _TINY
+        return vectors / np.sqrt(np.maximum(values, least))[:, None] / scales
 
     def _parts(self, derivative: int) -> tuple[Floats, Floats]:
         """The curve with beta at `removed`, and its response to each independent direction of beta."""
         if derivative not in self._known:
-            smooths, basis = self.conditional.mean(derivative), self.columns(derivative).transpose(1, 0, 2)
+            smooths = self.conditional.mean(derivative)
+            basis = self.columns(derivative).transpose(1, 0, 2)
             loadings = (basis - smooths[:, 1:]).transpose(2, 0, 1) @ self._root
             self._known[derivative] = smooths[:, 0] + np.einsum("ial,al->il", basis, self.removed), loadings
         return self._known[derivative]

@@ -10,7 +10,7 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.data.axis import Axis
-from smoothbands.data.series import complete_rows
+from smoothbands.data.intake import complete_rows
 from smoothbands.tables.columns import numeric_column, read_column
 
 POLYNOMIALS = ("constant", "linear", "quadratic")

@@ -177,7 +177,6 @@ def _tabulate_distribution(name: str, distribution: Any, unit: float) -> LogPrio
             raise InputError(f"The prior on {name} is too narrow to integrate over. Give a number, to fix it.")
         low, high = float(nodes[possible[0]]), float(nodes[possible[-1]])
     table = np.clip(np.nan_to_num(table[possible[0] : possible[-1] + 1], nan=-1e7), -1e7, 1e7)
-    table[1:-1] -= (
-        np.clip(np.diff(table, 2), -1, 1) / 12
-    )  # Chords cut corners, which would lose mass from a narrow peak.
+    # Chords cut corners, which would lose mass from a narrow peak.
+    table[1:-1] -= np.clip(np.diff(table, 2), -1, 1) / 12
     return LogPrior(low, high, table)

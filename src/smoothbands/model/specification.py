@@ -94,7 +94,8 @@ class Model:
 
     def noise_variances(self, terms: Terms, stated: Floats | None) -> tuple[Floats, Floats]:
         """The same two in a row with this squared stated error, or a typical one."""
-        factors, (independent, correlated) = np.exp(2 * terms.log_spread), self.noise_levels(terms)
+        factors = np.exp(2 * terms.log_spread)
+        independent, correlated = self.noise_levels(terms)
         independent, correlated = independent * factors, correlated * factors
         if self.noise == "jitter":
             return independent + (self.typical_variance if stated is None else stated), correlated
@@ -156,7 +157,9 @@ class Model:
 
     def scaled_prior(self, name: str, factor: float) -> LogPrior:
         """A default length prior keeps its floor, which the data set and not its scale."""
-        prior, span, scale = getattr(self, name), self.series.axis.span, self.kernel.prior_length
+        prior = getattr(self, name)
+        span = self.series.axis.span
+        scale = self.kernel.prior_length
         if name != "length_prior" or not _is_usual(self.stated.priors.length_scale, scale * span, self.series):
             return prior.scaled_by(factor)
         shifted = tabulate("length_scale", None, scale * factor, 1.0)
@@ -164,9 +167,8 @@ class Model:
 
     def no_finer_than_the_data(self) -> Model:
         """At lengths below the spacing of x the process would be a second noise, and would spike at each x."""
-        if not _is_usual(
-            self.stated.priors.length_scale, self.kernel.prior_length * self.series.axis.span, self.series
-        ):
+        usual_scale = self.kernel.prior_length * self.series.axis.span
+        if not _is_usual(self.stated.priors.length_scale, usual_scale, self.series):
             return self
         least = self.series.median_gap * (1.0 if self.kernel.stationary else 0.1)
         return replace(self, length_prior=self.length_prior.above(least))
@@ -197,7 +199,8 @@ def specify(series: Series, family: Family, stated: Stated) -> Model:
     else:
         unit, noise_prior = _unit_and_noise_prior(family.for_scales(series), noise, priors)
         if noise != "jitter" and not noise_prior.is_fixed and (kept := series.without_exact_repeats()) is not series:
-            series, (unit, noise_prior) = kept, _unit_and_noise_prior(family.for_scales(kept), noise, priors)
+            series = kept
+            unit, noise_prior = _unit_and_noise_prior(family.for_scales(kept), noise, priors)
 
     span = series.axis.span
     length_prior = tabulate(

@@ -63,7 +63,9 @@ def slider(frames: list[Frame], counts: list[str], by: str, axis: Axis, profile:
 def write_report(path: Path, sections: list[Section], title: str | None = None, notes: Sequence[str] = ()) -> None:
     """`notes` say where the data came from."""
     check_outputs([], {"report": (path, PAGES)})
-    plotly, folder, page = optional_import("plotly.offline", "report"), files("smoothbands.plots"), _Page()
+    plotly = optional_import("plotly.offline", "report")
+    folder = files("smoothbands.plots")
+    page = _Page()
     body = "".join(page.section(section, headed=len(sections) > 1) for section in sections)
     content = {"arrays": page.store.arrays, "charts": page.charts}
     text = Template(folder.joinpath("report.html").read_text("utf-8")).substitute(

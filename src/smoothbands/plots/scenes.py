@@ -61,7 +61,8 @@ def rows(curves: Curves, downweighted: Integers) -> Scene:
         label = "down-weighted" if model.outliers is None else "set aside"
         layers.append(Points(x[downweighted], y[downweighted], label, mark="ring", colour=INK))
     if model.has(Autocorrelation.name) and not model.family.linked:
-        at, peak = series.distinct_x[:: 1 + len(series.distinct_x) // _MOST_WIGGLES], curves.posterior.peak
+        at = series.distinct_x[:: 1 + len(series.distinct_x) // _MOST_WIGGLES]
+        peak = curves.posterior.peak
         noise = Curves(curves.posterior, WITH_NOISE).at_nodes(peak, at) - Curves(curves.posterior).at_nodes(peak, at)
         layers.append(Line(at, curves.at_nodes(peak, at) + noise, "with correlated noise", width=0.5, opacity=0.35))
     less = {"trend": ", less the season", "season": ", less the trend"}.get(curves.part or "", "")
@@ -153,7 +154,8 @@ def _placed(axis: Axis, positions: Any) -> Floats:
 
 
 def _ribbon(axis: Axis, band: Band) -> Ribbon:
-    label, opacity = f"{percent(band.level)} {band.kind} band", 0.4 if band.kind == "pointwise" else 0.2
+    label = f"{percent(band.level)} {band.kind} band"
+    opacity = 0.4 if band.kind == "pointwise" else 0.2
     return Ribbon(_placed(axis, band.x), band.lower, band.upper, label, opacity=opacity)
 
 

@@ -137,10 +137,8 @@ class Curves(RandomCurve):
         """
         members = [self, *self.rivals]
         logs = np.array([member.posterior.log_evidence for member in members])
-        shares, spreads = (
-            np.exp(logs - np.logaddexp.reduce(logs)),
-            [m._own_prediction(at, levels, amounts) for m in members],
-        )
+        shares = np.exp(logs - np.logaddexp.reduce(logs))
+        spreads = [m._own_prediction(at, levels, amounts) for m in members]
         return Spread(*(np.tensordot(shares, field, 1) for field in zip(*spreads, strict=True)))
 
     @cached_property
@@ -161,9 +159,8 @@ class Curves(RandomCurve):
         given = None if amounts is None else np.broadcast_to(amounts / model.unit, len(at))[:, None] ** 2
 
         def independent(part: slice, nodes: Nodes) -> Floats:
-            return model.noise_variances(self.posterior.terms(nodes, at[part]), None if given is None else given[part])[
-                0
-            ]
+            terms = self.posterior.terms(nodes, at[part])
+            return model.noise_variances(terms, None if given is None else given[part])[0]
 
         def noise(part: slice, nodes: Nodes) -> tuple[Floats, Floats]:
             return np.atleast_2d(independent(part, nodes))[..., None] * factors, rule
@@ -198,18 +195,22 @@ class Curves(RandomCurve):
         blocks, weights, used = self.posterior.blocks_for_moments, [], 0
         for count, block in enumerate(blocks):
             latent, nodes, _ = self._latent(block.nodes, at[part], (np.arange(WIDTH) - 7 * count) % WIDTH)
-            mean, variance, lanes = latent.mean(derivative), latent.variance(derivative), len(nodes["noise_sd"])
+            mean = latent.mean(derivative)
+            variance = latent.variance(derivative)
+            lanes = len(nodes["noise_sd"])
             shares = np.full(lanes, block.weight / lanes)
             if noise is not None:
                 added, rule = noise(part, nodes)
-                variance, mean = (variance[..., None] + added).reshape(len(mean), -1), np.repeat(mean, len(rule), 1)
+                variance = (variance[..., None] + added).reshape(len(mean), -1)
+                mean = np.repeat(mean, len(rule), 1)
                 shares = np.outer(shares, rule).ravel()
             if not count:  # Joining the blocks afterwards would double the memory.
                 both = np.empty((2, len(mean), len(blocks) * len(shares) * WIDTH // lanes))
             both[0, :, used : used + len(shares)], both[1, :, used : used + len(shares)] = mean, variance
             weights.append(shares)
             used += len(shares)
-        weight, (centres, widths) = np.concatenate(weights), np.ascontiguousarray(both[..., :used])
+        weight = np.concatenate(weights)
+        centres, widths = np.ascontiguousarray(both[..., :used])
         mean = centres @ weight
         centres -= mean[:, None]
         sd = np.sqrt(widths @ weight + np.einsum("ij,ij,j->i", centres, centres, weight))

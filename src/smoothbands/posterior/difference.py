@@ -20,7 +20,8 @@ class DifferenceCurve(RandomCurve):
         self.curves, a, b = (first, second), first.axis, second.axis
         if (a.clock and a.clock.has_dates) != (b.clock and b.clock.has_dates):
             raise InputError("The two fits have different kinds of x. Fit both against numbers, or both against dates.")
-        self._height, self._stretch = _factor(second.y_unit, first.y_unit, "y"), _factor(b.unit, a.unit, "x")
+        self._height = _factor(second.y_unit, first.y_unit, "y")
+        self._stretch = _factor(b.unit, a.unit, "x")
         self._shift = 0.0 if a.clock is None or b.clock is None else float(a.clock.days(b.clock.origin))
         if a.clock and b.clock and a.clock.scale != b.clock.scale and None not in (a.clock.scale, b.clock.scale):
             raise InputError(

@@ -72,9 +72,8 @@ class LinkedCurves(Curves):
         nodes = curve(_BETWEEN_ANCHORS @ anchors)
         mean, middle = _RULE @ nodes, curve(median)
         if np.isinf(self.family.ceiling):
-            mean = middle * (mean / np.maximum(middle, 1e-300)) ** np.interp(
-                (knee - median) / _KNEE, _MEANINGLESS, (1, 0)
-            )
+            meaning = np.interp((knee - median) / _KNEE, _MEANINGLESS, (1, 0))
+            mean = middle * (mean / np.maximum(middle, 1e-300)) ** meaning
         return Spread(mean, np.sqrt(_RULE @ (nodes - mean) ** 2), curve(quantiles))
 
     def sampled_spread(self, at: Floats, derivative: int, levels: tuple[float, ...], observe: Any = None) -> Spread:
@@ -91,7 +90,8 @@ class LinkedCurves(Curves):
 
     def prediction(self, at: Floats, levels: tuple[float, ...], amounts: Floats | None) -> Spread:
         """Of a new count over its exposure, or of new successes over their trials."""
-        given, rng = np.broadcast_to(1.0 if amounts is None else amounts, len(at))[:, None], generator(None)
+        given = np.broadcast_to(1.0 if amounts is None else amounts, len(at))[:, None]
+        rng = generator(None)
         if amounts is None and np.any(sizes(self.model.series) != 1):
             raise InputError(f"Give {new_size(self.family.column)} for the new observation, as the fit had it.")
 

@@ -62,7 +62,8 @@ class Interpolated:
         densities = np.exp(logs)
         # Simpson's rule, with the middle of each part on the parabola that its interval follows.
         bulges = np.exp((logs[:, _PARTS // 2] - (logs[:, 0] + logs[:, -1]) / 2) / _PARTS**2)[:, None]
-        ends, middles = densities[:, 1:] + densities[:, :-1], np.sqrt(densities[:, 1:] * densities[:, :-1]) * bulges
+        ends = densities[:, 1:] + densities[:, :-1]
+        middles = np.sqrt(densities[:, 1:] * densities[:, :-1]) * bulges
         cumulative = np.concatenate([[0.0], ((ends + 4 * middles) * (widths / (6 * _PARTS))[:, None]).cumsum()])
         self.log_total = float(peak + np.log(cumulative[-1]))
         self._points = np.concatenate([points[:, :-1].ravel(), nodes[-1:]])
@@ -93,10 +94,15 @@ class Interpolated:
 
     def gauss_rule(self, count: int) -> tuple[Floats, Floats]:
         """Nodes and weights. Long tails are drawn in first, so that they do not take all the nodes."""
-        middle, scale, masses = self.quantiles(np.array([0.5])), 3.3 * self.width, np.diff(self._cumulative)
+        middle = self.quantiles(np.array([0.5]))
+        scale = 3.3 * self.width
+        masses = np.diff(self._cumulative)
         points = np.tanh(((self._points[1:] + self._points[:-1]) / 2 - middle) / scale)
         # Stieltjes's recurrence gives the Jacobi matrix of the polynomials that are orthogonal under these masses.
-        jacobi, current, previous, size = np.zeros((count + 1, count + 1)), np.sqrt(masses), 0 * masses, 0.0
+        jacobi = np.zeros((count + 1, count + 1))
+        current = np.sqrt(masses)
+        previous = 0 * masses
+        size = 0.0
         for k in range(count):
             jacobi[k, k] = current @ (following := points * current)
             following -= jacobi[k, k] * current + size * previous

@@ -44,7 +44,8 @@ class Mixtures:
     ) -> None:
         copies = np.array([[0, len(weights), 1.0, 0.0, 1.0]]) if copies is None else copies
         weights, centres, widths = (in_blocks(np.atleast_2d(field)) for field in (weights, centres, widths))
-        self._rows, self._fields = len(centres) // len(weights), (weights, centres, widths, copies, sharp)
+        self._rows = len(centres) // len(weights)
+        self._fields = (weights, centres, widths, copies, sharp)
 
     def quantiles(self, levels: Iterable[float]) -> Floats:
         """Shape (levels, rows)."""

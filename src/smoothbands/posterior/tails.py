@@ -36,7 +36,8 @@ class TailShifts:
     def __call__(self, levels: tuple[float, ...]) -> Floats:
         """In sds. Beyond the sample's reach, the last shift that it supports holds."""
         n, normal = len(self.scores), NormalDist()
-        reach, targets = -normal.inv_cdf(min(2 / n, 0.25)), np.array([normal.inv_cdf(level) for level in levels])
+        reach = -normal.inv_cdf(min(2 / n, 0.25))
+        targets = np.array([normal.inv_cdf(level) for level in levels])
         near = np.clip(targets, -reach, reach)[:, None] + _BLUR * np.array([-1.2, 0, 1.2])
         ranks = np.vectorize(normal.cdf)(near) * (n + 1) - 1
         below = np.clip(np.floor(ranks), 0, n - 2).astype(np.int64)

@@ -175,7 +175,8 @@ class PositionDistribution(PlainDistribution):
 
     def __init__(self, draws: Floats, axis: Axis) -> None:
         super().__init__(_Draws(draws), axis.span)
-        self._axis, self._resolution = axis, float(draws.std()) / 2 if draws.std() > 1e-14 else 1e-3
+        self._axis = axis
+        self._resolution = float(draws.std()) / 2 if draws.std() > 1e-14 else 1e-3
 
     def _shown(self, values: Any) -> Any:
         return self._axis.positions(values)
@@ -203,14 +204,13 @@ class LengthProfile(NamedTuple):
 
 
 def length_profile(posterior: Posterior, level: float) -> LengthProfile:
-    axis, prior, marginal = (
-        posterior.model.series.axis,
-        posterior.model.length_prior,
-        posterior.marginal("length_scale"),
-    )
+    axis = posterior.model.series.axis
+    prior = posterior.model.length_prior
+    marginal = posterior.marginal("length_scale")
     if prior.is_fixed:
         raise InputError("The length-scale is fixed, so it has no posterior to draw. Leave it free.")
-    ends, detail = marginal.quantiles(np.array(tails(level))), marginal.quantiles(np.linspace(5e-4, 1 - 5e-4, 200))
+    ends = marginal.quantiles(np.array(tails(level)))
+    detail = marginal.quantiles(np.linspace(5e-4, 1 - 5e-4, 200))
     logs = np.unique(np.concatenate([np.linspace(detail[0] - 1, detail[-1] + 1, 400), detail, ends]))
     priors = np.exp([prior.at(log) if prior.low <= log <= prior.high else -np.inf for log in logs])
     unit, per_span = axis.length_unit(np.exp(detail[100]))

@@ -45,7 +45,9 @@ def _local_band(
     curves: Curves, level: float, at: Any, kind: str, name: str, part: str, values: Callable[[Nodes, Floats], Floats]
 ) -> Band:
     """`values` rises with the hyperparameter `name`, and is the same all along x unless the model has the `part`."""
-    posterior, levels, (points, order) = curves.posterior, np.array([0.5, *tails(level)]), points_for(curves, at)
+    posterior = curves.posterior
+    levels = np.array([0.5, *tails(level)])
+    points, order = points_for(curves, at)
     nodes, varies = posterior.random(_DRAWS, generator(None)), curves.model.has(part)
     rows = []
     for start in range(0, len(points) if varies else 1, _POINTS_AT_ONCE):

@@ -94,7 +94,8 @@ def crossing(curves: RandomCurve, value: Any, between: Any, rng: Any) -> Crossin
 
     places = window.each(first, _DRAWS)
     places = places[~np.isnan(places)]
-    probability, location = len(places) / _DRAWS, window.located(places) if len(places) else None
+    probability = len(places) / _DRAWS
+    location = window.located(places) if len(places) else None
     sentence = f"The probability that the curve crosses {number_text(value, 8)}{window.words} is "
     sentence += probability_text(probability)
     if location is not None and probability >= _WORTH_SAYING:

@@ -38,7 +38,9 @@ class CurveCheck(Answer):
 def check_curve(curves: Curves, g: Callable[[Any], Any], level: float, rng: Any) -> CurveCheck:
     if not callable(g):
         raise InputError("The curve to check must be a function of x. For a table of values, wrap numpy.interp.")
-    level, given, series = check_level(level), GivenCurve(g, curves.axis, "the curve to check"), curves.model.series
+    level = check_level(level)
+    given = GivenCurve(g, curves.axis, "the curve to check")
+    series = curves.model.series
     grid = sampling_grid(curves.posterior, least=_ROUGHNESS_POINTS)
     points = even = np.linspace(0, 1, len(grid.points))
     if len(series.distinct_x) <= _EXACT_ROWS and (curves.model.kernel.order is not None or not grid.resolved):

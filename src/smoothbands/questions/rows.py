@@ -68,7 +68,8 @@ def fitted_rows(curves: Curves, found: Coefficients) -> Floats:
     """The curve's mean, with the covariates' effects, at each of the caller's rows whose x is known."""
     series = curves.model.all_rows
     rows = series.placed
-    fitted, result = mean_curve(curves, rows.x), np.full(series.n + series.missing + series.repeats, np.nan)
+    fitted = mean_curve(curves, rows.x)
+    result = np.full(series.n + series.missing + series.repeats, np.nan)
     if series.covariates is not None and curves.part != "season":
         slopes = np.array([slope.median for slope in list(found.values())[-len(rows.covariates) :]])
         straighten, restore = curves.even_scale()

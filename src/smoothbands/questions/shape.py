@@ -128,7 +128,8 @@ class SlopeIntervals(Stretches):
 
 def feature(curves: RandomCurve, kind: str, between: Any, prominence: float, rng: Any) -> Feature:
     """`kind` is "dip" or "peak"."""
-    prominence, window = check_prominence(prominence, curves.y_unit), Window(curves, between, rng)
+    prominence = check_prominence(prominence, curves.y_unit)
+    window = Window(curves, between, rng)
 
     def deepest(draws: Floats) -> tuple[Floats, Floats]:
         depths, lowest = deepest_dips(draws if kind == "dip" else np.negative(draws, out=draws))
@@ -136,7 +137,8 @@ def feature(curves: RandomCurve, kind: str, between: Any, prominence: float, rng
 
     depths, places = window.each(deepest)
     found = (depths >= prominence) & (depths > 0)
-    probability, location = float(found.mean()), window.located(places[found]) if found.any() else None
+    probability = float(found.mean())
+    location = window.located(places[found]) if found.any() else None
     sentence = (
         f"The probability of a {kind} of at least {number_text(prominence)}{window.words} is "
         f"{probability_text(probability)}"

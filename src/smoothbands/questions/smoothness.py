@@ -73,7 +73,8 @@ class SmoothnessBands:
         """The columns `x`, `rough` and `smooth`; or if `stacked`, `x`, `y` and `curve`, which names the curve."""
         if not stacked:
             return {"x": self.x, "rough": self.rough, "smooth": self.smooth}
-        names, rows = np.repeat(["rough", "smooth"], len(self.x)), np.tile(np.arange(len(self.x)), 2)
+        names = np.repeat(["rough", "smooth"], len(self.x))
+        rows = np.tile(np.arange(len(self.x)), 2)
         return {"x": self.x[rows], "y": np.append(self.rough, self.smooth), "curve": names}
 
     def __repr__(self) -> str:
@@ -105,7 +106,8 @@ def smoothness_bands(
         optima[1] = _standing_clear(curves, ends[1], optima[1], _RIPPLE)
     if at is not None:
         distinct, order = curves.sorted_positions(at)
-        points, values = distinct[order], [curves.at_nodes(nodes, distinct)[order] for nodes in ends]
+        points = distinct[order]
+        values = [curves.at_nodes(nodes, distinct)[order] for nodes in ends]
     lengths = [axis.lengths(float(nodes["length_scale"][0])) for nodes in ends]
     return SmoothnessBands(
         axis.positions(points),
@@ -161,7 +163,8 @@ def _standing_clear(curves: Curves, nodes: Nodes, optima: Optima, sds: float) ->
 def find_optima(curves: Curves, points: Floats, curve: Floats, prominence: float) -> Optima:
     flat = _FLAT * curves.typical_change
     if curves.axis.cyclic:  # An optimum may lie on the join, or need the far side of it to show its prominence.
-        points, curve = np.concatenate([points[:-1] + k for k in (-1, 0, 1)]), np.tile(curve[:-1], 3)
+        points = np.concatenate([points[:-1] + k for k in (-1, 0, 1)])
+        curve = np.tile(curve[:-1], 3)
     marks = turning_points(curve[:, None], max(prominence, flat))[:, 0]
     indices = np.flatnonzero(marks * ((points >= 0) & (points < 1)))
     positions, heights = points[indices], curve[indices]

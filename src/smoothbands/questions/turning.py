@@ -58,11 +58,15 @@ def deepest_dips(curves: Floats) -> tuple[Floats, Integers]:
 def largest_moves(curves: Floats) -> tuple[Floats, Floats]:
     """The largest rise and the largest fall."""
     points, count = curves.shape
-    lowest, highest, rises, falls = curves[0].copy(), curves[0].copy(), np.zeros(count), np.zeros(count)
+    lowest = curves[0].copy()
+    highest = curves[0].copy()
+    rises = np.zeros(count)
+    falls = np.zeros(count)
     for i in range(points):
         for column in range(count):
             value = curves[i, column]
-            lowest[column], highest[column] = smaller(lowest[column], value), larger(highest[column], value)
+            lowest[column] = smaller(lowest[column], value)
+            highest[column] = larger(highest[column], value)
             rises[column] = larger(rises[column], value - lowest[column])
             falls[column] = larger(falls[column], highest[column] - value)
     return rises, falls
@@ -95,7 +99,10 @@ def crossings(x: Floats, curves: Floats, indices: Integers, value: float) -> Flo
 @compiled
 def _refine(x: Floats, curves: Floats, indices: Integers, value: float) -> tuple[Floats, Floats]:
     """Newton's method on the quartic through the five nearest points: for its slope, if `value` is NaN."""
-    places, heights, terms, turn = allocate(len(indices)), allocate(len(indices)), allocate(5), value != value
+    places = allocate(len(indices))
+    heights = allocate(len(indices))
+    terms = allocate(5)
+    turn = value != value
     for column in range(len(indices)):
         i = indices[column]
         places[column], heights[column] = x[i], curves[i, column]

@@ -29,7 +29,8 @@ class Difference(CurveAnswers):
     def intervals(self, *, level: float = 0.95, part: str | None = None, rng: Any = None) -> Stretches:
         """The stretches where the simultaneous band excludes zero: the first curve is "above" or "below" the second."""
         verbs = {"above": "is higher", "below": "is lower"}
-        axis, band = self._curves.axis, self.amplitude_band(level=level, simultaneous=True, part=part, rng=rng)
+        axis = self._curves.axis
+        band = self.amplitude_band(level=level, simultaneous=True, part=part, rng=rng)
         starts, ends, directions, clauses = signed_stretches(
             axis, axis.scaled(band.x, "x"), band.lower, band.upper, verbs
         )

@@ -198,7 +198,8 @@ class Fit(CurvePosterior):
         return draw_stack(figure, {"The curve": whole} | self._part_scenes(level, invert_y))
 
     def _part_scene(self, part: str | None, level: float, invert_y: bool) -> Scene:
-        bands, band = self.smoothness_bands(level=level, part=part), self.amplitude_band(level=level, part=part)
+        bands = self.smoothness_bands(level=level, part=part)
+        band = self.amplitude_band(level=level, part=part)
         return self._scene(bands, [band], None, part, invert_y)
 
     def _part_scenes(self, level: float, invert_y: bool) -> dict[str, Scene]:

@@ -18,7 +18,8 @@ def once_in_a_command[Method: Callable[..., Any]](method: Method) -> Method:
             return method(self, *arguments, **options)
         call = signature.bind(self, *arguments, **options)
         call.apply_defaults()
-        results, key = vars(self).setdefault("_kept", {}), (method.__name__, *list(call.arguments.values())[1:])
+        results = vars(self).setdefault("_kept", {})
+        key = (method.__name__, *list(call.arguments.values())[1:])
         if key not in results:
             results[key] = method(self, *arguments, **options)
         return results[key]

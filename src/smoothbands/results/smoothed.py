@@ -178,7 +178,8 @@ class CurvePosterior(CurveAnswers):
         )
 
     def _section(self, level: float, by: str | None, invert_y: bool, part: str | None, answers: list[Any]) -> Section:
-        bands, fixed = self.smoothness_bands(level=level, by=by, part=part), self._model.length_prior.is_fixed
+        bands = self.smoothness_bands(level=level, by=by, part=part)
+        fixed = self._model.length_prior.is_fixed
         ribbons = [answer for answer in answers if isinstance(answer, amplitude.Band) and not answer.derivative]
         ribbons = [band for band in ribbons if band.kind in ("simultaneous", "prediction")]
         slopes = next((answer for answer in answers if isinstance(answer, shape.SlopeIntervals)), None)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from smoothbands.base import InputError, check_choice, option
+from smoothbands.data.intake import read_series
 from smoothbands.data.options import check_level
-from smoothbands.data.series import Series, read_series
+from smoothbands.data.series import Series
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.data.wording import counted, percent
 from smoothbands.densities.sample import Sample, read_sample
@@ -133,7 +134,8 @@ def sizer(
     """
     bayes = check_choice("method", method, ("classic", "bayes")) == "bayes"
     rules = [rule for rule in significance.RULES if not (bayes and rule == "blocks")]
-    rule, level = check_choice("quantile", quantile or ("global" if bayes else "row"), rules), check_level(level)
+    rule = check_choice("quantile", quantile or ("global" if bayes else "row"), rules)
+    level = check_level(level)
     if options and (not bayes or fit is not None):
         raise InputError(f'{", ".join(options)} would set up a new fit, which only method="bayes" without fit= makes.')
     cycle = fit._curves.axis.positions(np.arange(2.0)) if fit is not None and fit._curves.axis.cyclic else None

@@ -80,7 +80,8 @@ def regression_map(
     sparse = (fits.mass < _LEAST_MASS) | (fits.spread < LEAST_SPREAD)
     critical = _critical_values(fits, sparse, series.n, bandwidths, rule, level)
     critical /= np.sqrt(1 - _ABSORBED / np.maximum(fits.mass, _LEAST_MASS))
-    curve, per_x = np.where(fits.mass > 0.2, centre + unit * fits.curve, np.nan), unit / series.axis.span
+    curve = np.where(fits.mass > 0.2, centre + unit * fits.curve, np.nan)
+    per_x = unit / series.axis.span
     return Cells(
         series.axis,
         bandwidths,
@@ -156,10 +157,8 @@ def posterior_map(curves: Curves, classic: Cells, rule: str, level: float, rng: 
     else:
         worst = np.array(dissent) if rule == "row" else np.max(dissent, axis=0, keepdims=True)
         flagged = np.abs(slope) / error > np.quantile(worst, level, axis=1, method="higher", keepdims=True)
-    signs, per_x = (
-        np.where(flagged & ~classic.sparse, np.sign(slope), 0).astype(np.int8),
-        np.float64(unit / curves.axis.span),
-    )
+    signs = np.where(flagged & ~classic.sparse, np.sign(slope), 0).astype(np.int8)
+    per_x = np.float64(unit / curves.axis.span)
     return Cells(
         classic.axis,
         classic.bandwidths,

@@ -119,7 +119,8 @@ class Recipe:
             ("smooth", bands.smooth, bands.smooth_optima),
         ):
             slopes = np.diff(curve)[steps > 0] / steps[steps > 0]
-            row[f"{band}_optima"], row[f"{band}_amplitude"] = len(optima), float(np.ptp(curve[seen]))
+            row[f"{band}_optima"] = len(optima)
+            row[f"{band}_amplitude"] = float(np.ptp(curve[seen]))
             row[f"{band}_steepest_rise"] = float(slopes.max(initial=0))
             row[f"{band}_steepest_fall"] = float((-slopes).max(initial=0))
         row["variation_log_bayes_factor"] = result.evidence.log

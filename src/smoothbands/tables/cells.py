@@ -59,9 +59,7 @@ class Reading(NamedTuple):
     kind: str  # "number", "date" (microseconds from 1970), "duration" (microseconds) or "text"
     problem: str | None = None  # why text could not be read as anything else
     note: str | None = None
-    nearest: tuple[Reading, str] | None = (
-        None  # with a problem: the reading that was meant, and the cells that it fails
-    )
+    nearest: tuple[Reading, str] | None = None  # with a problem: the reading that was meant, and the cells it fails
 
 
 def literal(text: str) -> str:
@@ -103,15 +101,11 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
                 "text",
                 f"has {found}, which are not measurements. Leave those rows out with {option('drop_limits', True)}.",
             )
-        absent, note = (
-            f"{absent} OR regexp_matches({trimmed}, {literal(LIMIT)})",
-            f"has {found}, whose rows were dropped as missing.",
-        )
+        absent = f"{absent} OR regexp_matches({trimmed}, {literal(LIMIT)})"
+        note = f"has {found}, whose rows were dropped as missing."
     if starred := query(column, f"regexp_full_match({trimmed}, '[-+.,0-9]*[0-9][*]')"):
-        trimmed, note = (
-            f"rtrim({trimmed}, '*')",
-            f"has starred values such as {starred[0]!r}, which were read as numbers.",
-        )
+        trimmed = f"rtrim({trimmed}, '*')"
+        note = f"has starred values such as {starred[0]!r}, which were read as numbers."
     cell = f"(CASE WHEN {absent} THEN NULL ELSE {trimmed} END)"
     named = f"regexp_extract({cell}, {literal(_ZONE)}, 2)"
     if not spelling.date_format and query("row", f"{named} <> ''"):
@@ -171,9 +165,8 @@ def _readings(cell: str, spelling: Spelling) -> dict[str, tuple[str, str]]:
     readings = {}
     if spelling.date_format:
         given = f"try_strptime({cell}, {literal(spelling.date_format)})"
-        whole_year = (
-            f"year({given}) > 99" if "%Y" in spelling.date_format else "true"
-        )  # %Y would take 23 as the year 23.
+        # %Y would take 23 as the year 23.
+        whole_year = f"year({given}) > 99" if "%Y" in spelling.date_format else "true"
         readings["given"] = f"(CASE WHEN {whole_year} THEN epoch_us({given}) END)", "date"
     bare = f"regexp_replace(regexp_replace({cell}, '[$€£] ?| ?[$€£%]$', '', 'g'), '^\\((.*)\\)$', '-\\1')"
     for mark, other in (".,", ",."):

@@ -71,14 +71,16 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
         return source
     name = getattr(source, "name", None)
     if isinstance(source, str) or (data is not None and isinstance(source, int)):
-        name, source = data.find(source) if isinstance(data, Table) else source, look_up(source, role, data)
+        name = data.find(source) if isinstance(data, Table) else source
+        source = look_up(source, role, data)
     name = str(name) if isinstance(name, str | int) and name != "" else role
     what = describe(name, role)
     library = type(source).__module__.partition(".")[0]
     unit = getattr(source, "unit", None) if library == "astropy" else None
     scale = getattr(source, "scale", None) if type(source).__name__ == "Time" else None
     if library == "astropy" and hasattr(source, "jd1"):
-        source, library = from_astropy_time(source, None if clock is None else clock.scale), "numpy"
+        source = from_astropy_time(source, None if clock is None else clock.scale)
+        library = "numpy"
     values, zone = _as_array(source, library, what)
     if values.dtype.kind in "OUST":
         values, zone = _from_objects(values, what)

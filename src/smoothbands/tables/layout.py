@@ -50,7 +50,8 @@ def find_layout(text: str, delimiter: str | None, decimal: str | None, header_li
     elif not 0 <= header_line < len(lines):
         raise InputError(f"it has no line {header_line} above its rows. Count lines from 1, or give 0 for no header.")
     else:
-        start, header = header_line + _first_row(lines[header_line:], shape), ["", *lines][header_line]
+        start = header_line + _first_row(lines[header_line:], shape)
+        header = ["", *lines][header_line]
     names, row_names = _names(header, shape, decimal)
     if header == "0,1":
         notes.append(

@@ -90,13 +90,15 @@ def read_table(
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f'delimiter is {delimiter!r}. Give one character, or "tab" or "space".')
     markers = tuple(str(marker).strip() for marker in ([missing] if np.isscalar(missing) else missing))
-    connection, spelling = connect(), Spelling(markers, decimal, date_format, drop_limits, delimiter, header, limits)
+    connection = connect()
+    spelling = Spelling(markers, decimal, date_format, drop_limits, delimiter, header, limits)
     name = "these files as one table" if isinstance(path, list) else "standard input" if str(path) == "-" else str(path)
     try:
         if date_format is not None:
             connection.execute(f"SELECT try_strptime('', {literal(date_format)})")
         if isinstance(path, list):
-            names, marks = load_parquet(connection, _parquet_files(path), "VIEW"), DecimalMarks()
+            names = load_parquet(connection, _parquet_files(path), "VIEW")
+            marks = DecimalMarks()
         else:
             names, marks = _load(connection, Path(path), sheet, spelling)
     except (InputError, csv.Error) as error:

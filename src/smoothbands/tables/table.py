@@ -180,7 +180,8 @@ class Table(Mapping[str, Any]):
         rows = chain.from_iterable(iter(lambda: result.fetchmany(4096), []))
         fills: Counter[tuple[str, float]] = Counter()
         for key, members in groupby(rows, operator.itemgetter(slice(len(by)))):
-            group, (*cells, places, found) = dict[str, Any](), list(zip(*members, strict=True))[len(by) :]
+            group = dict[str, Any]()
+            *cells, places, found = list(zip(*members, strict=True))[len(by) :]
             for (role, reading), values in zip(readings.items(), cells, strict=True):
                 raw = np.array(values, _TIME_TYPES.get(reading.kind, float))
                 group[role] = self._converted(columns.get(role, role), raw, fills, role == "x" and dated)

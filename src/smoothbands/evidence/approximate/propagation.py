@@ -53,7 +53,10 @@ class PropagatedLikelihood:
         if bins is not None:
             model = replace(model, series=model.series.totalled(bins))
             rows, start = replace(family.working_rows(model), constant=rows.constant), None
-        self._model, self._rows, self._floor, self.count = model, rows, max(floor, _LEAST_NOISE), rows.count
+        self._model = model
+        self._rows = rows
+        self._floor = max(floor, _LEAST_NOISE)
+        self.count = rows.count
         series, self._family = model.series.for_solver, family
         self._basis = Basis(model.mean, series.distinct_x, series.sum_ties(np.ones(series.n)), series.terms)
         f, noise = start or family.start(rows, model.series)
@@ -69,7 +72,8 @@ class PropagatedLikelihood:
 
     def stop_learning(self) -> None:
         """Until now, each call has left its sites as a start for later ones. From now, no call affects another."""
-        self._learning, self._best = False, max([self._best, *(entry[0] for entry in self.earlier)])
+        self._learning = False
+        self._best = max([self._best, *(entry[0] for entry in self.earlier)])
 
     def terms(self, length: float, ratios: Floats) -> Floats:
         search, lanes = Search(self._nearest(length, ratios)), np.arange(len(ratios))
@@ -82,7 +86,8 @@ class PropagatedLikelihood:
                 noises = np.minimum(np.maximum(noises * factors, self._floor), self._most_noise)
                 moves = np.log(noises / search.sites.noises)
                 gain = step.noise_slope * moves / 2
-                value, mismatch = value + gain, mismatch + gain * np.minimum(0.1 + 2 * np.abs(moves), 2)
+                value = value + gain
+                mismatch = mismatch + gain * np.minimum(0.1 + 2 * np.abs(moves), 2)
             stalled = search.advance(step, noises)
             # Far below the best, a length needs only to be shown to stay there.
             top = int(value.argmax())
@@ -160,7 +165,8 @@ class PropagatedLikelihood:
         precisions, shifts, noises, ratios = sites = search.sites
         regression, within = self._regression(sites)
         log_determinant, residual, latent = regression.smooth(length, ratios)
-        means, variances = series.repeat_ties(latent.mean(0)), series.repeat_ties(latent.variance(0)) * noises**2
+        means = series.repeat_ties(latent.mean(0))
+        variances = series.repeat_ties(latent.variance(0)) * noises**2
         residual = residual / noises**2 + within
 
         def spread(values: Floats) -> Floats:

@@ -77,9 +77,6 @@ def propagate(
         store(mismatches, i, (pull * pull * variance + 0.5 * stiffening * stiffening) / divisor)
         # The site is scaled to peak at 1, as the solver's evidence takes it to be.
         gap = shift - precision * centre
-        store(
-            corrections,
-            i,
-            clip(exponent + 0.5 * gap * gap * kept / precision + quick_log(factor / sqrt(kept)), -1e300, ceiling),
-        )
+        correction = exponent + 0.5 * gap * gap * kept / precision + quick_log(factor / sqrt(kept))
+        store(corrections, i, clip(correction, -1e300, ceiling))
     return result

@@ -67,7 +67,8 @@ class Search:
             new = Sites(precisions, shifts, *new[2:])
         self.sites = new.with_noises(noises)
         if (overshot := (change < -_OVERSHOOT) & ~cautious | (value == FAILED)).any():
-            self.shares, value = np.where(overshot, 1.0, self.shares), np.where(overshot, -np.inf, value)
+            self.shares = np.where(overshot, 1.0, self.shares)
+            value = np.where(overshot, -np.inf, value)
             self.sites = self.sites.replaced(overshot, self._before)
             old = old.replaced(overshot, self._before)
         self._before, self._value = old, value

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats, InputError, option
-from smoothbands.data.series import Series, check_varies
+from smoothbands.data.intake import check_varies
+from smoothbands.data.series import Series
 
 # By these codes, compiled loops choose a family's `tilted_moments`.
 STUDENT_T, POISSON, BINOMIAL = range(3)
@@ -160,11 +161,7 @@ def sizes(series: Series) -> Floats:
 def refuse_rows(series: Series, wrong: Any, name: str, values: Floats, rule: str, keep: str | None = None) -> None:
     if len(bad := np.flatnonzero(wrong)):
         first = bad[np.argmin(series.rows[bad])]
+        remedy = "mark it as missing" if keep is None else f"keep only those with {option('where', keep)}"
         raise InputError(
-            f"{name} is {values[first]:g} in row {series.rows[first] + 1}. {rule}. "
-            + (
-                "Correct that row, or mark it as missing."
-                if keep is None
-                else f"Correct that row, or keep only those with {option('where', keep)}."
-            )
+            f"{name} is {values[first]:g} in row {series.rows[first] + 1}. {rule}. Correct that row, or {remedy}."
         )

@@ -11,7 +11,11 @@ from smoothbands.model.families.counts import LARGEST_COUNT, LARGEST_LOG, CountF
 
 
 class Binomial(CountFamily):
-    name, column, code, ceiling, link_name = "binomial", "trials", BINOMIAL, 1.0, "logit"
+    name = "binomial"
+    column = "trials"
+    code = BINOMIAL
+    ceiling = 1.0
+    link_name = "logit"
 
     def checked(self, series: Series) -> Series:
         remedy = "" if series.extra is not None else f", which is 1 unless you say otherwise with {option('trials')}"

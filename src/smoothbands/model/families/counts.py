@@ -41,7 +41,10 @@ _MOST_ROWS_FOR_DISPERSION = 20_000
 
 
 class CountFamily(ApproximatedFamily):
-    linked, log_concave, largest_step, df = True, True, 2.0, math.inf
+    linked = True
+    log_concave = True
+    largest_step = 2.0
+    df = math.inf
     link_name: ClassVar[str]
     ceiling: ClassVar[float]  # the largest value that the curve can take
 
@@ -118,12 +121,13 @@ class CountFamily(ApproximatedFamily):
         from scipy.optimize import minimize_scalar
 
         step = 1 + model.series.n // _MOST_ROWS_FOR_DISPERSION
-        counts, totals, nodes = model.series.y[::step], sizes(model.series)[::step], _nodes(model, f, doubt)[:, ::step]
+        counts = model.series.y[::step]
+        totals = sizes(model.series)[::step]
+        nodes = _nodes(model, f, doubt)[:, ::step]
 
         def cost(log: float) -> float:
-            return -float(
-                RULE @ self.with_dispersion(math.exp(log)).dispersed_log_densities(counts, totals, nodes).sum(1)
-            )
+            family = self.with_dispersion(math.exp(log))
+            return -float(RULE @ family.dispersed_log_densities(counts, totals, nodes).sum(1))
 
         least = math.log(1e-4 * self.row_sd(model.series) ** 2)
         most = math.log(min(30.0, 0.95 * self.ceiling))
@@ -145,7 +149,8 @@ class CountFamily(ApproximatedFamily):
 
     def working_rows(self, model: Any) -> WorkingRows:
         y, totals = model.series.y, sizes(model.series)
-        knees, offset = self.link(y + 0.5, totals + 1 / self.ceiling), model.mean.offset(model.series.x)
+        knees = self.link(y + 0.5, totals + 1 / self.ceiling)
+        offset = model.mean.offset(model.series.x)
         return WorkingRows(y, totals, knees, offset, float(len(y)), self.log_constant(y, totals))
 
     def start(self, rows: WorkingRows, series: Series) -> tuple[Floats, float]:

@@ -14,7 +14,11 @@ _LARGEST_MEAN = 1e15  # that NumPy can draw a Poisson count from, with room to s
 
 
 class Poisson(CountFamily):
-    name, column, code, ceiling, link_name = "poisson", "exposure", POISSON, math.inf, "log"
+    name = "poisson"
+    column = "exposure"
+    code = POISSON
+    ceiling = math.inf
+    link_name = "log"
 
     def checked(self, series: Series) -> Series:
         series = super().checked(series)

@@ -25,7 +25,9 @@ _LIGHTEST_TAIL = 13.0  # a prediction's mixture leaves out a probability of exp(
 @dataclass(frozen=True)
 class StudentT(ApproximatedFamily):
     df: float = 4.0
-    name, code, log_concave = "student_t", STUDENT_T, False
+    name = "student_t"
+    code = STUDENT_T
+    log_concave = False
 
     def with_df(self, df: Any) -> StudentT:
         if not isinstance(df, numbers.Real) or not _DF_RANGE[0] <= float(df) <= _DF_RANGE[1]:
@@ -51,7 +53,8 @@ class StudentT(ApproximatedFamily):
 
     def stand_in(self, model: Any, f: Floats, doubt: Floats, noise: Floats) -> StandIn:
         """Under any weights, the Gaussian log-likelihood plus this constant is a lower bound on Student's."""
-        df, weights = self.df, self.weights(((model.response - f) ** 2 + doubt * self.inefficiency) / noise)
+        df = self.df
+        weights = self.weights(((model.response - f) ** 2 + doubt * self.inefficiency) / noise)
         each = math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - math.log(df / 2) / 2 + (df + 1) / 2
         cost = float(np.sum((df + 1) * np.log(weights * df / (df + 1)) - df * weights)) / 2
         return StandIn(model.series.y, weights, len(weights) * each + cost, model.series.y)
@@ -61,7 +64,8 @@ class StudentT(ApproximatedFamily):
 
     def working_rows(self, model: Any) -> WorkingRows:
         y = model.response
-        sizes, free = np.ones(len(y)) if model.weights is None else 1 / model.weights, len(y) - model.mean.size
+        sizes = np.ones(len(y)) if model.weights is None else 1 / model.weights
+        free = len(y) - model.mean.size
         return WorkingRows(
             y, sizes, np.log(sizes) / 2, 0.0, free * self.df / (self.df + 3), -free * math.log(model.unit)
         )
@@ -77,7 +81,8 @@ class StudentT(ApproximatedFamily):
 
     def expand(self, rows: WorkingRows, f: Floats, noise: float) -> tuple[Floats, Floats]:
         """The information is averaged over the rows: a far row's own is negative."""
-        weights, precisions = self.weights(_squares(rows, f, noise)), 1 / (rows.sizes * noise**2)
+        weights = self.weights(_squares(rows, f, noise))
+        precisions = 1 / (rows.sizes * noise**2)
         information = 2 * self.df / (self.df + 1) * np.dot(weights, weights) / len(f) - weights.mean()
         return weights * (rows.y - f) * precisions, max(information, 0.3) * precisions
 
@@ -126,9 +131,8 @@ def tilted_moments(
     for k in range(_MIXTURE_NODES):
         noise_share = variance / (variance + spread * factor)
         inverse = noise_share * factor / variance
-        weight = exp(clip(df / 2 * (low + k * step - factor) - 0.5 * square * inverse - anchor, -300.0, 300.0)) * sqrt(
-            inverse
-        )
+        log_weight = df / 2 * (low + k * step - factor) - 0.5 * square * inverse - anchor
+        weight = exp(clip(log_weight, -300.0, 300.0)) * sqrt(inverse)
         total += weight
         inverse_sum += weight * inverse
         square_sum += weight * inverse * inverse

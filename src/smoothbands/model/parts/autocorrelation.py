@@ -33,7 +33,12 @@ class Autocorrelation(Part):
     gap: float
     groups: int
     edf_without: float
-    name, threshold, of_curve, rivals_process, fine, size = "autocorrelation", 0.5, False, True, True, 2
+    name = "autocorrelation"
+    threshold = 0.5
+    of_curve = False
+    rivals_process = True
+    fine = True
+    size = 2
     phrase = "correlated noise (an Ornstein-Uhlenbeck process)"
 
     @classmethod

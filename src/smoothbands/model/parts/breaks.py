@@ -41,7 +41,8 @@ def core_of(x: Floats, y: Floats, cleaned: Floats, first: int, last: int) -> Cor
     if size <= _CLEAR * noise:
         return None
     x, cleaned = x[low:high], cleaned[low:high] / noise
-    start, end = low + _straight_for(x, cleaned) - 1, high - _straight_for(x[::-1], cleaned[::-1])
+    start = low + _straight_for(x, cleaned) - 1
+    end = high - _straight_for(x[::-1], cleaned[::-1])
     start = min(max(min(start, end - 1), first - width), last + width - 1)
     end = min(max(end, start + 1), last + width)
     # Noise can stop either line a few rows short of a step.
@@ -57,7 +58,8 @@ def break_between_rows(x: Floats, y: Floats, k: int, core: Core) -> Gap | None:
     gap = x[k + 1] - x[k]
     if not 0 < gap < _WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12])):
         return None
-    near, far = np.array([k, k, k + 1, k + 1]), np.array([k - 1, k - 4, k + 2, k + 5]).clip(0, len(x) - 1)
+    near = np.array([k, k, k + 1, k + 1])
+    far = np.array([k - 1, k - 4, k + 2, k + 5]).clip(0, len(x) - 1)
     changes = np.abs(y[far] - y[near]) - core.noise * np.array([3, 1, 3, 1])
     explained = gap * np.max(changes / (np.abs(x[far] - x[near]) + 1e-100))
     sudden = abs(y[k + 1] - y[k]) > max(_CLEAR * core.noise, _SUDDEN * explained)

@@ -49,7 +49,11 @@ class ChangingSmoothness(Part):
     rivals_process: bool = False
     breaks: Floats = field(default_factory=lambda: NO_BREAKS)
     base: Floats | float = 0.0  # log(slope) at scores of 0, as a column
-    name, threshold, of_curve, shapes, erratic = "changing_smoothness", 2.0, True, True, True
+    name = "changing_smoothness"
+    threshold = 2.0
+    of_curve = True
+    shapes = True
+    erratic = True
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -93,7 +97,8 @@ class ChangingSmoothness(Part):
         ruler = groups.ruler
         count = min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
         knots = np.interp(np.linspace(0, 1, count), ruler.marks, ruler.x)
-        crowding, backwards = -_CROWDING * np.log(np.gradient(knots)), slice(None, None, -1 if ruler.mirrored else 1)
+        crowding = -_CROWDING * np.log(np.gradient(knots))
+        backwards = slice(None, None, -1 if ruler.mirrored else 1)
         gradual = _gradual(count)[backwards]
         walk = np.tri(count, count - 1, -1)[backwards] * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
         if len(events.places):
@@ -115,7 +120,8 @@ class ChangingSmoothness(Part):
         """The scale of the length's prior follows the range of x, which a logarithm makes far shorter."""
         if not self.logarithmic:
             return self.log_odds
-        extent, squares = self._whole @ np.exp(self.base), (nodes["length_scale"] / PRIOR_LENGTH) ** 2
+        extent = self._whole @ np.exp(self.base)
+        squares = (nodes["length_scale"] / PRIOR_LENGTH) ** 2
         return np.log((1 + squares) / (extent + squares / extent))
 
     def starts(self) -> Floats:
@@ -186,7 +192,9 @@ def _evenness(x: Floats, curve: Floats) -> float:
         return 0.0
     slopes = np.diff(curve[firsts]) / np.diff(x)
     widths = (x[2:] - x[:-2]) / 2
-    bends, slopes, shares = np.diff(slopes) / widths, (slopes[1:] + slopes[:-1]) / 2, widths / widths.sum()
+    bends = np.diff(slopes) / widths
+    slopes = (slopes[1:] + slopes[:-1]) / 2
+    shares = widths / widths.sum()
     activity = sum(values**2 / (shares @ values**2 + 1e-100) for values in (slopes - shares @ slopes, bends))
     return float(shares @ np.sqrt(activity / 2))
 

@@ -29,7 +29,11 @@ class ChangingSpread(Part):
     cyclic: bool
     sizes: Floats
     centres: Floats | float = 0.0
-    name, threshold, of_curve, shapes, size = "changing_spread", 2.5, False, True, len(_WAVES)
+    name = "changing_spread"
+    threshold = 2.5
+    of_curve = False
+    shapes = True
+    size = len(_WAVES)
     phrase = "a noise level that changes slowly along x"
 
     @classmethod
@@ -65,7 +69,8 @@ class ChangingSpread(Part):
         terms.log_spread = design @ scores
 
     def sentence(self, found: Found) -> str:
-        spread, place = np.exp(found.terms.log_spread).ravel(), found.model.series.axis.position_text
+        spread = np.exp(found.terms.log_spread).ravel()
+        place = found.model.series.axis.position_text
         return (
             f"The scatter changes along x: near {place(found.x[spread.argmax()], 1e-2)} it is "
             f"{number_text(spread.max() / spread.min(), 2)} times that near {place(found.x[spread.argmin()], 1e-2)}."

@@ -17,7 +17,9 @@ _FEWEST_WAVES, _MOST_WAVES = 12, 80
 @dataclass(frozen=True)
 class Cycle(Part):
     waves: int
-    name, threshold, of_curve = "cyclic", -math.inf, True
+    name = "cyclic"
+    threshold = -math.inf
+    of_curve = True
 
     @property
     def columns(self) -> int:  # type: ignore[override]

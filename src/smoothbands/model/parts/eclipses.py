@@ -61,6 +61,7 @@ class Eclipse(NamedTuple):
             speeds = speeds / self.half_width
             rates = growths[near] - apart * speeds / variances
             bumps *= rates if derivative == 1 else rates**2 - speeds**2 / variances
-        shapes, columns = np.tensordot(_MIXING, bumps, 1) * envelope[near], np.full((COLUMNS, *turns.shape), EMPTY)
+        shapes = np.tensordot(_MIXING, bumps, 1) * envelope[near]
+        columns = np.full((COLUMNS, *turns.shape), EMPTY)
         columns[0, near], columns[1:, near] = shapes[0] * (2 * self.half_width) ** -0.5, shapes[1:] * size
         return columns

@@ -134,7 +134,8 @@ def _best_box(
     places: Floats, sums: Floats, counts: Floats, shape: Shape, cycles: float, fitted: range, rows: slice
 ) -> Box:
     """By least squares, among these `rows` of the table of boxes, and at every phase."""
-    phases, spectra = np.rint(places * (cycles * _PHASES)).astype(np.int64) % _PHASES, _BOXES[rows].copy()
+    phases = np.rint(places * (cycles * _PHASES)).astype(np.int64) % _PHASES
+    spectra = _BOXES[rows].copy()
     folded = np.array([np.bincount(phases, values, _PHASES) for values in (sums, counts)])
     pulls, masses = np.fft.rfft(folded)
     inside = np.fft.irfft(spectra * masses) * (2 * _PHASES * _HALF_WIDTHS[rows, None])

@@ -85,7 +85,8 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     worst = _gross(n, sizes)
     rows, signed = rows[worst], signed[worst]
     if series.sides is None and len(more := np.setdiff1d(dropouts(series), rows)) + len(rows) <= _MOST_SHARE * n:
-        rows, signed = np.append(rows, more), np.append(signed, (scores[more] - middle) / scale + 1e-100)
+        rows = np.append(rows, more)
+        signed = np.append(signed, (scores[more] - middle) / scale + 1e-100)
     if not 0 < (count := len(rows)) <= _MOST_SHARE * n:
         return None
     worst = np.argsort(-np.abs(signed), kind="stable")
@@ -128,7 +129,8 @@ def _least_gross(n: int, rank: Any) -> Any:
 
 def _local_scale(series: Series, sizes: Floats, rows: Integers) -> Floats:
     """How much wider than usual the scatter is around these rows, so that a noisy stretch is not picked bare."""
-    totals, reach = np.cumsum(np.minimum(sizes, 4.0, out=sizes), out=sizes), max(series.n // 16, 15)
+    totals = np.cumsum(np.minimum(sizes, 4.0, out=sizes), out=sizes)
+    reach = max(series.n // 16, 15)
     first = series.ends_of_ties(np.maximum(rows - reach, 0))[0]
     last = series.ends_of_ties(np.minimum(rows + reach, series.n - 1))[1]
     usual = np.clip(_MEAN_SIZE + 1.8 / np.sqrt(last - first), 0.9, 1.1)  # at most, by chance or from the wild rows

@@ -72,7 +72,8 @@ class Periodogram:
         onward = self._pulls * (x * cells - home)
         gridded = np.bincount(home, self._pulls - onward, cells + 1) + np.bincount(home + 1, onward, cells + 1)
         spectrum = np.fft.rfft(gridded, _OVERSAMPLING * cells)[: int(_OVERSAMPLING * top) + 2]
-        self._cycles, self._power = np.arange(len(spectrum)) / _OVERSAMPLING, spectrum.real**2 + spectrum.imag**2
+        self._cycles = np.arange(len(spectrum)) / _OVERSAMPLING
+        self._power = spectrum.real**2 + spectrum.imag**2
         self._levels = self._running_levels()
 
     def shows(self, cycles: float) -> bool:
@@ -181,7 +182,8 @@ class Periodogram:
 
     def _wanders(self, cycles: float) -> bool:
         """Whether the phase differs between stretches of the record by more than the noise explains."""
-        count, weights = int(np.clip(cycles / 2, 2, _SEGMENTS)), self._weights / self._weights.sum()
+        count = int(np.clip(cycles / 2, 2, _SEGMENTS))
+        weights = self._weights / self._weights.sum()
         segment = ((np.cumsum(weights) - weights / 2) * count).astype(np.int64)
         terms = self._pulls * np.exp(2j * np.pi * cycles * self._x)
         terms *= np.exp(-1j * np.angle(terms.sum()))

@@ -44,13 +44,15 @@ def _stand_alone(series: Series, rows: Integers, signs: Floats, errors: Floats) 
 def _in_runs_of(
     length: int, series: Series, levels: Floats, noise: float, rows: Integers, signs: Floats, errors: Floats
 ) -> NDArray[np.bool_]:
-    home, y = rows if series.starts is None else series.starts.searchsorted(rows, side="right") - 1, series.y[rows]
+    home = rows if series.starts is None else series.starts.searchsorted(rows, side="right") - 1
+    y = series.y[rows]
     last, steps = len(levels) - 1, np.arange(1 - length, length)
 
     def around(offsets: Integers) -> Floats:
         return levels[last - np.abs(last - np.abs(home[:, None] + offsets) % (2 * last))]
 
-    near, inside = around(steps), (home[:, None] + steps >= 0) & (home[:, None] + steps <= last)
+    near = around(steps)
+    inside = (home[:, None] + steps >= 0) & (home[:, None] + steps <= last)
     found = np.zeros(len(rows), bool)
     for side, room in ((-1, inside[:, 0]), (1, inside[:, -1])):
         found |= room & _continues(y, around(side * np.arange(1, length + 1)), errors)

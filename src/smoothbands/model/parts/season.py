@@ -51,7 +51,11 @@ class Season(Part):
     eclipses: tuple[Eclipse, ...] = ()
     y_range: float = 0.0  # in sds of y, if there are eclipses
     prominence: float = field(default=0.0, compare=False)  # of its peak in the periodogram
-    name, threshold, of_curve, rivals_process, fine = "season", 2.0, True, True, True
+    name = "season"
+    threshold = 2.0
+    of_curve = True
+    rivals_process = True
+    fine = True
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -92,7 +96,8 @@ class Season(Part):
                 known = calendar_cycles(model.series)
                 found = [at(cycles, False, periodogram) for cycles in known if periodogram.shows(cycles)]
                 for cycles in periodogram.peaks(demanded):
-                    season, log_odds = at(cycles, True, periodogram), frequency_odds(cycles, periodogram.log_range)
+                    season = at(cycles, True, periodogram)
+                    log_odds = frequency_odds(cycles, periodogram.log_range)
                     log_odds -= _IF_ROUNDED * bool(model.resolution)
                     found.append(replace(season, log_odds=log_odds, prominence=periodogram.prominence(cycles)))
                 for new in found:
@@ -139,7 +144,8 @@ class Season(Part):
             return Folding(design * cycles, np.exp(drift * held), terms.blurs * self.cycles**2, sign * cycles, growths)
 
         def waves() -> Floats:
-            (turns, envelope, blurs, speeds, growths), orders = folding(), np.arange(1.0, self.harmonics + 1)[:, None]
+            turns, envelope, blurs, speeds, growths = folding()
+            orders = np.arange(1.0, self.harmonics + 1)[:, None]
             decay = np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 5))
             waves = harmonics(turns, envelope, _size(scores) * orders**-decay, blurs)
             return differentiated(waves, 2j * np.pi * orders[:, None] * speeds + growths, terms.derivative)

@@ -22,13 +22,16 @@ class Shape(NamedTuple):
     def of_sorted(cls, values: Floats, tail: float) -> Shape:
         """From the quantiles that leave this share in each `tail`."""
         low, middle, high = (quantile_of_sorted(values, level) for level in (tail, 0.5, 1 - tail))
-        below, above, score = middle - low + 1e-9, high - middle + 1e-9, -NormalDist().inv_cdf(tail)
+        below = middle - low + 1e-9
+        above = high - middle + 1e-9
+        score = -NormalDist().inv_cdf(tail)
         return cls(middle, (below + above) / (2 * score), math.log(above / below) / score)
 
     @classmethod
     def of_bulk(cls, values: Floats) -> Shape:
         """If over a tenth of the values are wild on one side, that decile is among them."""
-        outer, inner = cls.of_sorted(values := np.sort(values), 0.1), cls.of_sorted(values, 0.2)
+        outer = cls.of_sorted(values := np.sort(values), 0.1)
+        inner = cls.of_sorted(values, 0.2)
         return outer if outer.scale < _LONGEST_TAIL * inner.scale else inner
 
     @classmethod

@@ -24,7 +24,11 @@ _FAINT = math.exp(ALONE / 2)
 @dataclass(frozen=True)
 class Trend(Part):
     seasonal: bool = False
-    name, threshold, of_curve, rivals_process, columns = "trend", 2.0, True, True, len(_SIZES)
+    name = "trend"
+    threshold = 2.0
+    of_curve = True
+    rivals_process = True
+    columns = len(_SIZES)
     phrase = "a quadratic trend"
 
     @classmethod

@@ -23,7 +23,11 @@ class WanderingCycle(Part):
     """The waves' variances follow a Lorentzian line. The scores are of its height, its width and its centre."""
 
     cycles: float
-    name, threshold, of_curve, rivals_process, size = "wandering_cycle", 2.0, True, True, 3
+    name = "wandering_cycle"
+    threshold = 2.0
+    of_curve = True
+    rivals_process = True
+    size = 3
 
     @property
     def columns(self) -> int:  # type: ignore[override]

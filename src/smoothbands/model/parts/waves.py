@@ -20,7 +20,10 @@ def harmonics(turns: Floats, envelope: Floats, sizes: Floats, blurs: Floats) -> 
     (points, lanes), count = turns.shape, len(sizes)
     turns, envelope, rows = turns.ravel(), envelope.ravel(), 1 + 256 // lanes
     waves, block = np.empty((2 * count, points * lanes)), rows * lanes
-    cosines, sines, real, imaginary = allocate(block), allocate(block), allocate(block), allocate(block)
+    cosines = allocate(block)
+    sines = allocate(block)
+    real = allocate(block)
+    imaginary = allocate(block)
     fades, steps = allocate(rows), allocate(2 * rows)
     for top in range(0, points, rows):
         used, start = smaller(rows, points - top), top * lanes

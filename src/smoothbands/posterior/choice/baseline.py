@@ -40,9 +40,7 @@ def baseline(model: Model, plain: Posterior | None, binning: Binning) -> Located
     model = replace(model, kernel=FOR_PARTS if model.kernel.order is None else model.kernel).no_finer_than_the_data()
     stand_in = None
     if isinstance(model.family, ApproximatedFamily):
-        stand_in = (
-            stand_in_near(plain) if plain is not None and model.family.linked else model.family.first_stand_in(model)
-        )
+        stand_in = stand_in_near(plain) if plain and model.family.linked else model.family.first_stand_in(model)
     pooled = Pooled.of(model, binning, stand_in)
     guess = {"length_scale": np.array([0.02]), "signal_sd": np.ones(1), "noise_sd": np.array([0.5])}
     start = guess if plain is None else plain.peak
@@ -51,9 +49,8 @@ def baseline(model: Model, plain: Posterior | None, binning: Binning) -> Located
         name: start[name] * np.array(scales)
         for name, scales in zip(guess, ([1, 1.5, 2.5, 4], [1, 1, 1.5, 2], [1] * 4), strict=True)
     }
-    composite = Composite(
-        model, pooled, 0.0 if model.family.linked else max(plain.floor if plain else 0.0, _LEAST_NOISE)
-    )
+    floor = 0.0 if model.family.linked else max(plain.floor if plain else 0.0, _LEAST_NOISE)
+    composite = Composite(model, pooled, floor)
     return required(locate(composite, [start], afresh=stand_in is not None or plain is None)).reweighed()
 
 
@@ -62,7 +59,8 @@ def stand_in_near(plain: Posterior) -> StandIn:
     model, series = plain.model, plain.model.series
     count = len(series.distinct_x)
     at = series.distinct_x[np.rint(np.linspace(0, count - 1, min(count, _MOST_GROUPS))).astype(np.int64)]
-    latent, stated = plain.condition(plain.peak, at), None if model.errors is None else model.errors[:, None] ** 2
+    latent = plain.condition(plain.peak, at)
+    stated = None if model.errors is None else model.errors[:, None] ** 2
     f, doubt = (np.interp(series.x, at, values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
     f += covariate_effects(latent, series.terms)
     noise = np.ravel(model.noise_variances(plain.terms(plain.peak, at[:1]), stated)[0]) * np.ones(series.n)

@@ -93,9 +93,8 @@ def _under_stated_kernel(best: Located) -> Located:
         return best
     composite = best.composite
     floor = composite.floor and max(composite.floor, _LEAST_NOISE_FOR_BUMPS)
-    return required(
-        locate(Composite(replace(best.model, kernel=kernel), composite.pooled, floor), best.peaks, True)
-    ).reweighed()
+    stated = Composite(replace(best.model, kernel=kernel), composite.pooled, floor)
+    return required(locate(stated, best.peaks, afresh=True)).reweighed()
 
 
 def _evidence_alongside(plain: Posterior, best: Located) -> float:

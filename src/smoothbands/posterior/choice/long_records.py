@@ -61,7 +61,8 @@ def searched(model: Model, plain: Posterior | None, edf: float, suggested: list[
     `edf` is a guess at the curve's. If the plain fit has `suggested` parts, one of those must gain first.
     """
     suggested = None if any(part.fine for part in suggested or ()) else suggested
-    narrow, (wide, seasons) = narrow_enough(model, edf), first_bins(model, plain, edf, suggested is None)
+    narrow = narrow_enough(model, edf)
+    wide, seasons = first_bins(model, plain, edf, suggested is None)
     for binning in filter(None, (wide, narrow)):
         start = baseline(model, plain, binning)
         if plain is None and model.stated.automatic:  # Its window showed correlated noise.

@@ -178,9 +178,8 @@ def merit(located: Located, outliers: bool = True) -> float:
     chosen = (part for part in model.parts if part.name not in model.stated.parts)
     aside = outliers and model.outliers is not None and Outliers.name not in model.stated.parts
     asked = aside * Outliers.threshold + bool(model.family.dispersion) * Overdispersion.threshold
-    return (
-        located.log_evidence - asked - sum(part.asked(located.edf, located.peaks[0], model.kernel) for part in chosen)
-    )
+    asked += sum(part.asked(located.edf, located.peaks[0], model.kernel) for part in chosen)
+    return located.log_evidence - asked
 
 
 def gain(best: Located, trial: Located) -> float:

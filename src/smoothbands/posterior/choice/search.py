@@ -66,7 +66,8 @@ def _best_move(best: Located, moves: dict[str, Move], gains: dict[str, float]) -
             break
         if most > DECISIVE and gains.get(name) == -math.inf:
             continue
-        trial, tried_before = max(filter(None, moves[name](most)), key=merit, default=None), name in gains
+        trial = max(filter(None, moves[name](most)), key=merit, default=None)
+        tried_before = name in gains
         gained = -math.inf if trial is None else gain(best, trial)
         if not name.startswith(DROP):
             gains[name] = gained

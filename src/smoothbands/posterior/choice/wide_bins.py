@@ -40,7 +40,8 @@ def first_bins(
         return None, []
     if plain is not None and Autocorrelation.name in stated.parts:
         return None, []
-    binning, seasons = Binning(max(WIDE_BINS, int(_WIDE_PER_EDF * edf)), correlated=plain is None), list[Season]()
+    binning = Binning(max(WIDE_BINS, int(_WIDE_PER_EDF * edf)), correlated=plain is None)
+    seasons = list[Season]()
     may_have_detail &= not model.family.linked and GROUPS_PER_EDF * edf < LEEWAY * NARROW_BINS
     if plain is not None and may_have_detail:
         groups = Pooled.of(model, NARROW).groups
@@ -69,9 +70,8 @@ def memory_in_gaps(located: Located) -> float:
     """That of any correlated noise."""
     if not located.model.has(Autocorrelation.name):
         return 0.0
-    return (
-        float(np.max(located.composite.terms(located.peaks[0], np.zeros(1)).memory)) / located.model.series.median_gap
-    )
+    memory = located.composite.terms(located.peaks[0], np.zeros(1)).memory
+    return float(np.max(memory)) / located.model.series.median_gap
 
 
 def holds_fine_parts(located: Located) -> bool:

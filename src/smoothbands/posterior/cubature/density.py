@@ -98,7 +98,8 @@ def _confined(
     values = allocate(len(free))
     log_share = math.log(-math.expm1(_SHARPNESS * (low - high)))
     for k in range(len(free)):
-        below, above = _soft_plus(_SHARPNESS * (low - free[k])), _soft_plus(_SHARPNESS * (free[k] - high))
+        below = _soft_plus(_SHARPNESS * (low - free[k]))
+        above = _soft_plus(_SHARPNESS * (free[k] - high))
         log_value = free[k] + (below - above) / _SHARPNESS
         position = (log_value - start) / step
         index = whole(clip(position + 0.5, 1.0, len(table) - 2.0))

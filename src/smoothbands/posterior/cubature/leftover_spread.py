@@ -26,11 +26,14 @@ class LeftoverSpread:
         part = next((part for part in model.parts if isinstance(part, ChangingSpread)), None)
         if part is None or part.narrowing < _NARROWED:
             return None
-        waves, sizes = part.unnarrowed(), np.abs(model.family.normal_scores(located.left_out.scores))
+        waves = part.unnarrowed()
+        sizes = np.abs(model.family.normal_scores(located.left_out.scores))
         sizes = sizes if model.outliers is None else sizes[model.outliers.kept]
-        design, totals = np.column_stack([waves.design(groups.x, 0), np.ones(len(groups.x))]), groups.total(sizes)
+        design = np.column_stack([waves.design(groups.x, 0), np.ones(len(groups.x))])
+        totals = groups.total(sizes)
         prior = np.diag([1.0] * waves.size + [0.0]) * sizes.var() / sizes.mean() ** 2
-        precision, scores = prior + (design.T * groups.counts) @ design, np.zeros(waves.size + 1)
+        precision = prior + (design.T * groups.counts) @ design
+        scores = np.zeros(waves.size + 1)
         for _ in range(_STEPS):
             excess = totals / sizes.mean() * np.exp(-design @ scores) - groups.counts
             scores += np.linalg.solve(precision, design.T @ excess - prior @ scores).clip(-1, 1)

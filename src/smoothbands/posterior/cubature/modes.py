@@ -112,9 +112,8 @@ class Located:
             model, latest = located.model, located.left_out.fitted
             fitted = latest if count < _UNDAMPED else (fitted + latest) / 2
             if isinstance(model.family, CountFamily) and model.family.dispersion:
-                model = replace(
-                    model, family=model.family.with_dispersion(model.family.best_dispersion(model, *fitted[:2]))
-                )
+                dispersion = model.family.best_dispersion(model, *fitted[:2])
+                model = replace(model, family=model.family.with_dispersion(dispersion))
             before, located = located, located.standing_in(model, fitted) or located
             located = replace(located, drift=abs(located.log_evidence - before.log_evidence))
             if located.drift < 0.05:

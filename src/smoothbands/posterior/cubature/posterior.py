@@ -76,10 +76,8 @@ class CubaturePosterior(Posterior):
         return self._at_smoothness[level, by]
 
     def random(self, size: int, rng: np.random.Generator) -> Nodes:
-        picks, shapes = (
-            rng.choice(len(self._weights), size, p=self._weights / self._weights.sum()),
-            self._density.shapes,
-        )
+        picks = rng.choice(len(self._weights), size, p=self._weights / self._weights.sum())
+        shapes = self._density.shapes
         points = self._shaken(picks, rng.standard_normal((shapes.sum(), size)))
         for owner, ridge in enumerate(self._ridges):  # A slight blur keeps the draws from repeating.
             own = np.flatnonzero(self._owners[picks] == owner)
@@ -88,7 +86,8 @@ class CubaturePosterior(Posterior):
         return self._density.nodes(points)
 
     def condition(self, nodes: Nodes, at: Floats, part: str | None = None) -> Latent:
-        latent, inefficiency = self._composite.condition(nodes, at, part), self.model.family.inefficiency
+        latent = self._composite.condition(nodes, at, part)
+        inefficiency = self.model.family.inefficiency
         return latent if inefficiency == 1 else Scaled(latent, np.full(len(nodes["noise_sd"]), math.sqrt(inefficiency)))
 
     def footprint(self, nodes: Nodes, at: Floats) -> float:
@@ -101,7 +100,8 @@ class CubaturePosterior(Posterior):
         return terms
 
     def precisions(self, curve: Floats) -> Floats:
-        precisions, weights = (self.model.unit / self.located.left_out.sds) ** 2, self.row_weights()
+        precisions = (self.model.unit / self.located.left_out.sds) ** 2
+        weights = self.row_weights()
         precisions *= 1.0 if weights is None else weights
         return precisions if self.model.outliers is None else precisions[self.model.outliers.kept]
 

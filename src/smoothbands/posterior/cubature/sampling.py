@@ -55,9 +55,8 @@ class Ridge:
         points = np.empty((len(self._point), cores.shape[1]))
         damping = 1 / np.sqrt(1 + (self.core.distances(cores) / _REGRESSION_REACH**2) ** 2)
         points[~self._shapes] = cores
-        points[self._shapes] = self._point[self._shapes, None] + self._slopes @ (
-            cores - self.core.point[:, None]
-        ) * np.sqrt(damping)
+        shifts = self._slopes @ (cores - self.core.point[:, None])
+        points[self._shapes] = self._point[self._shapes, None] + shifts * np.sqrt(damping)
         return points
 
 
@@ -65,7 +64,8 @@ class _Proposal:
     """So many points, from logistic distributions with about this covariance."""
 
     def __init__(self, centre: Floats, covariance: Floats, size: int) -> None:
-        self._centre, self._root = centre[:, None], np.linalg.cholesky(_definite(covariance)) * _LOGISTIC_SCALE
+        self._centre = centre[:, None]
+        self._root = np.linalg.cholesky(_definite(covariance)) * _LOGISTIC_SCALE
         self._inverse, self._log_scale = np.linalg.inv(self._root), math.log(size) - np.log(self._root.diagonal()).sum()
 
     def draw(self, uniforms: Floats) -> Floats:
@@ -113,7 +113,8 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
         for pair, number in zip(moments, counts.tolist(), strict=True):
             proposals.append(_Proposal(*pair, number))
             uniforms = even_uniforms(size + 1, cores.shape[1], number)
-            cores, tickets = np.hstack([cores, proposals[-1].draw(uniforms[:-1])]), np.append(tickets, uniforms[-1])
+            cores = np.hstack([cores, proposals[-1].draw(uniforms[:-1])])
+            tickets = np.append(tickets, uniforms[-1])
         new = cores[:, start:]
         owners = np.argmin([ridge.core.distances(new) for ridge in ridges], axis=0)
         points = np.choose(owners, [ridge.lift(new) for ridge in ridges])

@@ -84,10 +84,14 @@ class Leftovers:
     def _neighbours_by_octave(self) -> Floats:
         """For each octave of the gap between neighbours: their number, their products, and their mean squares."""
         series, residuals = self._series, self._residuals
-        x, means, squares, totals = series.distinct_x, residuals, residuals**2, np.zeros((3, _OCTAVES + 1))
+        x = series.distinct_x
+        means = residuals
+        squares = residuals**2
+        totals = np.zeros((3, _OCTAVES + 1))
         if series.starts is not None:  # Tied rows are in order of y, so average over all their orders.
             sizes = np.diff(series.starts, append=series.n)
-            means, squares = series.sum_ties(residuals) / sizes, series.sum_ties(squares) / sizes
+            means = series.sum_ties(residuals) / sizes
+            squares = series.sum_ties(squares) / sizes
             totals[:, -1] = series.n - len(x), np.sum(sizes * means**2 - squares), np.dot(sizes - 1, squares)
 
         def sums(part: slice) -> list[Any]:
@@ -122,11 +126,9 @@ def _pairs_by_octave(x: Floats, residuals: Floats) -> Floats:
     right-hand half, so one pass merges every bin.
     """
     totals = np.zeros((_OCTAVES + 1, 2))
-    octaves, sums, squares = (
-        allocate(_OCTAVES + 3, np.int64),
-        allocate(_OCTAVES + 3),
-        allocate(_OCTAVES + 3),
-    )
+    octaves = allocate(_OCTAVES + 3, np.int64)
+    sums = allocate(_OCTAVES + 3)
+    squares = allocate(_OCTAVES + 3)
     octaves[0], height = -2, 0
     scale = 2.0**_OCTAVES * (1 - 1e-15)
     key = whole(x[0] * scale)

@@ -50,7 +50,9 @@ def integrate_lengths(model: Model, likelihood: Likelihood, slicer: Slicer) -> l
             scan.down_to(math.log(model.series.smallest_gap / 2))
             return _refine(scan.slices, slicer, care)
         if tested is None or abs(best.log_length - tested) > _OCTAVE:
-            tested, height, leftovers = best.log_length, best.log_density, _leftovers(model, likelihood, best)
+            tested = best.log_length
+            height = best.log_density
+            leftovers = _leftovers(model, likelihood, best)
             scan.attainable = -math.inf
         octaves = leftovers.octaves_to_structure(math.exp(shortest))
         if octaves and likelihood.exact:
@@ -122,7 +124,8 @@ class _Scan:
             idle = idle or (
                 falling and last.log_length > 2 * _OCTAVE and last.log_density < self._slicer.best - tail / 3
             )
-            step, remaining = self._step * (self._care.idle_octaves if idle else 1), abs(limit - last.log_length)
+            step = self._step * (self._care.idle_octaves if idle else 1)
+            remaining = abs(limit - last.log_length)
             following = last.log_length + direction * min(step, remaining / 2) if remaining > step else limit
             if self._slicer.threads > 1:
                 ahead = accumulate([direction * step] * (self._slicer.threads - 1), initial=following)
@@ -132,7 +135,8 @@ class _Scan:
 
 def _refine(slices: list[Slice], slicer: Slicer, care: Care) -> list[Slice]:
     while len(slices) < care.most_slices:
-        nodes, values = [s.log_length for s in slices], [max(s.log_density, slicer.best - 1e9) for s in slices]
+        nodes = [s.log_length for s in slices]
+        values = [max(s.log_density, slicer.best - 1e9) for s in slices]
         requests = [(node, (slices[i], slices[i + 1])) for i, node in new_nodes(nodes, values, care)]
         if not requests:
             break

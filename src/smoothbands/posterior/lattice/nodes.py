@@ -191,10 +191,8 @@ class NodeTable:
                 rows = np.minimum(np.searchsorted(row_levels, chosen + levels), slice_ends[chosen] - 1)
                 levels = ((7 * lanes + 5 * count) % WIDTH + (0.5 + count * math.sqrt(2)) % 1) / WIDTH
                 picks = np.minimum(np.searchsorted(node_levels, rows + levels), len(node_levels) - 1)
-                ratios, noises = (
-                    np.exp(self._rows[LOG_RATIO, rows]),
-                    np.exp(self._nodes[LOG_NOISE][picks]),
-                )
+                ratios = np.exp(self._rows[LOG_RATIO, rows])
+                noises = np.exp(self._nodes[LOG_NOISE][picks])
                 yield mass / repeats, Setting(math.exp(self._log_lengths[chosen]), ratios, noises)
 
     def few_blocks(self) -> Iterator[tuple[float, Setting]]:

@@ -117,7 +117,8 @@ class LatticePosterior(Posterior):
         variance = latent.variance(0) + model.noise_variances(self.terms(self.peak, aside.x), stated)[0]
         errors = (aside.y - model.mean.offset(aside.x)) / model.unit - latent.mean(0)[:, 0]
         errors -= covariate_effects(latent, aside.terms)
-        residuals[gone], residuals[~gone] = errors / np.sqrt(variance[:, 0]), self._of_fitted_rows()
+        residuals[gone] = errors / np.sqrt(variance[:, 0])
+        residuals[~gone] = self._of_fitted_rows()
         return residuals
 
     def _of_fitted_rows(self) -> Floats:
@@ -130,9 +131,8 @@ class LatticePosterior(Posterior):
         latent = self.condition(self.peak, series.distinct_x)
         curve, variance = (series.repeat_ties(values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
         curve = curve + covariate_effects(latent, series.terms)
-        return self.likelihood.residuals(curve, noise) / np.sqrt(
-            np.clip(1 - variance * self.precisions(curve), 1e-12, 1)
-        )
+        leverages = variance * self.precisions(curve)
+        return self.likelihood.residuals(curve, noise) / np.sqrt(np.clip(1 - leverages, 1e-12, 1))
 
     def row_weights(self) -> Floats | None:
         model = self.model

@@ -125,11 +125,10 @@ def _adapt(
         first += 1
     while values[last] < peak - DEPTH:
         last -= 1
-    new_low, new_high = low + larger(first - 1, 0) * step, high - larger(cells - 2 - last, 0) * step
-    open_low, open_high = (
-        low > floor and values[0] > peak - DEPTH + 2,
-        high < ceiling and values[cells - 1] > peak - DEPTH + 2,
-    )
+    new_low = low + larger(first - 1, 0) * step
+    new_high = high - larger(cells - 2 - last, 0) * step
+    open_low = low > floor and values[0] > peak - DEPTH + 2
+    open_high = high < ceiling and values[cells - 1] > peak - DEPTH + 2
     if open_low or open_high:
         # A peak at the edge may be far away, so that window grows much faster.
         if open_low:
@@ -200,7 +199,8 @@ def integrate(
                 _stop_ringing(table, first, last, (u - origin) / SPACING, count, terms)
             v_floor, v_ceiling = noise_low, noise_high
             if noise_low < noise_high:
-                v_floor, v_ceiling = larger(v_floor, signal_low - u / 2), smaller(v_ceiling, signal_high - u / 2)
+                v_floor = larger(v_floor, signal_low - u / 2)
+                v_ceiling = smaller(v_ceiling, signal_high - u / 2)
                 if shape is not None:
                     v_floor = larger(noise_low, math.log(larger(math.exp(2 * signal_low - u) - typical, 1e-300)) / 2)
                     v_ceiling = smaller(
@@ -218,14 +218,16 @@ def integrate(
                 size = cells if v_high > v_low else 1
                 v_step = (v_high - v_low) / size
                 inverse, shrink = math.exp(-2 * v_low - v_step), math.exp(-2 * v_step)
-                offset, residual = terms[OFFSET] - terms[LOG_DETERMINANT] / 2, math.exp(terms[LOG_RESIDUAL])
+                offset = terms[OFFSET] - terms[LOG_DETERMINANT] / 2
+                residual = math.exp(terms[LOG_RESIDUAL])
                 edf = terms[FIXED_EDF]
                 for cell in range(size):
                     v = log_scale = v_low + (cell + 0.5) * v_step
                     precision = inverse
                     if shape is not None:
                         variance = math.exp(2 * v)
-                        precision, log_scale = 1 / (variance + typical), math.log(variance + typical) / 2
+                        precision = 1 / (variance + typical)
+                        log_scale = math.log(variance + typical) / 2
                         offset, residual, edf = _at_jitter(terms, variance, shape[0], shape[2])
                     values[cell] = (
                         offset - count * log_scale - residual * precision / 2
@@ -249,7 +251,8 @@ def integrate(
                 total += values[cell]
             for cell in range(smaller(size, room - used)):
                 node_record[SHARE, used + cell] = values[cell] / total
-            profile[row], row_record[SIZE, row] = peak + math.log(total * (v_step if size > 1 else 1.0)), size
+            profile[row] = peak + math.log(total * (v_step if size > 1 else 1.0))
+            row_record[SIZE, row] = size
             modes[row] = v - (size - 1 - best) * v_step
             used += size
         new_low, new_high, new_rows, done, top = _adapt(profile, rows, low, high, floor, ceiling, bend_limit)

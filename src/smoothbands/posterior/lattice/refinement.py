@@ -33,7 +33,9 @@ _LIGHT = 1e-3  # of the mass
 def new_nodes(nodes: list[float], values: list[float], care: Care) -> list[tuple[int, float]]:
     """The intervals that may hold mass which their ends do not yet describe, and where to split each."""
     steps, second, differences = _derivatives(nodes, values, care.order)
-    widths, peak, least_mass = [math.inf, *steps, math.inf], max(values), 0.1 * math.exp(-care.tail)
+    widths = [math.inf, *steps, math.inf]
+    peak = max(values)
+    least_mass = 0.1 * math.exp(-care.tail)
     heights = [-math.inf, *(value - peak for value in values), -math.inf]
     total = float(np.exp(np.maximum(heights[1:-2], heights[2:-1])) @ steps)
 

@@ -92,7 +92,8 @@ class Slicer:
         The ratio can have separate modes, so a slice covers every ratio that matters to its neighbours. A scan
         also looks afresh where the data suggest.
         """
-        problem, wanted = self._problem, [self._guess] * (not neighbours or (self.afresh and len(neighbours) < 2))
+        problem = self._problem
+        wanted = [self._guess] * (not neighbours or (self.afresh and len(neighbours) < 2))
         for other in neighbours:
             if other.log_density > self.best - _TRACKED and self._likelihood.exact:
                 wanted += other.reach
@@ -101,7 +102,9 @@ class Slicer:
         wanted = wanted or [max(neighbours, key=lambda other: other.log_density).log_ratio]
         low = min(max(min(wanted), problem.ratio_low), problem.ratio_high) - problem.origin
         high = max(min(max(wanted), problem.ratio_high) - problem.origin, low)
-        lowest, middle, highest = int(low // SPACING), int((low + high) // (2 * SPACING)), int(high // SPACING)
+        lowest = int(low // SPACING)
+        middle = int((low + high) // (2 * SPACING))
+        highest = int(high // SPACING)
         first = max(middle - WIDTH // 2 + 1, highest + _HEADROOM - WIDTH, 0)
         return min(first, NODES - WIDTH), lowest, highest
 
@@ -167,7 +170,9 @@ class Slicer:
         self.best = max(self.best, piece.log_density)
         if piece.log_density > self.best - _TRACKED:
             ratios, densities = self._rows[:2, :used].tolist()
-            least, lower, upper = min(self.best - _TRACKED - piece.log_density, max(densities)), 0, used - 1
+            least = min(self.best - _TRACKED - piece.log_density, max(densities))
+            lower = 0
+            upper = used - 1
             while densities[lower] < least:
                 lower += 1
             while densities[upper] < least:

@@ -134,13 +134,15 @@ def project(
     positions, at_positions, size = place(x, at, step, reach, bandwidth)
     count, pad = len(rows) // len(x) - 1, bandwidth + _HALF
     sums = zeros((2 + count) * size + 2 * pad, rows)  # the transform, and then each side
-    overlap, bump = _gaussian(sharpness / 2, bandwidth, bandwidth), _gaussian(sharpness, reach, bandwidth)
+    overlap = _gaussian(sharpness / 2, bandwidth, bandwidth)
+    bump = _gaussian(sharpness, reach, bandwidth)
     values, shifts, half = allocate(len(bump)), allocate(3 * WIDTH), len(bump) // 2
 
     for i in range(len(positions)):
         if i % WIDTH == 0:
             _shifts(shifts, positions, i, sharpness, len(values))
-        home, scale = whole(load(positions, i) + 0.5), load(shifts, i % WIDTH) * height * height
+        home = whole(load(positions, i) + 0.5)
+        scale = load(shifts, i % WIDTH) * height * height
         if rows.ndim == 1:
             _spread(sums, pad + 2 * home - half, load(rows, i) * scale, overlap, shifts, i, True)
             for a in range(count):

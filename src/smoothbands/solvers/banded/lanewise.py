@@ -110,7 +110,9 @@ def _whiten(
     A one-state Kalman filter whitens every column and every bump. A whitened bump has a tail, so the band is wider.
     """
     count = len(columns)
-    matrix, sides, plain = np.zeros((size + 1) * (bandwidth + 1)), np.zeros((count, size)), np.zeros((count, count))
+    matrix = np.zeros((size + 1) * (bandwidth + 1))
+    sides = np.zeros((count, size))
+    plain = np.zeros((count, count))
     bump_states, column_states = np.zeros(size), np.zeros(count)
     whitened, innovations = np.zeros(bandwidth + 1), np.zeros(count)
     variance = log_determinant = 0.0

@@ -200,7 +200,8 @@ class SquaredExponentialSolver:
         return roots, (self._points.columns * roots).reshape(-1, *roots.shape[1:])
 
     def _bump_system(self, length: float, depth: float, at: Floats) -> tuple[System, bumps.Lattice, Floats]:
-        lattice, (x, rows) = bumps.Lattice.of(length, depth), self._pyramid.level(_level(length, depth))
+        lattice = bumps.Lattice.of(length, depth)
+        x, rows = self._pyramid.level(_level(length, depth))
         projection = bumps.project(x, rows.reshape(-1, *rows.shape[2:]), at, *lattice)
         return System(*projection[:5], self._packed_gram), lattice, projection[5]
 

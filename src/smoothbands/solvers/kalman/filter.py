@@ -111,14 +111,18 @@ def run_filter(
     for i in range(first, stop):
         information += load(weights, i * blocks + block)
     careful = outputs > 0 or decay == 0 or any_above(intensity * information, _MOST_CANCELLATION * rows / len(x))
-    covariance, anchor, cross, state = registers(zero), registers(zero), registers(zero), registers(zero)
+    covariance = registers(zero)
+    anchor = registers(zero)
+    cross = registers(zero)
+    state = registers(zero)
     seen, anchor_seen = registers(zero), registers(zero)  # each state's covariance with what a row observes
     previous, previous_position = -1e9, load(positions, block)
     jump, noise = registers(previous_position), registers(previous_position)
     for k in range(square):
         covariance[k] = anchor[k] = cross[k] = zero
     if first:
-        previous, previous_position = load(x, first - 1), load(positions, (first - 1) * blocks + block)
+        previous = load(x, first - 1)
+        previous_position = load(positions, (first - 1) * blocks + block)
         for k in range(square):
             covariance[k] = load(carried, vector + k)
         for k in range(vector):

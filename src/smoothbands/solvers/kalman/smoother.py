@@ -98,7 +98,9 @@ def walk_back_variance(records: Floats, outputs: int, readout: tuple[float, ...]
     """The variance of readout' z at each output, from V_j = R R' + G V_(j + 1) G'."""
     order = len(readout)
     size, square = len(records) // outputs, order * order
-    result, variance, half = allocate(outputs, records), zeros(square, records), allocate(square, records)
+    result = allocate(outputs, records)
+    variance = zeros(square, records)
+    half = allocate(square, records)
     zero = load(records, 0) * 0.0
     for j in range(outputs - 1, -1, -1):
         root, gain = j * size, j * size + square

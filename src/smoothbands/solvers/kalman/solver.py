@@ -43,7 +43,8 @@ class StateSpaceSolver:
         self._lines = np.zeros((2, len(columns)))  # each column's value at the first point, and its slope
         if not process.decay and len(columns) > 2:
             first, last = columns[1:3, [0, -1]].reshape(2, 2, -1)[..., 0].T
-            self._lines[:, 1:3], columns = (first, (last - first) / (x[-1] - x[0])), columns.copy()
+            self._lines[:, 1:3] = (first, (last - first) / (x[-1] - x[0]))
+            columns = columns.copy()
             columns[1:3] = EMPTY
         self._columns = columns.reshape(-1, *points.weights.shape[1:])
 
@@ -67,7 +68,8 @@ class StateSpaceSolver:
         process, count = self._process, len(self._points.columns)
         initial = np.zeros((count, process.order))
         if not process.decay:
-            (values, slopes), before = self._lines, 0.0 if at is None else min(at[0] - self._points.x[0], 0.0)
+            values, slopes = self._lines
+            before = 0.0 if at is None else min(at[0] - self._points.x[0], 0.0)
             initial[:, 0], initial[:, 1] = slopes * (length - before) - values, -slopes * length
         x, intensities = self._points.x, packed(ratios * process.intensity(length))
         outputs = x[:0] if at is None else at
