@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import smoothbands as sb
-from smoothbands.data import series
+from smoothbands.data import intake, ordering
 
 HOLDERS = {
     "list": lambda v: [None if np.isnan(item) else item for item in v.tolist()],
@@ -139,7 +139,7 @@ def test_no_noise_gets_a_floor_and_says_so(options, n, noise):
 
 def test_an_exact_line_takes_sd_y_as_its_noise_scale():
     x = np.arange(50.0)
-    assert (read := series.read_series(x, 0.1 * x)).roughness == read.sd
+    assert (read := intake.read_series(x, 0.1 * x)).roughness == read.sd
     bands = sb.fit(x, 0.1 * x).smoothness_bands()
     assert_allclose(bands.rough, 0.1 * bands.x, atol=0.002)
 
@@ -220,14 +220,14 @@ def test_bad_input(x, y, options, message):
 
 
 def test_too_many_rows_are_refused_at_once():
-    endless = np.broadcast_to(1.0, series.MOST_ROWS + 1)
+    endless = np.broadcast_to(1.0, intake.MOST_ROWS + 1)
     with pytest.raises(sb.InputError, match="100,000,000 rows"):
         sb.fit(endless, endless)
 
 
 def test_sorting_is_exact_for_values_that_differ_in_their_last_bits():
     values = np.random.default_rng(0).permutation(np.append(0.5 + np.arange(5000) * 2e-16, [0, 1]))
-    order, ordered = series.sort_order(values)
+    order, ordered = ordering.sort_order(values)
     assert np.array_equal(order, np.argsort(values)) and np.array_equal(ordered, values[order])
 
 

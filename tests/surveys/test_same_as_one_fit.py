@@ -63,3 +63,42 @@ def test_every_length_is_a_duration_if_x_holds_dates():
     frame = pd.DataFrame({"t": pd.date_range("2020", periods=300), "y": faulty("autocorrelation")[1], "id": 0})
     features = sb.fit_groups("t", "y", data=frame, by="id")
     assert pd.Timedelta(days=1) < features["correlation_length"][0] < pd.Timedelta(days=10)
+
+
+def written(folder, header, rows):
+    (path := folder / "a.csv").write_text("\n".join([header, *rows]))
+    return path
+
+
+def test_a_stray_cell_does_not_change_how_the_other_groups_are_read(tmp_path):
+    rows = [f"{k // 2};{10 + np.sin(k / 9) + k % 3 / 10:.3f};{'ab'[k % 2]}".replace(".", ",") for k in range(60)]
+    table = sb.read_table(written(tmp_path, "x;y;g", [*rows, "31;err;a"]))
+    features = sb.fit_groups("x", "y", data=table, by="g")
+    assert "err" in features["error"][0] and 10.9 < features["highest_height"][1] < 11.3
+    rows = [f"{k % 12 + 1:02}/01/2020,{k % 5},{'ab'[k // 12]}" for k in range(24)]
+    with pytest.raises(sb.InputError, match="day or the month"):
+        sb.fit_groups("x", "y", data=sb.read_table(written(tmp_path, "x,y,g", [*rows, "unknown,1,a"])), by="g")
+
+
+def test_a_stray_cell_among_limits_fails_only_its_group(tmp_path):
+    rows = [f"{k},{10 + np.sin(k / 9) + k % 3 / 10:.3f},{'ab'[k % 2]}" for k in range(60)]
+    table = sb.read_table(written(tmp_path, "x,y,g", [*rows, "42,<9,a", "61,err,b"]), limits="literal")
+    assert [error is None for error in sb.fit_groups("x", "y", data=table, by="g")["error"]] == [True, False]
+
+
+def test_a_fill_value_is_found_in_its_own_group(tmp_path):
+    rows = [f"{k},{level + np.sin(k / 5) + k % 3 / 10:.3f},{level}" for level in (10, 500) for k in range(30)]
+    with pytest.warns(UserWarning, match="99.99"):
+        features = sb.fit_groups(
+            "x", "y", data=sb.read_table(written(tmp_path, "x,y,g", [*rows, "9.5,99.99,10"])), by="g"
+        )
+    assert list(features["n"]) == [30, 30]
+
+
+def test_a_missing_word_is_no_word(tmp_path):
+    rows = [f"{k},{'dead' if k % 7 > 3 else 'alive'},{'mf'[k % 2]},{k % 5},1" for k in range(60)]
+    table = sb.read_table(written(tmp_path, "x,y,sex,z,g", [*rows, "60,NA,NA,3,1"]))
+    assert sb.fit("x", "y", data=table).n == 60
+    assert list(sb.fit("x", "z", data=table, covariates=["sex"]).coefficients) == ["sex[m]"]
+    with pytest.warns(UserWarning, match="'dead' was read as 1"):
+        assert sb.fit_groups("x", "y", data=table, by="g")["n"] == [60]

@@ -13,6 +13,7 @@ from smoothbands.tables.columns import read_column
 
 # Further out than this many spans, a lattice position or a polynomial mean has lost its precision.
 _FARTHEST = 1e6
+_ONE_DAY = datetime.timedelta(days=1)
 _BY_THE_CLOCK = 2.0  # days; durations that span fewer are written like 22:30:00
 _UNITS = (("years", 365.25), ("days", 1.0), ("hours", 1 / 24), ("minutes", 1 / 1440), ("seconds", 1 / 86400))
 
@@ -51,7 +52,7 @@ class Axis:
         if np.ndim(positions) == 0:
             positions = positions.reshape(1) if hasattr(positions, "reshape") else [positions]
         if self.clock is not None and np.asarray(positions).dtype.kind == "U":
-            positions = [self.clock.parsed(text, role) for text in positions]
+            positions = [self._on_own_day(self.clock.parsed(text, role)) for text in positions]
         column = read_column(positions, role, clock=self.clock)
         if not len(column.values):
             raise InputError(f"{role} is empty. Give at least one position.")
@@ -103,6 +104,17 @@ class Axis:
             return str(self.positions(scaled).isoformat(" ", "seconds" if finest > 1e-5 else "microseconds"))
         unit: Any = "D" if finest > 0.1 else "m" if finest > 1e-3 else "s" if finest > 1e-5 else "us"
         return str(np.datetime_as_string(self.positions(scaled), unit)).replace("T", " ")
+
+    def _on_own_day(self, time: Any) -> Any:
+        """In a night that runs from 22:00 to 27:00, 1:00 is 25:00."""
+        start, end = self.coordinates(np.array([0.0, 1.0]))
+        if (
+            isinstance(time, datetime.timedelta)
+            and end - 1 < start < 1 < end
+            and time / _ONE_DAY < (start + end - 1) / 2
+        ):
+            return time + _ONE_DAY
+        return time
 
     def _in_own_unit(self, values: Any, role: str, length: bool = False) -> Any:
         """astropy's quantities as plain numbers. On a time axis, a length is in days."""

@@ -85,7 +85,9 @@ def _terms(name: str, source: Any) -> dict[str, Column]:
     levels = sorted(set(cells) - {None})  # type: ignore[type-var]
     if hasattr(source, "cat") and hasattr(source.cat, "categories"):
         levels = [str(level) for level in source.cat.categories if str(level) in levels]
-    elif len(words := [level for level in levels if not _is_number(level)]) == 1 and len(levels) > 10:
+    elif len(words := [level for level in levels if not _is_number(level)]) == 1 and (
+        len(levels) > 10 or cells.count(words[0]) == 1
+    ):
         raise InputError(f"The covariate {name!r} holds numbers and {words[0]!r}. Correct that, or mark it as missing.")
     if len(levels) > MOST_TERMS + 1:
         raise _too_many(name)

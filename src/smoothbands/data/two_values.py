@@ -26,7 +26,7 @@ def as_yes_or_no(y: Any, data: Any) -> Column | None:
 def _from_words(y: Any, data: Any) -> Column | None:
     name = getattr(y, "name", None) or "y"
     if isinstance(y, str | int):
-        name, y = (data.find(y), data[data.find(y)]) if isinstance(data, Table) else (y, look_up(y, "y", data))
+        name, y = (data.find(y), data.numbers_or_text(y)) if isinstance(data, Table) else (y, look_up(y, "y", data))
     cells = [None if is_missing(cell) or cell == "" else cell for cell in np.ravel(np.asarray(y, object))]
     if not all(cell is None or isinstance(cell, str) for cell in cells):
         return None

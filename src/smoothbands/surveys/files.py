@@ -10,8 +10,10 @@ from typing import Any
 from smoothbands.base import InputError
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.surveys.features import NOTES, Group
+from smoothbands.tables.hidden_dates import compact_dates
 from smoothbands.tables.reading import read_table, visible_files
 from smoothbands.tables.table import ReadingWarning, Table
+from smoothbands.tables.two_words import note_on_yes
 
 _NOT_TABLES = (".md", ".png", ".pdf", ".svg", ".html", ".json")
 
@@ -78,11 +80,13 @@ def file_per_object(
     else:
         raise errors[0]
     wanted = {role: given[role] or name for role, name in columns.items()}
+    x = table[columns["x"]]  # This one file may have too few months to be sure of them.
+    dated = table.holds_dates(columns["x"]) or (x.dtype.kind == "f" and compact_dates(x, 1).dtype.kind == "M")
 
     def groups() -> Iterator[tuple[tuple[Any, ...], Any]]:
         return (((str(file),), partial(_load, file.resolve(), reading, wanted)) for file in files)
 
-    return Source({"file": "VARCHAR"}, columns, len(files), table.holds_dates(columns["x"]), groups)
+    return Source({"file": "VARCHAR"}, columns, len(files), dated, groups)
 
 
 def _load(file: Path, reading: dict[str, Any], columns: dict[str, str]) -> Group:
@@ -92,7 +96,9 @@ def _load(file: Path, reading: dict[str, Any], columns: dict[str, str]) -> Group
         if "limit" not in columns and table.has_limits(columns["y"]):
             group["y"], group["limit"] = table.limits(columns["y"])
         elif answers := as_yes_or_no(columns["y"], table):
-            group["y"] = answers.values
+            group["y"], (name, is_word, yes) = answers.values, answers.name.rpartition(" = ")
+            if is_word:
+                warnings.warn(f"The column {name!r} {note_on_yes(yes)}", ReadingWarning, stacklevel=1)
         group |= {
             role: table.measurements(name, dates=role == "x") for role, name in columns.items() if role not in group
         }

@@ -1,6 +1,6 @@
 """Features for every group of a data frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -12,10 +12,11 @@ from smoothbands.base import InputError, Integers
 from smoothbands.data.covariates import is_category, named_covariates
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.model.families import ROW_OPTIONS
-from smoothbands.surveys.features import Recipe, Row
+from smoothbands.surveys.features import Group, Recipe, Row
 from smoothbands.surveys.workers import run_locally, with_progress
-from smoothbands.tables.columns import check_names, is_missing, numeric_column, read_column, with_limits
-from smoothbands.tables.table import Table
+from smoothbands.tables.clock import Clock
+from smoothbands.tables.columns import check_names, is_missing, numeric_column, read_column
+from smoothbands.tables.table import ROWS, Table
 
 
 def fit_groups(
@@ -89,37 +90,50 @@ def _fit_frame(
         frame = {key: data.labels(key) if isinstance(data, Table) else np.asanyarray(data[key]) for key in keys}
         labels = [column.tolist() for column in frame.values()]
     members = _group_rows(labels)
-    x = read_column(named["x"], "x", data)
-    y, sides = with_limits(named["y"], data)
+    if isinstance(data, Table):
+        groups, clock = _groups_of_file(data, named, keys, members)
+    else:
+        groups, clock = _groups_of_columns(data, named, recipe, members, labels)
+    recipe = replace(recipe, dated=clock is not None and clock.has_dates)
+    sources = named_covariates(np.atleast_1d(recipe.options.get("covariates") or []).tolist(), data)
+    # A NumPy array would turn categories that are numbers into a straight line.
+    terms = {name: source.array if is_category(source) else np.asarray(source) for name, source in sources.items()}
+    if terms:
+        groups = (
+            group | {"covariates": {name: term[group.get(ROWS, rows)] for name, term in terms.items()}}
+            for group, rows in zip(groups, members, strict=True)
+        )
+    batches = run_locally(recipe, ((None, group) for group in groups), n_jobs)
+    rows = [row for batch in with_progress(batches, len(members), 0, progress) for _, row in batch]
+    firsts = [int(group[0]) for group in members]
+    if isinstance(frame, nw.DataFrame):
+        return _as_frame(frame.select(keys)[firsts], rows, recipe, clock).to_native()
+    result = {key: column[firsts] for key, column in frame.items()}
+    result |= {name: _as_array(rows, name, kind, clock) for name, kind in recipe.schema.items()}
+    return type(data)(result) if hasattr(type(data), "colnames") else result
+
+
+def _groups_of_columns(
+    data: Any, named: dict[str, str], recipe: Recipe, members: list[Integers], labels: list[list[Any]]
+) -> tuple[Iterator[Group], Clock | None]:
+    x, sources = read_column(named["x"], "x", data), dict[str, Any](named)
     if recipe.options.get("family") in (None, "binomial"):
-        y = as_yes_or_no(y, data) or y
-    sources = {} if sides is None else {"limit": sides}
-    sources |= named | {"y": y}
+        sources["y"] = as_yes_or_no(named["y"], data) or named["y"]
     columns = {role: numeric_column(source, role, data).values for role, source in sources.items() if role != "x"}
     if {*map(len, columns.values()), *map(len, labels)} != {len(x.values)}:
         raise InputError("The columns of data differ in length. Give each one value for every row.")
     columns["x"] = x.values if x.times is None else x.times
-    recipe = replace(recipe, dated=x.clock is not None and x.clock.has_dates)
-    sources = named_covariates(np.atleast_1d(recipe.options.get("covariates") or []).tolist(), data)
-    # A NumPy array would turn categories that are numbers into a straight line.
-    terms = {name: source.array if is_category(source) else np.asarray(source) for name, source in sources.items()}
+    return ({role: column[rows] for role, column in columns.items()} for rows in members), x.clock
 
-    def group_of(rows: Integers) -> dict[str, Any]:
-        group = {role: column[rows] for role, column in columns.items()}
-        return group | {"covariates": {name: term[rows] for name, term in terms.items()}} if terms else group
 
-    groups = ((None, group_of(rows)) for rows in members)
-    rows = [
-        row
-        for batch in with_progress(run_locally(recipe, groups, n_jobs), len(members), 0, progress)
-        for _, row in batch
-    ]
-    firsts = [int(group[0]) for group in members]
-    if isinstance(frame, nw.DataFrame):
-        return _as_frame(frame.select(keys)[firsts], rows, recipe, x.clock).to_native()
-    result = {key: column[firsts] for key, column in frame.items()}
-    result |= {name: _as_array(rows, name, kind, x.clock) for name, kind in recipe.schema.items()}
-    return type(data)(result) if hasattr(type(data), "colnames") else result
+def _groups_of_file(
+    table: Table, named: dict[str, str], keys: list[str], members: list[Integers]
+) -> tuple[Iterator[Group], Clock | None]:
+    """Each is read as the command would read it: fill values, stray cells and midnights are its own."""
+    columns = {role: table.find(name) for role, name in named.items()}
+    by_first_row = {group[ROWS].min(): group for _, group in table.groups(keys, columns)}
+    times = (group["x"] for group in by_first_row.values() if group["x"].dtype.kind in "mM")
+    return (by_first_row[rows[0]] for rows in members), next((Clock.of(x, None, False) for x in times), None)
 
 
 def _group_rows(labels: list[list[Any]]) -> list[Integers]:

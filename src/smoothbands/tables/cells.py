@@ -1,6 +1,7 @@
 """What a column of text means: numbers in either convention, dates, or neither. Each reading is a SQL expression."""
 
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from smoothbands.base import option
@@ -10,6 +11,7 @@ MARKERS = frozenset([
     "n.d.", "indef", "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "?", "\\n", "#div/0!", "#value!", "#num!",
     "#null!", *("*" * count for count in range(1, 13)),
 ])  # fmt: skip
+_ALSO_WORDS = frozenset(["none", "nil", "nd"])
 LIMIT = r"^[<>≤≥]=?\s*[-+]?[.,]?[0-9]"
 
 _GROUPED = (
@@ -24,6 +26,7 @@ _DATE_FORMS = {
     "month first": ["%m %d %Y"],
     "plain": ["%Y %m %d", "%Y %m", "%m %Y", *(form.format(month) for month in ("%b", "%B") for form in _WITH_NAMES)],
 }
+_RIVALS = {".": ",", "day first": "month first"}
 _QUARTER = r"(?i)^([0-9]{4})[- ]?q([1-4])$"
 _TIME = r"(?i)[ T,]*([0-9]{1,2}:[0-9]{2}[0-9:.]*) ?([ap]m)? ?(z|utc|gmt|[-+][0-9]{2}:?[0-9]{0,2})?$"
 _ZONE = r"(:[0-9.]+) ?([A-Z]{1,3}[A-Z][TC])$"
@@ -59,11 +62,18 @@ class Reading(NamedTuple):
     kind: str  # "number", "date" (microseconds from 1970), "duration" (microseconds) or "text"
     problem: str | None = None  # why text could not be read as anything else
     note: str | None = None
-    nearest: tuple[Reading, str] | None = None  # with a problem: the reading that was meant, and the cells it fails
+    # With a problem, this gives the reading that suits the most cells, and the SQL for those that it fails.
+    nearest: Callable[[], tuple[Reading, str]] | None = None
 
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "") + "'"
+
+
+def words(column: str, spelling: Spelling) -> str:
+    """A column of text, with NULL where it is marked as missing."""
+    markers = sorted(MARKERS - _ALSO_WORDS | {marker.lower() for marker in spelling.missing})
+    return f"(CASE WHEN lower(trim({column})) NOT IN ({', '.join(map(literal, markers))}) THEN trim({column}) END)"
 
 
 def decimal_marks(columns: list[list[str]], delimiter: str) -> DecimalMarks:
@@ -121,25 +131,32 @@ def interpret(query: Any, column: str, spelling: Spelling) -> Reading:
         return query(f"row, {column}", f"{cell} IS NOT NULL AND {expression} IS NULL")
 
     readings = _readings(cell, spelling)
-    failures = {}
-    for name, (expression, kind) in readings.items():
-        if (failed := failure(expression)) is not None:
-            failures[name] = failed
-            continue
-        rival = {".": ",", "day first": "month first"}.get(name, "")
-        fits_too = rival in readings and failure(readings[rival][0]) is None
-        if fits_too and (differing := query(column, f"{expression} <> {readings[rival][0]}")):
+
+    def settled(name: str, fits_too: Callable[[str], bool]) -> Reading:
+        """This reading, or its rival if the file favours that, or the question of which is meant."""
+        (expression, kind), rival = readings[name], _RIVALS.get(name, "")
+        other = readings[rival][0] if rival in readings and fits_too(rival) else None
+        if other and (differing := query(column, f"{expression} <> {other}")):
             if problem := _ambiguity(differing[0], kind, spelling.marks):
                 return Reading(trimmed, "text", problem)
-            expression = readings[rival][0] if spelling.marks.comma else expression
+            expression = other if spelling.marks.comma else expression
         return Reading(expression, kind, note=note)
 
-    meant = max(failures, key=lambda name: failures[name][0])  # It is the one that got furthest.
-    row, text = failures[meant]
+    def nearest() -> tuple[Reading, str]:
+        counts = {name: query(f"count({expression})", "true")[0] for name, (expression, _) in readings.items()}
+        reading = settled(best := max(counts, key=counts.__getitem__), lambda rival: counts[rival] == counts[best])
+        return reading, f"CASE WHEN {readings[best][0]} IS NULL THEN {cell} END"
+
+    failures = []
+    for name, (expression, _) in readings.items():
+        if (failed := failure(expression)) is None:
+            return settled(name, lambda rival: failure(readings[rival][0]) is None)
+        failures.append(failed)
+
+    row, text = max(failures)  # The reading that was meant is the one that got furthest.
     remedy = f"Correct it, or if it marks a missing value, name it with {option('missing')}."
     if spelling.date_format or re.match(r"\s*(\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3})[-/. ]\d\d\b", text):
         remedy = f"If the column holds dates, give their {option('date_format')}, as in %d/%m/%y."
-    nearest = Reading(*readings[meant]), f"CASE WHEN {readings[meant][0]} IS NULL THEN {cell} END"
     return Reading(
         trimmed, "text", f"has {text!r} in row {row:,}, which is not a number or a date. {remedy}", nearest=nearest
     )

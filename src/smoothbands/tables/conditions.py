@@ -7,6 +7,7 @@ from smoothbands.base import InputError
 from smoothbands.tables.cells import Reading, literal
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.DOTALL)
+_DATE = re.compile(r"\d+([-/.])\d+\1\d+")
 _SQL_TYPES = {"number": "DOUBLE", "date": "TIMESTAMPTZ", "duration": "INTERVAL"}
 
 
@@ -26,30 +27,45 @@ class Condition(NamedTuple):
     def test(self, query: Any, source: str, reading: Reading) -> str:
         """`query` is as for `interpret`."""
         if self.relation[0] in "<>":
-            return self._ordering(query, source, reading)
-        options = {self.value, *(part.strip() for part in self.value.split(","))}
-        text = f"coalesce(trim({source}::VARCHAR), '')"
-        test = f"{text} IN ({', '.join(map(literal, options))})"
+            return self._ordering(query, reading)
+        text = _as_key(f"coalesce(trim({source}::VARCHAR), '')")
+
+        def occurs(value: str) -> bool:
+            return query("row", f"{text} = {_as_key(literal(value))}") is not None
+
+        options = [self.value] if occurs(self.value) else [part.strip() for part in self.value.split(",")]
+        test = f"{text} IN ({', '.join(_as_key(literal(one)) for one in options)})"
         # A value that is there as written means those rows alone: 1.1 and 1.10 may be two objects.
-        options = {one for one in options if query("row", f"{text} = {literal(one)}") is None}
+        options = [one for one in options if not occurs(one)]
         # Beyond 15 digits, different identifiers are the same double.
         if options and reading.kind != "text" and not re.search(r"\d{16}", self.value):
+            for one in filter(_DATE.match, options):
+                self._check_suits(query, reading, one)
             constants = ", ".join(_constant(one, reading.kind) for one in options)
             test = f"({test} OR coalesce({reading.expression} IN ({constants}), false))"
         return f"NOT {test}" if self.relation == "!=" else test
 
-    def _ordering(self, query: Any, source: str, reading: Reading) -> str:
+    def _ordering(self, query: Any, reading: Reading) -> str:
         if reading.problem:
             raise InputError(f"The column {self.column!r} {reading.problem}")
-        constant = _constant(self.value, reading.kind)
-        if unsuited := query(source, f"{constant} IS NULL AND {source} IS NOT NULL"):
-            example = "2024-03-01" if reading.kind == "date" else unsuited[0]
-            raise InputError(
-                f"Cannot compare a column of {reading.kind}s with {self.value!r}. Write it like {example}."
-            )
-        return f"{reading.expression} {self.relation} {constant}"
+        self._check_suits(query, reading, self.value)
+        return f"{reading.expression} {self.relation} {_constant(self.value, reading.kind)}"
+
+    def _check_suits(self, query: Any, reading: Reading, value: str) -> None:
+        fails = f"{_constant(value, reading.kind)} IS NULL AND {reading.expression} IS NOT NULL"
+        if unsuited := query(reading.expression, fails):
+            example = {"date": "2024-03-01", "duration": "22:30:00"}.get(reading.kind, f"{unsuited[0]:.10g}")
+            raise InputError(f"Cannot compare a column of {reading.kind}s with {value!r}. Write it like {example}.")
+
+
+def _as_key(text: str) -> str:
+    """0.0 is 0, and TRUE is true."""
+    whole = f"regexp_replace({text}, '^(-?[0-9]+)[.]0+$', '\\1')"
+    return f"(CASE WHEN lower({text}) IN ('true', 'false') THEN lower({text}) ELSE {whole} END)"
 
 
 def _constant(value: str, kind: str) -> str:
+    if kind == "date" and not re.match(r"\d{4}-", value):  # The database would read 01/02/24 as in the year 1.
+        return "NULL"
     constant = f"TRY_CAST({literal(value)} AS {_SQL_TYPES[kind]})"
     return constant if kind == "number" else f"epoch_us({constant})"

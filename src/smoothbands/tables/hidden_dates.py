@@ -35,11 +35,12 @@ def looks_like_months(values: Floats) -> bool:
 
 def past_midnight(times: Any) -> Any:
     """Times of day that run on from evening to morning, made to keep rising. None if they do no such thing."""
-    hours = np.diff(times) / np.timedelta64(1, "h")
+    known = np.flatnonzero(~np.isnat(times))
+    hours = np.diff(times[known]) / np.timedelta64(1, "h")
     wraps = hours < -12
-    if np.count_nonzero(wraps) != 1 or np.any(hours[~wraps] < 0) or np.nanmax(times) >= np.timedelta64(1, "D"):
+    if np.count_nonzero(wraps) != 1 or np.any(hours[~wraps] < 0) or times[known].max() >= np.timedelta64(1, "D"):
         return None
-    return times + np.append(0, np.cumsum(wraps)) * np.timedelta64(1, "D")
+    return times + (np.arange(len(times)) > known[wraps.argmax()]) * np.timedelta64(1, "D")
 
 
 def _in_years(years: Floats) -> bool:

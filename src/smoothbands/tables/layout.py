@@ -13,7 +13,8 @@ _HEAD = 200_000  # characters, which must reach past any preamble
 _SAMPLE = 100  # rows
 _UNITS = re.compile(
     r"""(?x) | \(.*\) | \[.*\] | \d+[sdn] | TS | RN | Avg | Smp | Tot | Min | Max | - | %
-    | (?i: deg\ ?[cfk]? | [°º].? | pp[mbt] | utc )
+    | (?i: deg\ ?[cfk]? | [°º].? | pp[mbt] | utc | secs? | seconds? | minutes? | hours? | rpm | cfs | ft | in
+      | [ymdhs]{2,4} (?:[-/.:\ ][ymdhs]{2,4})+ )
     | (?: [kMGcmµunh]? (?:m|s|g|l|L|K|Pa|W|V|A|Hz|Jy|yr|a|mag|bar) | d | h | min | days? | years? ) [23²³]? (?:/\w+)?"""
 )
 _QUOTED = re.compile(r'(?m)(?:(?<=[,;\t|])|^)"(?:[^"]|""){0,2000}?"(?=[,;\t|]|$)')

@@ -13,9 +13,10 @@ _MAGNITUDE = re.compile(r"(?i)(?<![a-z])[ubvrigzjhk]?mag(s|nitudes?|psf)?(?![a-z
 def read_limits(query: Any, source: str, name: str, spelling: Spelling) -> tuple[Reading, Reading]:
     """The numbers in a column that holds limits, and each one's side. `query` is as for `interpret`."""
     values = interpret(query, f"ltrim({source}, ' <>=≤≥')", spelling._replace(date_format=None))
-    if values.kind != "number":
+    numbers = values.nearest()[0] if values.nearest else values  # The caller deals with any stray cells.
+    if numbers.kind != "number":
         raise InputError(f"The column {name!r} {values.problem or 'holds dates, which cannot be limits.'}")
-    first, number, how = f"left(trim({source}), 1)", values.expression, spelling.limits
+    first, number, how = f"left(trim({source}), 1)", numbers.expression, spelling.limits
     side = f"(CASE WHEN {first} IN ('<', '≤') THEN -1 WHEN {first} IN ('>', '≥') THEN 1 ELSE 0 END)::DOUBLE"
     if how is None and _MAGNITUDE.search(name):
         how = "magnitudes"

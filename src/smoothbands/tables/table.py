@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import InputError, option
-from smoothbands.tables.cells import LIMIT, Reading, Spelling, interpret, literal
+from smoothbands.tables.cells import LIMIT, Reading, Spelling, interpret, literal, words
 from smoothbands.tables.conditions import Condition
 from smoothbands.tables.fills import fill_values
 from smoothbands.tables.hidden_dates import compact_dates, looks_like_months, past_midnight
 from smoothbands.tables.limits import read_limits
-from smoothbands.tables.two_words import word_for_yes
+from smoothbands.tables.two_words import note_on_yes, word_for_yes
 
 PROBLEM = "problem"  # the key, in a group, of the reason why it cannot be fitted
 ROWS = "rows"  # and of the indices of its rows in the table
@@ -112,8 +112,11 @@ class Table(Mapping[str, Any]):
         return values
 
     def numbers_or_text(self, column: str | int) -> Any:
-        """A column in which numbers stay numbers, even if they look like dates."""
-        return self._load(self.find(column), dates=False)[0]
+        """A column in which numbers stay numbers, even if they look like dates, and missing words are None."""
+        values = self._load(name := self.find(column), dates=False)[0]
+        if values.dtype.kind != "O" or self.type_of(name) != "VARCHAR":
+            return values
+        return _objects(self._fetch(words(self._columns[name], self._spelling)))
 
     def has_limits(self, column: str | int) -> bool:
         source = self._columns[self.find(column)]
@@ -125,6 +128,8 @@ class Table(Mapping[str, Any]):
         """The numbers of a column that `has_limits`, and each one's side."""
         name, fills = self.find(column), Counter[tuple[str, float]]()
         numbers, sides = read_limits(self._first, self._columns[name], name, self._spelling)
+        if numbers.problem:
+            raise InputError(f"The column {name!r} {numbers.problem}")
         values = self._numbers(name, np.ma.filled(self._fetch(numbers.expression), np.nan), fills)
         self._remark(name, sides.note)
         self._report(fills)
@@ -132,7 +137,7 @@ class Table(Mapping[str, Any]):
 
     def holds_dates(self, name: str) -> bool:
         reading = self._reading(self._columns[name])
-        if (reading := reading.nearest[0] if reading.nearest else reading).kind != "number":
+        if (reading := reading.nearest()[0] if reading.nearest else reading).kind != "number":
             return reading.kind == "date"
         with self._lock:
             some = self._query(f"DISTINCT {reading.expression} AS value", "LIMIT 1000").fetchnumpy()["value"]
@@ -194,17 +199,19 @@ class Table(Mapping[str, Any]):
         """For each role. A few stray cells spoil only their own groups, so the SQL that finds them is given too."""
         readings = {role: self._reading(self._columns[name], role == "x") for role, name in columns.items()}
         source, strays = self._columns[y := columns["y"]], []
+        answers = words(f"{source}::VARCHAR", self._spelling)
         if "limit" not in columns and self.has_limits(y):
             readings["y"], readings["limit"] = read_limits(self._first, source, y, self._spelling)
-        elif readings["y"].problem and (yes := word_for_yes(self._distinct(source, 4))):
-            expression = f"(nullif(trim({source}), '') = {literal(yes)})::DOUBLE"
-            readings["y"] = Reading(expression, "number", note=f"has two words, of which {yes!r} was read as 1.")
+        elif readings["y"].problem and (yes := word_for_yes(self._distinct(answers, 3))):
+            readings["y"] = Reading(f"({answers} = {literal(yes)})::DOUBLE", "number", note=note_on_yes(yes))
         for role, reading in readings.items():
             name = columns.get(role, y)
-            if reading.nearest and self._first(f"count({reading.nearest[1]}) < 0.1 * count(*)", "true")[0]:
-                readings[role] = reading.nearest[0]
-                strays.append(f"{literal(f'The column {name!r} has ')} || {reading.nearest[1]}")
-            elif reading.problem:
+            if reading.nearest:
+                nearest, stray = reading.nearest()
+                if self._first(f"count({stray}) < 0.1 * count(*)", "true")[0]:
+                    reading = readings[role] = nearest
+                    strays.append(f"{literal(f'The column {name!r} has ')} || {stray}")
+            if reading.problem:
                 raise InputError(f"The column {name!r} {reading.problem}")
             self._remark(name, reading.note)
         return readings, strays
@@ -275,7 +282,7 @@ class Table(Mapping[str, Any]):
             raw = self._fetch(reading.expression)
             self._remark(name, reading.note)
             if reading.kind == "text":
-                values = np.where(np.ma.getmaskarray(raw), np.array(None), np.ma.getdata(raw))
+                values = _objects(raw)
             elif reading.kind == "number":
                 values = np.ma.filled(raw, np.nan)
             else:
@@ -320,3 +327,7 @@ class Table(Mapping[str, Any]):
     def _remark(name: str, note: str | None) -> None:
         if note:
             warnings.warn(f"The column {name!r} {note}", ReadingWarning, stacklevel=2)
+
+
+def _objects(texts: Any) -> Any:
+    return np.where(np.ma.getmaskarray(texts), np.array(None), np.ma.getdata(texts))
