@@ -1,5 +1,6 @@
 """What is printed is what was asked for, in the caller's terms."""
 
+import astropy.units as u
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,3 +61,26 @@ def test_the_methods_describe_this_fit(wave):
 def test_a_count_has_no_quantile_beyond_1(wave_fit):
     with pytest.raises(sb.InputError, match="between 0 and 1"):
         wave_fit.optima_count(prominence=0.5).quantile(7)
+
+
+def test_durations_count_from_zero_in_coefficients_and_keep_one_form():
+    hours, noise = np.linspace(240, 480, 100), np.random.default_rng(0).normal(0, 0.05, 100)
+    fit = sb.fit(pd.to_timedelta(hours, unit="h"), 2 + hours / 48 + noise, mean="linear")
+    assert abs(fit.coefficients["constant"].median - 2) < 0.5
+    assert "at -0:10:" in str(
+        sb.fit(pd.to_timedelta(hours - 370.5, unit="m"), noise - (hours / 12 - 30) ** 2).highest()
+    )
+
+
+def test_quantities_are_converted_to_the_unit_of_y(wave):
+    fit = sb.fit(wave[0], wave[1] * u.m, yerr=np.full(80, 25) * u.cm)
+    assert fit.prediction_band(at=[5], yerr=25 * u.cm).upper == fit.prediction_band(at=[5], yerr=0.25).upper
+    in_cm, in_m = fit.check_curve(lambda x: (300 + 100 * np.sin(x)) * u.cm), fit.check_curve(lambda x: 3 + np.sin(x))
+    assert str(in_cm) == str(in_m)
+
+
+def test_a_measure_says_when_its_grid_is_too_coarse():
+    x = np.logspace(-3, 2, 100)
+    fit = sb.fit(x, x / (x + 0.003) + np.random.default_rng(1).normal(0, 0.05, 100))
+    assert "narrower window" in repr(fit.measure(lambda x, curve: x[np.argmax(curve > 0.5)]))
+    assert 0.002 < fit.measure(lambda x, curve: x[np.argmax(curve > 0.5)], between=(0.001, 0.01)).median < 0.004

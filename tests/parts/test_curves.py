@@ -1,6 +1,9 @@
 """Trends, seasons, cycles and changing smoothness, and the answers that follow from them."""
 
+from collections import Counter
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from simulated import autoregressive, coverage, faulty
@@ -225,3 +228,14 @@ def test_a_week_is_not_drawn_between_its_days():
     fit = sb.fit(days, riders + np.random.default_rng(0).normal(0, 0.3, 200))
     assert_allclose([fit.lowest().height.median, fit.smoothness_bands().rough.min()], 1, atol=0.3)
     assert len(fit.amplitude_band().x) == 200
+
+
+def test_every_question_about_a_week_keeps_to_its_days():
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=140, tz="Europe/London")
+    riders = 10 - 5.0 * (np.arange(140) % 7 > 4) + rng.normal(0, 0.2, 140)
+    fit = sb.fit(days, riders)
+    assert Counter(fit.slope_intervals().direction) == {"increasing": 19, "decreasing": 20}
+    assert fit.peak(prominence=0.3, between=(days[70], days[73])).probability < 0.05
+    assert "higher" not in str(sb.difference(fit, sb.fit(days[5:], rng.normal(10, 0.2, 135))).intervals())
+    some = rng.random(140) < 0.5
+    assert sb.fit(days[some], riders[some]).highest().height.median < 10.4

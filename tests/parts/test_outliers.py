@@ -88,3 +88,12 @@ def test_a_long_tail_that_first_looked_gross_is_taken_back(seed):
     x = rng.uniform(0, 10, 500)
     fit = sb.fit(x, y := rng.lognormal(np.sin(x / 2)))
     assert fit.model == ("changing_spread",) and fit.predict().mean() > 0.95 * y.mean()
+
+
+@pytest.mark.parametrize("size", [2, 10])
+def test_a_tenth_of_the_rows_wild_on_one_side_are_not_a_long_tail(size):
+    for rng in map(np.random.default_rng, range(5, 10)):
+        x = np.linspace(0, 10, 200)
+        y, wild = rng.normal(np.sin(x), 0.2), rng.choice(200, 20, replace=False)
+        y[wild] += size
+        assert sb.fit(x, y).noise_sd.median < 0.3

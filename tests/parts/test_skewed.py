@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
+from simulated import coverage
 
 import smoothbands as sb
 
@@ -34,3 +36,19 @@ def test_an_epidemic_surely_rises_and_falls():
     cases = rng.poisson(1000 * np.exp(-(((days - 75) / 25) ** 2)) * rng.gamma(10, 0.1, 150))
     slopes = sb.fit(days, cases, family="poisson").slope_intervals()
     assert list(slopes.direction) == ["increasing", "decreasing"] and slopes.end[0] > 60 and slopes.start[1] < 90
+
+
+@pytest.mark.parametrize("seed", [15, 28, 32])
+def test_correlated_noise_that_grows_is_not_a_busier_curve(seed):
+    x, noise = np.arange(300), lfilter([0.6], [1, -0.8], np.random.default_rng(seed).normal(size=300))
+    fit = sb.fit(x, np.sin(x / 40) + 0.1 * np.exp(x / 120) * noise)
+    assert fit.model == ("autocorrelation", "changing_spread")
+
+
+def test_the_noise_band_allows_for_skew():
+    covered = []
+    for rng in map(np.random.default_rng, range(10)):
+        sds = 0.1 * np.exp((x := np.linspace(0, 10, 400)) / 4)
+        band = sb.fit(x, np.sin(x) + sds * (rng.exponential(size=400) - 1)).noise_band(at=x)
+        covered.append(coverage(band, sds))
+    assert np.mean(covered) > 0.85

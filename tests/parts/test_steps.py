@@ -106,3 +106,12 @@ def test_the_warp_is_the_integral_of_its_slope(lanes):
     dense = np.transpose([np.interp(x, knots, column) for column in slopes.T])
     assert_allclose(Hats.at(knots, x, 1) @ slopes, dense)
     assert_allclose((Hats.at(knots, x, 0) @ slopes)[1:], np.cumsum(dense[1:] + dense[:-1], axis=0) * 1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(("n", "period"), [(150, 7), (400, 30), (20_000, 500)])
+def test_a_season_does_not_hide_a_step(n, period):
+    x = np.arange(float(n))
+    y = np.sin(2 * np.pi * x / period) + 4 * (x >= 0.6 * n) + np.random.default_rng(0).normal(0, 0.2, n)
+    fit = sb.fit(x, y)
+    assert abs(fit.period.median / period - 1) < 0.01
+    assert np.abs(fit.predict(x, part="trend") - 4 * (x >= 0.6 * n)).max() < 0.25

@@ -94,8 +94,8 @@ class Axis:
     def position_text(self, scaled: float, resolution: float = 1e-3) -> str:
         """A position, written finely enough to show `resolution` of the span."""
         value, finest = self.coordinates(scaled), self.span * resolution
-        if self.clock is not None and not self.clock.has_dates and self.span < _BY_THE_CLOCK and value >= 0:
-            return _clock_text(value, finest)
+        if self.clock is not None and not self.clock.has_dates and self.span < _BY_THE_CLOCK:
+            return "-" * bool(value < 0) + _clock_text(abs(value), finest)
         if self.clock is None or not self.clock.has_dates:
             digits = int(np.ceil(-np.log10(finest)))
             text = f"{value:.{max(digits, 0)}f}" if digits < 12 else f"{value:.6g}"

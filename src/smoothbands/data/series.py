@@ -71,8 +71,9 @@ class Series:
         gaps = np.diff(self.distinct_x[:10_000])
         if np.mean(np.abs(gaps / self.median_gap - 1) < 0.12) > 0.7:
             return self.median_gap
-        steps = gaps / gaps.min()
-        return float(gaps.min()) if np.all(np.abs(steps - steps.round()) < 0.02) else None
+        step = median(gaps[gaps < 1.1 * gaps.min()])
+        steps = gaps / step
+        return step if np.all(np.abs(steps - steps.round()) < 0.045) else None  # Clocks change by 1 / 24 of a day.
 
     @cached_property
     def relative_gaps(self) -> Floats:

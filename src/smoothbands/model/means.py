@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError
-from smoothbands.data.axis import Axis
+from smoothbands.data.axis import Axis, in_unit
 from smoothbands.data.intake import complete_rows
 from smoothbands.tables.columns import numeric_column, read_column
 
@@ -27,6 +27,7 @@ class GivenCurve:
     function: Callable[[Any], Any]
     axis: Axis
     role: str
+    y_unit: Any = None  # to which any quantity that it gives is converted
 
     def __call__(self, at: Floats, derivative: int = 0) -> Floats:
         if derivative:
@@ -39,6 +40,7 @@ class GivenCurve:
             raise InputError(
                 f"{self.role} must take an array of x, as NumPy's functions do. It raised: {error}"
             ) from error
+        result = result if self.y_unit is None else in_unit(result, self.y_unit, self.role)
         values = numeric_column(np.full(len(at), result) if np.ndim(result) == 0 else result, self.role).values
         if len(values) != len(at):
             raise InputError(f"{self.role} gave {len(values)} values for {len(at)} positions. It must give one each.")
@@ -106,13 +108,13 @@ class Mean:
         return rows
 
 
-def read_mean(mean: Any, axis: Axis, middle: Callable[[], float]) -> Mean:
+def read_mean(mean: Any, axis: Axis, middle: Callable[[], float], y_unit: Any = None) -> Mean:
     """`middle` gives the level that "median" stands for."""
     if isinstance(mean, str):
         if mean == "median" or mean in POLYNOMIALS:
             return Mean(mean, middle(), POLYNOMIALS.index(mean) + 1 if mean in POLYNOMIALS else 0)
     elif callable(mean):
-        return Mean("given", GivenCurve(mean, axis, "mean"))
+        return Mean("given", GivenCurve(mean, axis, "mean", y_unit))
     elif isinstance(mean, numbers.Real) and np.isfinite(float(mean)):
         return Mean("given", float(mean))
     elif isinstance(mean, Sequence) and len(mean) and all(map(callable, mean)):

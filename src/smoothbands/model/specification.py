@@ -244,7 +244,7 @@ def _least_bandwidth(series: Series, family: CountFamily, information: float) ->
 
 def _read_mean(given: Any, series: Series, kernel: Kernel, family: Family) -> Mean:
     """Give the spline its free line, and check that the data can determine the coefficients."""
-    mean = read_mean(given, series.axis, lambda: family.level(series))
+    mean = read_mean(given, series.axis, lambda: family.level(series), series.y_unit)
     if not kernel.stationary:
         mean = replace(mean, powers=max(mean.powers, 1 if series.axis.cyclic else 2))
     if len(series.distinct_x) <= mean.size:

@@ -36,6 +36,7 @@ class Curves(RandomCurve):
     def __init__(self, posterior: Posterior, part: str | None = None) -> None:
         self.posterior, self.model, self.axis = posterior, posterior.model, posterior.model.series.axis
         self.part, self.kernel = part, self.model.kernel
+        self.on_phases = part != "trend" and only_phases(self.model) is not None
         self.breaks = NO_BREAKS if part == Season.name else self.model.breaks
         self.label, self.y_unit = self.model.curve_label, self.model.series.y_unit
 
@@ -50,10 +51,6 @@ class Curves(RandomCurve):
 
     def grid(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
         return sampling_grid(self.posterior, window, least)
-
-    @property
-    def smooth(self) -> bool:
-        return super().smooth and (self.part == "trend" or only_phases(self.model) is None)
 
     def gaps(self) -> Floats:
         """Those over twice as long as the distance in which the curve changes there."""

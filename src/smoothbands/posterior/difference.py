@@ -36,6 +36,7 @@ class DifferenceCurve(RandomCurve):
         self.axis = Axis(a.label, start, end - start, a.clock, a.unit, cyclic)
         self.kernel = min(first.kernel, second.kernel, key=lambda kernel: kernel.derivatives)
         self.y_unit = first.y_unit
+        self.on_phases = first.on_phases or second.on_phases
         breaks = self.axis.unit_interval(np.concatenate([self._from(k, self.curves[k].breaks) for k in (0, 1)]))
         self.breaks = np.unique(breaks[(breaks[:, 1] > 0) & (breaks[:, 0] < 1)], axis=0)
         self.label = (
@@ -46,10 +47,12 @@ class DifferenceCurve(RandomCurve):
         return self if part is None else DifferenceCurve(self.curves[0].of(part), self.curves[1].of(part))
 
     def grid(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
-        """The finer of the two where both are even; otherwise both."""
+        """That of a curve that is on phases; or the finer of the two where both are even; otherwise both."""
         grids = [curve.grid(tuple(self._to(k, np.array(window))), least) for k, curve in enumerate(self.curves)]
         sets = [self.axis.unit_interval(self._from(k, grid.points)) for k, grid in enumerate(grids)]
-        if all(np.ptp(np.diff(points)) < 1e-6 * (points[1] - points[0]) for points in sets):
+        if self.on_phases:
+            points = sets[0] if self.curves[0].on_phases else sets[1]
+        elif all(np.ptp(np.diff(points)) < 1e-6 * (points[1] - points[0]) for points in sets):
             points = np.linspace(*window, max(map(len, sets)))
         else:
             points = np.union1d(sets[0], sets[1])

@@ -12,6 +12,7 @@ from smoothbands.model.parts.season import only_phases
 from smoothbands.posterior.interface import Posterior
 
 _REACH = 4.0  # lengths from the nearest datum, beyond which a conditional mean has returned to the prior's
+_MOST_PHASES = 200_000
 _SPARSER = 1.2
 
 
@@ -38,10 +39,11 @@ def _grid(
     per_length: int, least: int, even_up_to: int, most: int,
 ) -> Grid:  # fmt: skip
     low, high = window
-    if (phases := only_phases(posterior.model)) and 3 < (high - low) / phases[1] < most:
+    if phases := only_phases(posterior.model):
         origin, spacing = phases
-        inside = np.arange(math.ceil((low - origin) / spacing + 0.01), (high - origin) / spacing - 0.01)
-        return Grid(np.concatenate([[low], origin + spacing * inside, [high]]), True)
+        first, last = math.ceil((low - origin) / spacing - 0.2), math.floor((high - origin) / spacing + 0.2)
+        if 2 <= last - first < _MOST_PHASES:
+            return Grid((origin + spacing * np.arange(first, last + 1)).clip(low, high), True)
     x = posterior.model.series.distinct_x
     x = x[np.searchsorted(x, low) : np.searchsorted(x, high, side="right")]
     step, extra = length / per_length, x[:0]

@@ -67,6 +67,10 @@ class Posterior(ABC):
         """What the first guess missed, in the model's unit, on rows with these values of the covariates."""
         return covariate_effects(self.condition(self.peak, np.zeros(1)), terms) if len(terms) else 0.0
 
+    def spread_doubt(self, at: Floats) -> Floats:
+        """The sd of log(spread) that the nodes leave out."""
+        return np.zeros(len(at))
+
     @property
     def capped(self) -> bool:
         """Whether the largest signal-to-noise ratio that doubles can hold limits the length."""

@@ -29,6 +29,7 @@ class RandomCurve(ABC):
     breaks: Floats
     label: str
     y_unit: Any
+    on_phases: bool  # whether it is known only at the points of its grid, as a week is at its days
 
     @abstractmethod
     def of(self, part: Any) -> RandomCurve:
@@ -56,7 +57,7 @@ class RandomCurve(ABC):
     @property
     def smooth(self) -> bool:
         """Whether it can be interpolated between close points."""
-        return self.kernel.derivatives > 0 and not len(self.breaks)
+        return self.kernel.derivatives > 0 and not len(self.breaks) and not self.on_phases
 
     def even_scale(self) -> tuple[Any, Any]:
         """A map to a scale on which the uncertainty is even-sided, and its inverse. Each makes a new array."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError
-from smoothbands.data.axis import Axis, number_text
+from smoothbands.data.axis import Axis, in_unit, number_text
 from smoothbands.data.options import check_count, generator, tails
 from smoothbands.data.wording import counted, percent, table_text
 from smoothbands.model.families import read_family
@@ -126,7 +126,11 @@ def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]
     """`sizes` has the new observation's yerr, exposure and trials, of which one at most suits the family."""
     levels, (points, order) = tails(level), points_for(curves, at)
     _, given = read_family(curves.model.family.name, None, sizes)
-    amounts = None if given is None else numeric_column(np.atleast_1d(given[1]), given[0]).values
+    amounts = None
+    if given is not None:
+        role, stated = given
+        stated = stated if curves.y_unit is None else in_unit(stated, curves.y_unit, role)
+        amounts = numeric_column(np.atleast_1d(stated), role).values
     if amounts is not None and (
         len(amounts) not in (1, len(points[order])) or not np.all((amounts > 0) & (amounts < np.inf))
     ):

@@ -26,7 +26,8 @@ def noise_band(curves: Curves, level: float, at: Any) -> Band:
         )
 
     def sds(nodes: Nodes, x: Floats) -> Floats:
-        return model.unit * np.sqrt(np.add(*model.noise_variances(posterior.terms(nodes, x), None)))
+        shocks = np.outer(posterior.spread_doubt(x), np.random.default_rng(1).standard_normal(len(nodes["noise_sd"])))
+        return model.unit * np.sqrt(np.add(*model.noise_variances(posterior.terms(nodes, x), None))) * np.exp(shocks)
 
     return _local_band(curves, level, at, "noise", "noise_sd", ChangingSpread.name, sds)
 

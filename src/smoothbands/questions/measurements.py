@@ -120,6 +120,8 @@ def measure(curves: RandomCurve, function: Callable[[Any, Floats], Any], between
     distribution = _of_results(known, curves)
     if len(known) < len(results):
         distribution.remark += f" It is undefined in {1 - len(known) / len(results):.1%} of draws, which are left out."
+    if not window.grid.resolved:
+        distribution.remark += " The even grid misses this curve's finest detail: for that, give a narrower window."
     distribution.remark += window.caveat(share=0.1)
     return distribution
 

@@ -39,7 +39,7 @@ def check_curve(curves: Curves, g: Callable[[Any], Any], level: float, rng: Any)
     if not callable(g):
         raise InputError("The curve to check must be a function of x. For a table of values, wrap numpy.interp.")
     level = check_level(level)
-    given = GivenCurve(g, curves.axis, "the curve to check")
+    given = GivenCurve(g, curves.axis, "the curve to check", curves.y_unit)
     series = curves.model.series
     grid = sampling_grid(curves.posterior, least=_ROUGHNESS_POINTS)
     points = even = np.linspace(0, 1, len(grid.points))

@@ -53,7 +53,7 @@ def _in_callers_units(model: Model) -> tuple[list[str], Floats, Floats]:
     conversion, shifts = np.eye(mean.size) * model.unit, np.zeros(mean.size)
     for power in range(mean.powers):  # The basis has powers of (x - middle) / span.
         for lower in range(power + 1):
-            share = math.comb(power, lower) * (-axis.values(0.5)) ** (power - lower) / axis.span**power
+            share = math.comb(power, lower) * (-axis.coordinates(0.5)) ** (power - lower) / axis.span**power
             conversion[lower, power] = model.unit * share
     if mean.powers and isinstance(mean.given, float):
         shifts[0] = mean.given

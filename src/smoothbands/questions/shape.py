@@ -9,7 +9,7 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import Axis, number_text
-from smoothbands.data.options import check_prominence, check_quantile_levels, generator, tails
+from smoothbands.data.options import check_level, check_prominence, check_quantile_levels, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
 from smoothbands.model.parts.changing_smoothness import about_breaks
 from smoothbands.posterior.grids import Grid
@@ -190,12 +190,24 @@ def tally(counts: Integers, subject: str, grid: Grid, caveat: str = "") -> Count
 def slope_intervals(curves: RandomCurve, level: float, rng: Any) -> SlopeIntervals:
     curves.check_derivative(1, "Finding stretches of rise and fall")
     points, verbs = curves.grid().points, {"increasing": "rises", "decreasing": "falls"}
-    lower, upper = simultaneous_spread(curves.unlinked(), points, 1, level, generator(rng), DRAWS).quantiles
+    if curves.on_phases:
+        lower, upper = _band_of_steps(curves.unlinked(), points, level, generator(rng))
+        points = (points[1:] + points[:-1]) / 2
+    else:
+        lower, upper = simultaneous_spread(curves.unlinked(), points, 1, level, generator(rng), DRAWS).quantiles
     starts, ends, directions, clauses = signed_stretches(curves.axis, points, lower, upper, verbs)
     verdict = f"the curve {clauses}" if clauses else "there is no stretch where the curve surely rises or falls"
     sentence = f"With {percent(level)} credibility overall, {verdict}."
     sentence += f" {about_breaks(curves.breaks, curves.axis)}" if len(curves.breaks) else ""
     return SlopeIntervals(starts, ends, directions, float(level), sentence=sentence)
+
+
+def _band_of_steps(curves: RandomCurve, points: Floats, level: float, rng: np.random.Generator) -> Floats:
+    """A simultaneous one, for the change from each point to the next."""
+    pilot = np.diff(np.hstack(list(curves.draws(points, 0, DRAWS // 8, rng))), axis=0)
+    mean, sd = pilot.mean(axis=1, keepdims=True), pilot.std(axis=1, keepdims=True) + 1e-300
+    reaches = [np.abs((np.diff(part, axis=0) - mean) / sd).max(axis=0) for part in curves.draws(points, 0, DRAWS, rng)]
+    return (mean + np.quantile(np.concatenate(reaches), check_level(level)) * sd * [-1, 1]).T
 
 
 def signed_stretches(

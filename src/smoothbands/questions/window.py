@@ -8,10 +8,12 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.options import check_window, generator
+from smoothbands.posterior.grids import Grid
 from smoothbands.posterior.random_curve import DRAWS, RandomCurve
 from smoothbands.questions.distribution import PositionDistribution
 
 _SLIGHT = 0.02  # of a window, by which it may overhang the data without remark
+_TOO_COARSE = 10  # times the steps that the curve needs
 _INTO_A_GAP = 0.1  # of its width; nearer to its edge, the rows there still hold the curve
 
 
@@ -27,8 +29,10 @@ class Window:
         self.grid = curves.grid((self.low, self.high), least)
         if even:
             points, width = self.grid.points, self.high - self.low
-            step = max(np.quantile(np.diff(points), 0.25), width / (8 * len(points)))
-            self.grid = self.grid._replace(points=np.linspace(self.low, self.high, round(width / step) + 1))
+            wanted = np.quantile(np.diff(points), 0.25)
+            step = max(wanted, width / (8 * len(points)))
+            resolved = self.grid.resolved and step < _TOO_COARSE * wanted
+            self.grid = Grid(np.linspace(self.low, self.high, round(width / step) + 1), bool(resolved))
         self.points, self.wraps = self.grid.points, wraps and curves.axis.cyclic and between is None
         if self.wraps:
             self.points = np.concatenate([self.points[:-1] + turn for turn in (-1, 0, 1)])

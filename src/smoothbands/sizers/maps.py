@@ -189,5 +189,8 @@ def density_sizer(
 
 
 def _same_range(fit: "Fit", series: Series) -> bool:
-    axis = fit._curves.axis
-    return bool(np.allclose([(axis.start - series.axis.start) / axis.span, series.axis.span / axis.span], [0, 1]))
+    own, other = fit._curves.axis, series.axis
+    if (own.clock and own.clock.has_dates) != (other.clock and other.clock.has_dates):
+        return False
+    shift = own.start - other.start - (own.clock.days(other.clock.origin) if own.clock and other.clock else 0.0)
+    return bool(np.allclose([float(shift) / own.span, other.span / own.span], [0, 1]))

@@ -68,6 +68,7 @@ class Clues(NamedTuple):
     squares: Floats  # likewise of their squares
     skew: float  # of those residuals, each over the size of its neighbours'
     edf: float
+    season: Floats | None = None
 
 
 class Found(NamedTuple):

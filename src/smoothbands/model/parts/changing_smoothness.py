@@ -90,7 +90,7 @@ class ChangingSmoothness(Part):
             knots, base = spaced
             gradual = _gradual(len(knots))[:: 1 if base[0] > base[-1] else -1]
             yield cls(knots, centred(knots, gradual), len(_GRADUAL), 0.0, True, base=centred(knots, base))
-        events = events_in(clues.model, groups)
+        events = events_in(clues.model, groups, clues.season)
         uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < _EVEN
         if not (demanded or uneven or len(events.places)):
             return

@@ -1,6 +1,7 @@
 """The search for brief events: eclipses, flares and steps, which are far sharper than the rest of the record."""
 
 import math
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,8 +47,14 @@ class Events(NamedTuple):
         return tuple((row[0], row[-1]) for row in self.corners.tolist() + self.breaks.tolist())
 
 
-def events_in(model: Model, groups: Groups) -> Events:
-    series, (x, y) = model.series, groups.evenly_pooled()
+def events_in(model: Model, groups: Groups, season: Floats | None = None) -> Events:
+    """A `season`, given at each group, would hide them."""
+    series = model.series
+    if season is not None:
+        groups = replace(groups, y=groups.y - season)
+        if groups.binned:
+            series = replace(series, y=series.y - model.unit * np.interp(series.x, groups.x, season))
+    x, y = groups.evenly_pooled()
     find_break: BreakFinder | None = partial(break_within_bins, series) if groups.binned else break_between_rows
     if series.sides is not None or (groups.binned and model.family.linked):  # Such rows hide the curve's height.
         find_break = None

@@ -10,6 +10,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
+from smoothbands.data.ordering import median
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed, percent
 from smoothbands.model.kernels import Kernel
@@ -202,10 +203,10 @@ def only_phases(model: Model) -> tuple[float, float] | None:
     if not 2 <= (phases := round(1 / (season.cycles * step))) <= min(2 * season.harmonics + 1, _FEW_PHASES):
         return None
     x = model.series.distinct_x
-    steps = float(np.rint(np.diff(x) / step).sum())
-    spacing = float(x[-1] - x[0]) / steps
-    slip = abs(season.cycles * phases * spacing - 1) * steps  # in steps, over the record
-    return (float(x[0]), spacing) if slip < phases / 4 else None
+    steps = np.append(0, np.rint(np.diff(x) / step).cumsum())
+    spacing = float((x - x.mean()) @ steps / ((steps - steps.mean()) @ steps))
+    slip = abs(season.cycles * phases * spacing - 1) * steps[-1]  # in steps, over the record
+    return (median(x - spacing * steps), spacing) if slip < phases / 4 else None
 
 
 def calendar_cycles(series: Series) -> list[float]:

@@ -10,6 +10,8 @@ from smoothbands.base import Floats
 from smoothbands.data.ordering import quantile_of_sorted
 
 _LONGEST_TAIL = 1.6  # the scale by deciles over that by quintiles; a Cauchy has 1.5
+# In a long tail, log(the k-th distance from the middle over the next) is about 1 / 2k, and seldom ten times that.
+_DETACHED, _GAP_RATIOS, _FEWEST_DETACHED = 5.0, (1.4, 1.8), 4
 _SAMPLE = 4000
 
 
@@ -30,7 +32,8 @@ class Shape(NamedTuple):
     @classmethod
     def of_bulk(cls, values: Floats) -> Shape:
         """If over a tenth of the values are wild on one side, that decile is among them."""
-        outer = cls.of_sorted(values := np.sort(values), 0.1)
+        values = _without_detached(np.sort(values))
+        outer = cls.of_sorted(values, 0.1)
         inner = cls.of_sorted(values, 0.2)
         return outer if outer.scale < _LONGEST_TAIL * inner.scale else inner
 
@@ -45,3 +48,16 @@ class Shape(NamedTuple):
         if not self.skew:
             return sds
         return np.where(sds * self.skew > 1e-9, np.log1p(np.abs(self.skew * sds)) / self.skew, sds)
+
+
+def _without_detached(values: Floats) -> Floats:
+    """A long tail thins out by degrees. Several sorted values that lie beyond a wide gap are no part of it."""
+    n, middle = len(values), values[len(values) // 2]
+    fewest, most = max(_FEWEST_DETACHED, n // 50), n // 6
+    ranks = np.arange(fewest, most + 1)
+    least_ratios = np.exp(_DETACHED / ranks).clip(*_GAP_RATIOS)
+    counts = []
+    for distances in (middle - values, values[::-1] - middle):
+        inside, outside = distances[ranks], distances[ranks - 1]
+        counts.append(ranks[(outside > least_ratios * inside) & (inside > 0)].max(initial=0))
+    return values[counts[0] : n - counts[1]]

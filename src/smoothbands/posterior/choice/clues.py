@@ -60,7 +60,10 @@ def clues_from(located: Located, narrow: bool = False) -> Clues:
     scores = model.family.normal_scores(located.left_out.scores)
     scores = scores if model.outliers is None else scores[model.outliers.kept]
     curve = composite.condition(located.peaks[0], groups.x, "trend").mean(0)[:, 0]
-    return _gathered(model, groups, curve, scores, located.edf)
+    clues = _gathered(model, groups, curve, scores, located.edf)
+    if not model.has(Season.name):
+        return clues
+    return clues._replace(season=composite.condition(located.peaks[0], groups.x, Season.name).mean(0)[:, 0])
 
 
 def _gathered(model: Model, groups: Groups, curve: Floats, scores: Floats, edf: float) -> Clues:

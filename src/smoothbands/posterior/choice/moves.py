@@ -12,6 +12,7 @@ from smoothbands.model.parts import (
     PARTS,
     Autocorrelation,
     ChangingSmoothness,
+    ChangingSpread,
     Outliers,
     Overdispersion,
     Part,
@@ -21,7 +22,7 @@ from smoothbands.model.parts.base import Clues, picked
 from smoothbands.model.parts.knots import logarithmic_knots
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
-from smoothbands.posterior.choice.swaps import in_place_of_rough_process
+from smoothbands.posterior.choice.swaps import in_place_of_rough_process, noise_in_place_of_warp, with_other_warps
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
@@ -88,19 +89,30 @@ def _kinds_to_weigh(best: Located) -> list[type[Part]] | None:
 
 def _additions(best: Located, clues: Clues, parts: list[Part], to_beat: float) -> Iterator[Located]:
     """The parts are of one kind."""
-    model, bar = best.model, to_beat
+    bar = to_beat
     for part in parts:
         if (part.faint and to_beat > 0) or not _stands_a_chance(best, part):
             continue
-        trials = [_with_part(best, part, best.log_evidence + bar + part.asked(0.0, None, model.kernel))]
-        decided = trials[0] is not None and gain(best, trials[0]) > OVERWHELMING
-        if isinstance(part, Season | Autocorrelation) and (model.has(ChangingSmoothness.name) or not decided):
-            trials.append(in_place_of_rough_process(best, part, clues, best.log_evidence + bar - DECISIVE))
-        for trial in (_without_drawn_season(best, trial) for trial in filter(None, trials)):
+        trials = list(filter(None, _ways_to_add(best, part, clues, best.log_evidence + bar)))
+        for trial in (_without_drawn_season(best, trial) for trial in trials):
             bar = max(bar, gain(best, trial))
             yield trial
-        if isinstance(part, Season) and to_beat > DECISIVE and not any(trials):
+        if isinstance(part, Season) and to_beat > DECISIVE and not trials:
             return  # The weaker periods can wait too.
+
+
+def _ways_to_add(best: Located, part: Part, clues: Clues, needed: float) -> Iterator[Located | None]:
+    """Beside the other parts, or in place of those that stood in for it."""
+    yield (beside := _with_part(best, part, needed + part.asked(0.0, None, best.model.kernel)))
+    if isinstance(part, Season | ChangingSpread) and beside and beside.log_evidence > best.log_evidence + OVERWHELMING:
+        yield from with_other_warps(beside, beside.log_evidence - DECISIVE)
+    if isinstance(part, Season | Autocorrelation):
+        decided = beside is not None and gain(best, beside) > OVERWHELMING
+        if best.model.has(ChangingSmoothness.name) or not decided:
+            yield in_place_of_rough_process(best, part, clues, needed - DECISIVE)
+    if isinstance(part, Autocorrelation):
+        noisy = noise_in_place_of_warp(best, part, clues, needed + DECISIVE)
+        yield noisy if noisy and gain(best, noisy) > DECISIVE else None
 
 
 def drops_from(best: Located, newest: Part | None) -> dict[str, Move]:

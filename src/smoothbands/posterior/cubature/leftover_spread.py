@@ -17,6 +17,7 @@ _STEPS = 8
 class LeftoverSpread:
     waves: ChangingSpread
     scores: Floats
+    covariance: Floats  # of the scores and the level
     level: float = 0.0
 
     @classmethod
@@ -37,11 +38,15 @@ class LeftoverSpread:
         for _ in range(_STEPS):
             excess = totals / sizes.mean() * np.exp(-design @ scores) - groups.counts
             scores += np.linalg.solve(precision, design.T @ excess - prior @ scores).clip(-1, 1)
-        found = cls(waves, scores[:-1])
-        return replace(
-            found, level=math.log(groups.total(sizes**2) @ np.exp(-2 * found(groups.x)) / (sizes @ sizes)) / 2
-        )
+        found = cls(waves, scores[:-1], np.linalg.inv(precision) * prior[0, 0])
+        mean_square = groups.total(sizes**2) @ np.exp(-2 * found(groups.x)) / (sizes @ sizes)
+        return replace(found, level=math.log(mean_square) / 2)
 
     def __call__(self, at: Floats) -> Floats:
         """What to add to log(spread)."""
         return self.waves.design(at, 0) @ self.scores + self.level
+
+    def doubt(self, at: Floats) -> Floats:
+        """The sd of that."""
+        design = np.column_stack([self.waves.design(at, 0), np.ones(len(at))])
+        return np.sqrt(np.sum(design @ self.covariance * design, axis=1))

@@ -99,6 +99,9 @@ class CubaturePosterior(Posterior):
             terms.log_spread = terms.log_spread + self._leftover(at)[:, None]
         return terms
 
+    def spread_doubt(self, at: Floats) -> Floats:
+        return super().spread_doubt(at) if self._leftover is None else self._leftover.doubt(at)
+
     def precisions(self, curve: Floats) -> Floats:
         precisions = (self.model.unit / self.located.left_out.sds) ** 2
         weights = self.row_weights()
