@@ -97,3 +97,10 @@ def test_a_tenth_of_the_rows_wild_on_one_side_are_not_a_long_tail(size):
         y, wild = rng.normal(np.sin(x), 0.2), rng.choice(200, 20, replace=False)
         y[wild] += size
         assert sb.fit(x, y).noise_sd.median < 0.3
+
+
+def test_spikes_are_told_from_a_skewed_noise_that_they_overlap():
+    rng, x = np.random.default_rng(0), np.linspace(0, 7, 1000)
+    y = np.sin(x) + 0.2 * (rng.gamma(2, size=1000) - 2)
+    y[rng.choice(1000, 100, replace=False)] += rng.uniform(2, 5, 100)
+    assert np.abs(sb.fit(x, y).predict() - np.sin(x)).mean() < 0.08

@@ -32,6 +32,7 @@ def test_kepler_keeps_its_transits(shared):
     table = np.genfromtxt(shared("data/large/kepler_kic10666592.csv"), delimiter=",", names=True)
     level = np.median(table["flux"])
     depth = level - np.median(table["flux"][np.abs(table["time"] - 121.358) < 0.015])
+    table = table[::4]  # The whole file takes half a minute.
     assert_allclose(level - sb.fit(table["time"], table["flux"]).predict([121.358]), depth, rtol=0.1)
 
 

@@ -12,6 +12,7 @@ from smoothbands.data.ordering import quantile_of_sorted
 _LONGEST_TAIL = 1.6  # the scale by deciles over that by quintiles; a Cauchy has 1.5
 # In a long tail, log(the k-th distance from the middle over the next) is about 1 / 2k, and seldom ten times that.
 _DETACHED, _GAP_RATIOS, _FEWEST_DETACHED = 5.0, (1.4, 1.8), 4
+_JUMP, _ENOUGH = 0.3, 180  # in the skew from the quartiles to the far tails, and the values that can show one
 _SAMPLE = 4000
 
 
@@ -31,10 +32,11 @@ class Shape(NamedTuple):
 
     @classmethod
     def of_bulk(cls, values: Floats) -> Shape:
-        """If over a tenth of the values are wild on one side, that decile is among them."""
+        """Wild values on one side may reach a decile. They show in a skew that a long tail would have throughout."""
         values = _without_detached(np.sort(values))
-        outer = cls.of_sorted(values, 0.1)
-        inner = cls.of_sorted(values, 0.2)
+        far, outer, inner, quartiles = (cls.of_sorted(values, tail) for tail in (0.05, 0.1, 0.2, 0.25))
+        if len(values) >= _ENOUGH and abs(far.skew) > max(2 * _JUMP, abs(quartiles.skew) + _JUMP):
+            return quartiles._replace(skew=quartiles.skew / 3)  # The wild values have shifted even these.
         return outer if outer.scale < _LONGEST_TAIL * inner.scale else inner
 
     @classmethod

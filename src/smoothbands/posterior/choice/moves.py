@@ -22,7 +22,7 @@ from smoothbands.model.parts.base import Clues, picked
 from smoothbands.model.parts.knots import logarithmic_knots
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
-from smoothbands.posterior.choice.swaps import in_place_of_rough_process, noise_in_place_of_warp, with_other_warps
+from smoothbands.posterior.choice.swaps import in_place_of_rough_process, with_noise_and_a_partner, with_other_warps
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
@@ -107,12 +107,13 @@ def _ways_to_add(best: Located, part: Part, clues: Clues, needed: float) -> Iter
     if isinstance(part, Season | ChangingSpread) and beside and beside.log_evidence > best.log_evidence + OVERWHELMING:
         yield from with_other_warps(beside, beside.log_evidence - DECISIVE)
     if isinstance(part, Season | Autocorrelation):
-        decided = beside is not None and gain(best, beside) > OVERWHELMING
+        # A multiple of the period that has decided the matter must not win just by bringing correlated noise along.
+        decided = max(needed - best.log_evidence, gain(best, beside) if beside else 0.0) > OVERWHELMING
         if best.model.has(ChangingSmoothness.name) or not decided:
             yield in_place_of_rough_process(best, part, clues, needed - DECISIVE)
     if isinstance(part, Autocorrelation):
-        noisy = noise_in_place_of_warp(best, part, clues, needed + DECISIVE)
-        yield noisy if noisy and gain(best, noisy) > DECISIVE else None
+        noisy = with_noise_and_a_partner(best, part, clues, needed)
+        yield noisy if noisy and gain(best, noisy) > DECISIVE / 2 else None
 
 
 def drops_from(best: Located, newest: Part | None) -> dict[str, Move]:
@@ -170,8 +171,9 @@ def with_outliers(located: Located) -> Located | None:
 
 
 def without_needless_outliers(best: Located) -> Located:
-    """If none still looks gross, they are a long tail. A normal likelihood would never take that back by itself."""
-    if (outliers := best.model.outliers) is None or outliers.look_gross(best.left_out.scores):
+    """Rows may have looked gross only under an even spread. A normal likelihood would never take them back."""
+    outliers = best.model.outliers
+    if outliers is None or not best.model.has(ChangingSpread.name) or outliers.look_gross(best.left_out.scores):
         return best
     return (best.moved_to(best.model.setting_aside(None).no_finer_than_the_data()) or best).reweighed()
 

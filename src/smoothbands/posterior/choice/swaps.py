@@ -23,16 +23,23 @@ def in_place_of_rough_process(located: Located, part: Part, clues: Clues, needed
     return located.moved_to(model.with_parts(kept + new), new, True, needed)
 
 
-def noise_in_place_of_warp(located: Located, part: Autocorrelation, clues: Clues, needed: float) -> Located | None:
-    """Where correlated noise is louder, the curve seems busier. That warp yields only to both parts of the noise."""
-    model = located.model
-    kept = [p for p in model.parts if not (isinstance(p, ChangingSmoothness) and p.name not in model.stated.parts)]
-    if len(kept) == len(model.parts) or ChangingSpread not in optional_kinds(model):
+def with_noise_and_a_partner(located: Located, part: Autocorrelation, clues: Clues, needed: float) -> Located | None:
+    """A process that draws correlated noise may yield only to that and a second part.
+
+    If it has a warp, the noise may be louder there. If it has none, it may be rough for the sake of a brief event.
+    """
+    model, kinds = located.model, optional_kinds(located.model)
+    if clues.edf * _ROWS_PER_EDF < len(model.series.distinct_x) or ChangingSmoothness.name in model.stated.parts:
         return None
-    if model.noise == "known" or clues.edf * _ROWS_PER_EDF < len(model.series.distinct_x):
+    partners: list[Part] = []
+    if ChangingSmoothness in kinds:
+        partners += [warp for warp in ChangingSmoothness.candidates(clues, False) if warp.rivals_process][-1:]
+    elif model.has(ChangingSmoothness.name) and ChangingSpread in kinds and model.noise != "known":
+        partners += ChangingSpread.candidates(clues, True)
+    if not partners:
         return None
-    new = [part, *ChangingSpread.candidates(clues, True)]
-    return located.moved_to(model.with_parts(kept + new), new, True, needed)
+    kept = [other for other in model.parts if other.name != ChangingSmoothness.name]
+    return located.moved_to(model.with_parts([*kept, part, *partners]), [part, *partners], True, needed)
 
 
 def with_other_warps(located: Located, needed: float) -> Iterator[Located | None]:

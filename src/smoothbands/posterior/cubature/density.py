@@ -62,7 +62,8 @@ class JointDensity:
             from_low, from_high = (np.log(-np.expm1(-_SHARPNESS * gap)) for gap in (inside - low, high - inside))
             points[row] = inside + (from_low - from_high) / _SHARPNESS
         for name, place in self._places.items():
-            points[place] = nodes.get(name, 0.0)
+            if name in nodes:  # Parts may offer different numbers of starts.
+                points[place] = nodes[name].take(np.arange(points.shape[1]), axis=1, mode="wrap")
         return points
 
     def _limits(self, name: str) -> tuple[float, float]:

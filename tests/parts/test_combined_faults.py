@@ -1,4 +1,4 @@
-"""Noise that grows with the curve."""
+"""Two faults at once, either of which could hide or mimic the other."""
 
 import numpy as np
 import pytest
@@ -52,3 +52,18 @@ def test_the_noise_band_allows_for_skew():
         band = sb.fit(x, np.sin(x) + sds * (rng.exponential(size=400) - 1)).noise_band(at=x)
         covered.append(coverage(band, sds))
     assert np.mean(covered) > 0.85
+
+
+def test_a_burst_does_not_hide_correlated_noise():
+    x, found = np.arange(300), []
+    for rng in map(np.random.default_rng, range(10)):
+        y = np.sin(x / 40) + 3 * np.exp(-(((x - 165) / 5) ** 2)) + lfilter([0.16], [1, -0.85], rng.normal(size=300))
+        found.append("autocorrelation" in sb.fit(x, y).model)
+    assert sum(found) >= 9
+
+
+def test_correlated_noise_does_not_multiply_a_period():
+    x = np.arange(300)
+    for rng in map(np.random.default_rng, range(8)):
+        y = np.sin(x / 40) + 0.7 * np.sin(np.pi * x / 6 + 1) + 0.3 * np.sin(np.pi * x / 3)
+        assert abs(sb.fit(x, y + lfilter([0.16], [1, -0.85], rng.normal(size=300))).period.median - 12) < 0.1
