@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -17,6 +18,12 @@ SHARED = Path(os.environ.get("SMOOTHBANDS_DATA", Path(__file__).parents[2] / "sh
 def pytest_configure():
     # Workers inherit this. With a BLAS pool each, they fight for the cores and the dense references crawl.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    # The libraries' objects are many and never freed, so collections need not keep walking through them.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session")

@@ -113,7 +113,7 @@ def _ways_to_add(best: Located, part: Part, clues: Clues, needed: float) -> Iter
             yield in_place_of_rough_process(best, part, clues, needed - DECISIVE)
     if isinstance(part, Autocorrelation):
         noisy = with_noise_and_a_partner(best, part, clues, needed)
-        yield noisy if noisy and gain(best, noisy) > DECISIVE / 2 else None
+        yield noisy if noisy and gain(best, noisy) > DECISIVE else None
 
 
 def drops_from(best: Located, newest: Part | None) -> dict[str, Move]:
