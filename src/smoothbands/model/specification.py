@@ -33,7 +33,7 @@ _LINK_TAPER = 20.0
 class Model:
     """The curve is mean.offset + unit * f, before any link. Lengths are in spans; signal and noise are in `unit`s.
 
-    CountFamily have no noise parameter. For them the noise prior is fixed at the sd that one average row amounts to.
+    Counts have no noise parameter. For them the noise prior is fixed at the sd that one average row amounts to.
     """
 
     series: Series
@@ -102,6 +102,9 @@ class Model:
         if stated is not None and self.errors is not None:
             independent = independent * (stated / self.typical_variance)
         return independent, correlated
+
+    def part[Kind: Part](self, kind: type[Kind]) -> Kind | None:
+        return next((part for part in self.parts if isinstance(part, kind)), None)
 
     def without_curve(self, *, signal: bool, keep: str | None = None) -> Model:
         """With the process a constant or, without a `signal`, absent; and of the curve's parts, only `keep`."""

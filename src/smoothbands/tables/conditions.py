@@ -1,6 +1,7 @@
 """Conditions such as band=g, band=g,r, flag!=1 and mag<19, as SQL."""
 
 import re
+from functools import cache
 from typing import Any, NamedTuple
 
 from smoothbands.base import InputError
@@ -30,6 +31,7 @@ class Condition(NamedTuple):
             return self._ordering(query, reading)
         text = _as_key(f"coalesce(trim({source}::VARCHAR), '')")
 
+        @cache
         def occurs(value: str) -> bool:
             return query("row", f"{text} = {_as_key(literal(value))}") is not None
 

@@ -190,7 +190,7 @@ class Season(Part):
 
 
 def season_of(model: Model) -> Season | None:
-    return next((part for part in model.parts if isinstance(part, Season)), None)
+    return model.part(Season)
 
 
 def only_phases(model: Model) -> tuple[float, float] | None:

@@ -45,7 +45,7 @@ def with_noise_and_a_partner(located: Located, part: Autocorrelation, clues: Clu
 def with_other_warps(located: Located, needed: float) -> Iterator[Located | None]:
     """A warp's form was chosen while it had to stand in for a season or a spread, and another may now be better."""
     model = located.model
-    old = next((part for part in model.parts if isinstance(part, ChangingSmoothness)), None)
+    old = model.part(ChangingSmoothness)
     if old is None or old.rivals_process:  # Events and logarithms are plain to see in any case.
         return
     kept = [part for part in model.parts if part is not old]

@@ -24,7 +24,7 @@ class LeftoverSpread:
     def of(cls, located: Located) -> LeftoverSpread | None:
         """By a regression of the sizes of the left-out errors, which vary far less than their squares."""
         model, groups = located.model, located.composite.groups
-        part = next((part for part in model.parts if isinstance(part, ChangingSpread)), None)
+        part = model.part(ChangingSpread)
         if part is None or part.narrowing < _NARROWED:
             return None
         waves = part.unnarrowed()
