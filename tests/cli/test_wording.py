@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import smoothbands as sb
+from smoothbands.questions import measurements
 
 
 def test_durations_are_printed_from_zero(wave):
@@ -79,8 +80,38 @@ def test_quantities_are_converted_to_the_unit_of_y(wave):
     assert str(in_cm) == str(in_m)
 
 
-def test_a_measure_says_when_its_grid_is_too_coarse():
+def test_a_measure_refines_its_grid_for_log_spaced_x_and_says_when_it_cannot(monkeypatch):
+    monkeypatch.setattr(measurements, "_CALLS", 64)
     x = np.logspace(-3, 2, 100)
     fit = sb.fit(x, x / (x + 0.003) + np.random.default_rng(1).normal(0, 0.05, 100))
-    assert "narrower window" in repr(fit.measure(lambda x, curve: x[np.argmax(curve > 0.5)]))
-    assert 0.002 < fit.measure(lambda x, curve: x[np.argmax(curve > 0.5)], between=(0.001, 0.01)).median < 0.004
+
+    def half_way(x, curve):
+        assert np.ptp(np.diff(x)) < 1e-9
+        return x[np.argmax(curve > 0.5)]
+
+    found = fit.measure(half_way)
+    assert 0.002 < found.median < 0.004 and "narrower window" not in repr(found)
+    monkeypatch.setattr(measurements, "_MOST_EVEN", 5000)
+    assert "narrower window" in repr(fit.measure(half_way))
+    assert 0.002 < fit.measure(half_way, between=(0.001, 0.01)).median < 0.004
+
+
+def test_a_density_converts_its_argument_to_the_unit_of_y(wave):
+    fit = sb.fit(wave[0], wave[1] * u.m, model="plain")
+    for found in fit.highest().height, fit.dip(prominence=0.1).depth:
+        assert found.pdf(100 * found.median * u.cm) == pytest.approx(found.pdf(found.median))
+        assert found.pdf([100 * found.median * u.cm]) == pytest.approx([found.pdf(found.median)])
+    with pytest.raises(sb.InputError, match="plain number"):
+        fit.edf.pdf(5 * u.cm)
+
+
+def test_only_errors_are_in_the_unit_of_y(wave):
+    data = {"x": wave[0], "y": np.round(5 * wave[1]) * u.ct, "t": np.full(80, 2.0) * u.s}
+    fit = sb.fit("x", "y", data=data, family="poisson", exposure="t", model="plain")
+    assert fit.prediction_band(at=[5], exposure=2 * u.s).upper == fit.prediction_band(at=[5], exposure=2).upper
+    with pytest.raises(sb.InputError, match="yerr is in s"):
+        sb.fit("x", "y", data=data, yerr="t")
+
+
+def test_a_note_names_only_options_that_the_command_has(command, wave_file):
+    assert "without --band or --draws." in command("density", wave_file, "--derivative", 1).stderr

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import smoothbands
-from smoothbands.base import InputError, check_choice
+from smoothbands.base import InputError, check_choice, option
 from smoothbands.cli.translation import Given, items, number_or_text
 from smoothbands.questions.amplitude import points_for
 
@@ -41,9 +41,7 @@ def shape_answers(result: Any, given: Given) -> dict[str, Any]:
     for name in ("dip", "peak", "monotone", "optima_count"):
         if given[name]:
             if given["prominence"] is None:
-                raise InputError(
-                    f"--{name.replace('_', '-')} needs --prominence: the smallest change that matters, in y's units."
-                )
+                raise InputError(f"{option(name)} needs --prominence: the smallest change that matters, in y's units.")
             window = between if given[name] is True else [number_or_text(end) for end in given[name]]
             answers[name] = getattr(result, name)(prominence=given["prominence"], between=window, **shared)
     answers |= {name: getattr(result, name)(between, **shared) for name in ("highest", "lowest") if given[name]}

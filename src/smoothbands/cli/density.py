@@ -61,7 +61,8 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     from smoothbands.cli import outputs, translation
 
     check_choice("--figure", given["figure"], o.CURVE_FIGURES)
-    table, columns = translation.open_table(given | {"prominence": None}, progress, ("x",))  # Modes always use it.
+    translation.check_request(given, always_used=("prominence",))
+    table, columns = translation.open_table(given, progress, ("x",))
     bounds = given["bounds"] and [
         None if end.lower() == "none" else translation.number_or_text(end) for end in given["bounds"]
     ]
@@ -70,11 +71,10 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     summary = density.summary(level=given["level"], by=given["bands_by"])
     outputs.write_results(density, given, progress, band)
     if given["report"]:
-        outputs.save_report(
-            given, [outputs.section_of(density, given, [*answers.values(), *filter(None, [band])])], columns
-        )
+        section = outputs.section_of(density, given, [*answers.values(), *filter(None, [band])])
+        outputs.save_report(given, [section], columns)
     modes = None
-    if (given["json"] or given["prominence"]) and given["kernel"] != "matern12":
+    if (given["json"] or given["prominence"] is not None) and density._curves.kernel.derivatives:
         modes = density.mode_count(prominence=given["prominence"], rng=given["seed"])
     if given["json"]:
         facts = asking.facts_of(density, given, band, answers, ("length_scale", "signal_sd", "edf"))

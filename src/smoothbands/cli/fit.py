@@ -116,9 +116,9 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
     check_choice("--figure", given["figure"], o.FIGURES)
     if given["difference"] and not given["by"]:
         raise sb.InputError("--difference compares two groups. Give --by, the column that tells them apart.")
+    translation.check_request(given)
     if is_saved_fit(given["file"]):
         _refuse_options_that_would_refit(given)
-        translation.check_request(given)
         fit, arguments, table = sb.load(given["file"]), {}, None
         columns = {"x": fit._curves.axis.label, "y": fit._model.series.y_label}
     else:

@@ -103,7 +103,9 @@ def _difference(given: Given, progress: Progress, fits: list[Any]) -> tuple[str,
         facts["summary"] = summary
     if given["curves"]:
         at = asking.chosen_points(difference, given)
-        whole = difference.amplitude_band(at=at, simultaneous=True, derivative=band.derivative, **shared)
+        whole = difference.amplitude_band(
+            at=at, simultaneous=True, derivative=band.derivative, rng=given["seed"], **shared
+        )
         own = [(f"curve of {name}", fit.predict(band.x, part=given["part"])) for name, fit in ((first, a), (second, b))]
         edges = [("simultaneous_lower", whole.lower), ("simultaneous_upper", whole.upper)]
         write_csv(given["curves"], [*band.to_dict().items(), *edges, *own])

@@ -64,25 +64,17 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
         raise sb.InputError("--density takes one column and the classic method. Leave out --y, --yerr and --method.")
     if given["no_fit"] and given["method"] == "bayes":
         raise sb.InputError("The bayes method needs the fit. Leave out --no-fit.")
+    translation.check_request(given)
     table, columns = translation.open_table(given, progress, ("x",) if given["density"] else ("x", "y"))
     options = {name: given[name] for name in ("level", "points", "bandwidths", "quantile") if given[name] is not None}
-    fit = (
-        None
-        if given["density"] or given["no_fit"]
-        else sb.fit(data=table, **columns, kernel=given["kernel"], model=translation.model_of(given))
-    )
+    fit = None
     if given["density"]:
         result = sb.density_sizer(columns["x"], data=table, **options)
     else:
-        result = sb.sizer(
-            data=table,
-            **columns,
-            method=given["method"],
-            independent=given["independent"],
-            fit=fit,
-            rng=given["seed"],
-            **options,
-        )
+        if not given["no_fit"]:
+            fit = sb.fit(data=table, **columns, kernel=given["kernel"], model=translation.model_of(given))
+        options |= {"method": given["method"], "independent": given["independent"], "rng": given["seed"]}
+        result = sb.sizer(data=table, **columns, fit=fit, **options)
 
     def draw(figure: Any) -> None:
         result.plot(figure.subplots(), level=given["level"])

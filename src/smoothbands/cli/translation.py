@@ -23,6 +23,8 @@ OUTPUTS = {
     "curves": _TABLES, "draws": _TABLES, "cells": _TABLES, "residuals": _TABLES, "save": (),
     "out": (".csv", ".parquet"),
 }  # fmt: skip
+# For each choice of --priors, the hyperparameters whose squares have the half-Cauchy prior.
+_SQUARED = {"default": (), "paper": ("signal_sd", "noise_sd"), "squared": ("length_scale", "signal_sd", "noise_sd")}
 _USED_BY = {
     "between": ("highest", "lowest", "crossing", "monotone", "optima_count"),
     "prominence": ("dip", "peak", "monotone", "optima_count"),
@@ -32,17 +34,12 @@ _USED_BY = {
 
 
 def reading_options(given: Given) -> Given:
-    options = {
-        name: given[name]
-        for name in ("keep_fills", "drop_limits", "decimal", "date_format", "sheet", "delimiter", "header")
-    }
-    options["limits"] = given.get("limits")
-    return options | {"where": given["where"] or (), "missing": given["missing"] or ()}
+    names = ("keep_fills", "drop_limits", "limits", "decimal", "date_format", "sheet", "delimiter", "header")
+    return {name: given.get(name) for name in names} | {name: given[name] or () for name in ("where", "missing")}
 
 
 def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tuple[Table, dict[str, Any]]:
-    """Check the outputs, read the file and choose its columns."""
-    check_request(given)
+    """Read the file and choose its columns."""
     progress.stage("Reading")
     table = sb.read_table(given["file"], **reading_options(given))
     others = [table.find(name) for name in (*(given.get("by") or ()), *items(given.get("covariates")))]
@@ -60,28 +57,31 @@ def open_table(given: Given, progress: Progress, roles: tuple[str, ...]) -> tupl
     return table, columns
 
 
-def check_request(given: Given) -> None:
+def check_request(given: Given, always_used: tuple[str, ...] = ()) -> None:
+    """Check the outputs, and remark on options that do nothing alone, unless this command has `always_used` them."""
     check_files([given["file"], *filter(None, [given.get("check_curve")])], given)
-    for remark in _remarks_on_options(given):
+    for remark in _remarks_on_options(given, always_used):
         warnings.warn(remark, stacklevel=1)
 
 
-def _remarks_on_options(given: Given) -> Iterator[str]:
+def _remarks_on_options(given: Given, always_used: tuple[str, ...]) -> Iterator[str]:
+    def any_given(*names: str) -> bool:
+        return any(given.get(name) or isinstance(given.get(name), float) for name in names)  # 0.0 is a value.
+
     if given.get("figure", "bands") != "bands" and not given["plot"]:
         yield "--figure chooses what --plot draws. Add --plot to see it."
-    if given.get("band") and not any(given.get(name) for name in ("curves", "json", "draws", "at", "ahead", "report")):
+    if given.get("band") and not any_given("curves", "json", "draws", "at", "ahead", "report"):
         yield "--band goes into --curves or --json. Add one of those, or draw a band with --plot and --figure both."
     for name, users in _USED_BY.items():
-        if given.get(name) and not any(given.get(user) or isinstance(given.get(user), float) for user in users):
-            yield f"{option(name)} has no effect without {listed(list(map(option, users)), 'or')}."
-    if given.get("invert_y") and any(
-        given.get(name) for name in ("dip", "peak", "monotone", "slopes", "highest", "lowest")
-    ):
+        if given.get(name) and name not in always_used and not any_given(*users):
+            offered = [option(user) for user in users if user in given]
+            yield f"{option(name)} has no effect without {listed(offered, 'or')}."
+    if given.get("invert_y") and any_given("dip", "peak", "monotone", "slopes", "highest", "lowest"):
         yield "--invert-y turns only the picture over. Dips, peaks, rises and falls are still those of y itself."
 
 
 def check_files(inputs: list[Path], given: Given) -> None:
-    check_outputs(inputs, {f"--{name.replace('_', '-')}": (given.get(name), ends) for name, ends in OUTPUTS.items()})
+    check_outputs(inputs, {option(name): (given.get(name), ends) for name, ends in OUTPUTS.items()})
 
 
 def choose_columns(table: Table, given: Given, roles: tuple[str, ...], by: list[str] | None = None) -> dict[str, str]:
@@ -109,14 +109,10 @@ def described(columns: dict[str, str]) -> str:
 
 def model_options(given: Given) -> Given:
     fixed = {name: given[name] for name in ("length_scale", "signal_sd", "noise_sd") if given.get(name) is not None}
-    priors = given["priors"] and check_choice("--priors", given["priors"], ("default", "paper", "squared"))
+    priors = given["priors"] and check_choice("--priors", given["priors"], _SQUARED)
     if fixed or priors == "squared":
-        squared = {
-            "default": (),
-            "paper": ("signal_sd", "noise_sd"),
-            "squared": ("length_scale", "signal_sd", "noise_sd"),
-        }
-        priors = sb.Priors(**(dict.fromkeys(squared[priors or "default"], sb.HalfCauchy(squared=True)) | fixed))
+        squared = dict.fromkeys(_SQUARED[priors or "default"], sb.HalfCauchy(squared=True))
+        priors = sb.Priors(**(squared | fixed))
     options = {name: given[name] for name in ("kernel", "noise", "family", "df")}
     options |= {"model": model_of(given), "period": given["period"] and number_or_text(given["period"])}
     options["cyclic"] = given["cyclic"] and [number_or_text(end) for end in given["cyclic"]]

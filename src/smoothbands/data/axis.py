@@ -13,7 +13,6 @@ from smoothbands.tables.columns import read_column
 
 # Further out than this many spans, a lattice position or a polynomial mean has lost its precision.
 _FARTHEST = 1e6
-_ONE_DAY = datetime.timedelta(days=1)
 _BY_THE_CLOCK = 2.0  # days; durations that span fewer are written like 22:30:00
 _UNITS = (("years", 365.25), ("days", 1.0), ("hours", 1 / 24), ("minutes", 1 / 1440), ("seconds", 1 / 86400))
 
@@ -48,17 +47,18 @@ class Axis:
 
     def numbers(self, positions: Any, role: str) -> Floats:
         """The caller's positions as plain numbers, which for a time axis are days on its clock."""
-        positions = self._in_own_unit(positions, role)
+        positions = in_unit(positions, self.unit, role)
         if np.ndim(positions) == 0:
             positions = positions.reshape(1) if hasattr(positions, "reshape") else [positions]
-        if self.clock is not None and np.asarray(positions).dtype.kind == "U":
-            positions = [self._on_own_day(self.clock.parsed(text, role)) for text in positions]
+        written = np.asarray(positions).dtype.kind == "U" if self.clock else False
+        if self.clock and written:
+            positions = [self.clock.parsed(text, role) for text in positions]
         column = read_column(positions, role, clock=self.clock)
         if not len(column.values):
             raise InputError(f"{role} is empty. Give at least one position.")
         if (column.clock is None) != (self.clock is None):
             raise InputError(f"{role} must hold {self.clock.form if self.clock else 'numbers'}, as x does.")
-        return column.values
+        return self._on_own_day(column.values) if written else column.values
 
     def positions(self, scaled: Any) -> Any:
         values = self.values(scaled)
@@ -70,7 +70,7 @@ class Axis:
 
     def plain_length(self, length: Any, role: str) -> Any:
         """A length as a number, which for a time axis is in days."""
-        length = self._in_own_unit(length, role, length=True)
+        length = in_unit(length, self.unit if self.clock is None else "d", role)
         if isinstance(length, numbers.Real) and not isinstance(length, np.timedelta64):
             return float(length)
         lengths = np.asarray(length)
@@ -105,23 +105,12 @@ class Axis:
         unit: Any = "D" if finest > 0.1 else "m" if finest > 1e-3 else "s" if finest > 1e-5 else "us"
         return str(np.datetime_as_string(self.positions(scaled), unit)).replace("T", " ")
 
-    def _on_own_day(self, time: Any) -> Any:
+    def _on_own_day(self, values: Floats) -> Floats:
         """In a night that runs from 22:00 to 27:00, 1:00 is 25:00."""
         start, end = self.coordinates(np.array([0.0, 1.0]))
-        if (
-            isinstance(time, datetime.timedelta)
-            and end - 1 < start < 1 < end
-            and time / _ONE_DAY < (start + end - 1) / 2
-        ):
-            return time + _ONE_DAY
-        return time
-
-    def _in_own_unit(self, values: Any, role: str, length: bool = False) -> Any:
-        """astropy's quantities as plain numbers. On a time axis, a length is in days."""
-        if isinstance(values, list | tuple) and any(type(value).__module__.startswith("astropy") for value in values):
-            values = [self._in_own_unit(value, role, length) for value in values]
-            return type(values[0])(values) if hasattr(values[0], "jd1") else values
-        return in_unit(values, "d" if length and self.clock is not None else self.unit, role)
+        if self.clock is None or self.clock.has_dates or not end - 1 < start < 1 < end:
+            return values
+        return values + (values + self.clock.origin / DAY < (start + end - 1) / 2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,7 +131,10 @@ class WarpedAxis(Axis):
 
 
 def in_unit(value: Any, unit: Any, role: str) -> Any:
-    """An astropy quantity as a plain number of these units. Anything else is left as it is."""
+    """An astropy quantity, or a list of them, as plain numbers of these units. Anything else is left as it is."""
+    if isinstance(value, list | tuple) and any(kind.__module__.startswith("astropy") for kind in set(map(type, value))):
+        items = [in_unit(item, unit, role) for item in value]
+        return type(items[0])(items) if hasattr(items[0], "jd1") else items
     if not type(value).__module__.startswith("astropy") or type(value).__name__ == "Time":
         return value
     if type(value).__name__ == "TimeDelta":
@@ -152,7 +144,7 @@ def in_unit(value: Any, unit: Any, role: str) -> Any:
     try:
         return getattr(value, "quantity", value).to_value("" if unit is None else unit)
     except ValueError:
-        remedy = "Give a plain number, as the data have no unit" if unit is None else f"Give it in a unit like {unit}"
+        remedy = "Give a plain number" if unit is None else f"Give it in a unit like {unit}"
         raise InputError(f"{role} is in {value.unit}, which does not suit the data. {remedy}.") from None
 
 

@@ -31,7 +31,7 @@ def read_series(
         raise _too_many_rows()
     columns = {"x": read_column(x, "x", data), "y": numeric_column(y, "y", data)}
     if extra is not None:
-        columns[extra[0]] = extra_column(*extra, data, columns["y"])
+        columns[extra[0]] = extra_column(*extra, data, columns["y"].unit, len(columns["y"].values))
     if limit is not None:
         if np.asarray(look_up(limit, "limit", data) if isinstance(limit, str) else limit).dtype == bool:
             raise InputError(
@@ -90,15 +90,17 @@ def _placed(axis: Axis, x: Floats) -> Floats:
     return np.round(axis.unit_interval(x) % 1, 10) % 1 if axis.cyclic else axis.unit_interval(x)
 
 
-def extra_column(role: str, source: Any, data: Any, like: Column) -> Column:
-    if like.unit is not None:
-        source = in_unit(source, like.unit, role)
+def extra_column(role: str, source: Any, data: Any, y_unit: Any, rows: int) -> Column:
+    """One number serves for all `rows`. Errors are converted to y's unit, which an exposure or trials do not share."""
+    unit = y_unit if role == "yerr" else None
+    if unit is not None:
+        source = in_unit(source, unit, role)
     if not isinstance(source, str) and np.ndim(source) == 0:
-        source = np.full(len(like.values), source)
+        source = np.full(rows, getattr(source, "value", source))
     column = numeric_column(source, role, data)
-    if like.unit is not None and column.unit is not None and column.unit != like.unit:
-        return replace(column, values=column.values * column.unit.to(like.unit))
-    return column
+    if unit is None or column.unit is None:
+        return column
+    return replace(column, values=in_unit(column.values * column.unit, unit, role))
 
 
 def complete_rows(columns: dict[str, Column]) -> tuple[Integers | None, list[Floats]]:

@@ -1,18 +1,20 @@
 """Bands for the curve's height, slope and curvature, and for a new observation."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from smoothbands.base import Floats, InputError
-from smoothbands.data.axis import Axis, in_unit, number_text
+from smoothbands.data.axis import Axis, number_text
+from smoothbands.data.intake import extra_column
 from smoothbands.data.options import check_count, generator, tails
 from smoothbands.data.wording import counted, percent, table_text
 from smoothbands.model.families import read_family
 from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.random_curve import DRAWS, RandomCurve, Spread
-from smoothbands.tables.columns import numeric_column
 
 _SUBJECTS = {1: "the slope", 2: "the second derivative"}
 DRAWING_POINTS = 401
@@ -77,7 +79,7 @@ def amplitude_band(curves: RandomCurve, level: float, at: Any, simultaneous: boo
 
     def compute(where: Floats) -> Spread:
         if simultaneous:
-            return simultaneous_spread(curves, where, derivative, level, rng, DRAWS)
+            return simultaneous_spread(curves, where, derivative, level, rng)
         return curves.spread(where, derivative, tails(level))
 
     kind = "simultaneous" if simultaneous else "pointwise"
@@ -91,10 +93,19 @@ def mean_curve(curves: RandomCurve, at: Floats) -> Floats:
 
 
 def simultaneous_spread(
-    curves: RandomCurve, at: Floats, derivative: int, level: float, rng: np.random.Generator, size: int
+    curves: RandomCurve, at: Floats, derivative: int, level: float, rng: np.random.Generator
 ) -> Spread:
-    envelope = Envelope(curves, at, derivative, level)
-    return envelope.widened(np.concatenate([envelope.reach(part) for part in curves.draws(at, derivative, size, rng)]))
+    envelope = Envelope(curves.spread(at, derivative, tails(level)), level, None if derivative else curves.even_scale())
+    return envelope.around(curves.draws(at, derivative, DRAWS, rng))
+
+
+def simultaneous_steps(curves: RandomCurve, at: Floats, level: float, rng: np.random.Generator) -> Spread:
+    """For the change from each point to the next, whose pointwise band is taken from a few draws."""
+    pilot = np.diff(np.hstack(list(curves.draws(at, 0, DRAWS // 8, rng))), axis=0)
+    mean, sd = pilot.mean(axis=1), pilot.std(axis=1)
+    ends = mean + np.outer([NormalDist().inv_cdf(tail) for tail in tails(level)], sd)
+    steps = (np.diff(batch, axis=0) for batch in curves.draws(at, 0, DRAWS, rng))
+    return Envelope(Spread(mean, sd, ends), level).around(steps)
 
 
 class Envelope:
@@ -103,10 +114,9 @@ class Envelope:
     A rate, a probability or a density is stretched on the scale of its link, and so stays within its limits.
     """
 
-    def __init__(self, curves: RandomCurve, at: Floats, derivative: int, level: float) -> None:
-        self._spread, self._level = curves.spread(at, derivative, tails(level)), level
-        maps: tuple[Any, Any] = (np.positive, np.positive) if derivative else curves.even_scale()
-        self._straighten, self._restore = maps
+    def __init__(self, pointwise: Spread, level: float, even_scale: tuple[Any, Any] | None = None) -> None:
+        self._spread, self._level = pointwise, level
+        self._straighten, self._restore = even_scale or (np.positive, np.positive)
         lower, upper = self._straighten(self._spread.quantiles)
         self._middle, self._half = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-300)
 
@@ -121,16 +131,15 @@ class Envelope:
         half = self._half * max(1.0, float(np.quantile(reaches, self._level)))
         return self._spread._replace(quantiles=self._restore(np.array([self._middle - half, self._middle + half])))
 
+    def around(self, batches: Iterable[Floats]) -> Spread:
+        return self.widened(np.concatenate([self.reach(draws) for draws in batches]))
+
 
 def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]) -> Band:
     """`sizes` has the new observation's yerr, exposure and trials, of which one at most suits the family."""
     levels, (points, order) = tails(level), points_for(curves, at)
     _, given = read_family(curves.model.family.name, None, sizes)
-    amounts = None
-    if given is not None:
-        role, stated = given
-        stated = stated if curves.y_unit is None else in_unit(stated, curves.y_unit, role)
-        amounts = numeric_column(np.atleast_1d(stated), role).values
+    amounts = None if given is None else extra_column(*given, None, curves.y_unit, 1).values
     if amounts is not None and (
         len(amounts) not in (1, len(points[order])) or not np.all((amounts > 0) & (amounts < np.inf))
     ):

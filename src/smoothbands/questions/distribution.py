@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats, InputError
-from smoothbands.data.axis import Axis, number_text
+from smoothbands.data.axis import Axis, in_unit, number_text
 from smoothbands.data.options import check_quantile_levels, tails
 from smoothbands.data.wording import listed, percent
 from smoothbands.posterior.interface import Posterior
@@ -20,10 +20,13 @@ _MODE_MASS = 0.01
 
 
 class Distribution:
-    """The posterior of one quantity. The marginal is that of the quantity's logarithm, in multiples of `unit`."""
+    """The posterior of one quantity.
 
-    def __init__(self, marginal: Marginal, unit: float = 1.0) -> None:
-        self._marginal, self._unit = marginal, unit
+    The marginal is that of the quantity's logarithm, in multiples of `scale`. `unit` is any astropy unit that it has.
+    """
+
+    def __init__(self, marginal: Marginal, scale: float = 1.0, unit: Any = None) -> None:
+        self._marginal, self._scale, self._unit = marginal, scale, unit
 
     @property
     def median(self) -> Any:
@@ -85,14 +88,14 @@ class Distribution:
         return np.where(peaks == inner, vertices(points, logs[1:-1], inner)[0], points[peaks])
 
     def _shown(self, values: Any) -> Any:
-        return self._unit * np.exp(values)
+        return self._scale * np.exp(values)
 
     def _number(self, value: Any) -> Any:
-        return value
+        return in_unit(value, self._unit, "v")
 
     def _density(self, values: Floats) -> Floats:
         safe = np.where(values > 0, values, 1.0)
-        return np.where(values > 0, self._marginal.density(np.log(safe / self._unit)) / safe, 0.0)
+        return np.where(values > 0, self._marginal.density(np.log(safe / self._scale)) / safe, 0.0)
 
     def _text(self, value: float, width: float = 1.0) -> str:
         """`width` is that of an interval whose ends must differ in the text."""
@@ -130,7 +133,7 @@ class _Draws:
 
 
 class PlainDistribution(Distribution):
-    """The marginal is that of the quantity itself, in multiples of `unit`. Its repr ends with any `remark`."""
+    """The marginal is that of the quantity itself, in multiples of `scale`. Its repr ends with any `remark`."""
 
     remark = ""
 
@@ -138,19 +141,19 @@ class PlainDistribution(Distribution):
         return f"{self.describe()}.{self.remark}" if self.remark else self.describe()
 
     def _shown(self, values: Any) -> Any:
-        return self._unit * values
+        return self._scale * values
 
     def _density(self, values: Floats) -> Floats:
-        return self._marginal.density(values / self._unit) / self._unit
+        return self._marginal.density(values / self._scale) / self._scale
 
     def _text(self, value: float, width: float = 1.0) -> str:
         digits = np.clip(2.5 + np.log10(max(abs(value), 1e-300) / (width or abs(value) or 1)), 2, 12)
-        return number_text(self._unit * value, int(digits) if width else 6)
+        return number_text(self._scale * value, int(digits) if width else 6)
 
 
-def sampled(draws: Floats) -> PlainDistribution:
-    unit = float(np.abs(draws).max()) or 1.0
-    return PlainDistribution(_Draws(draws / unit), unit)
+def sampled(draws: Floats, unit: Any = None) -> PlainDistribution:
+    scale = float(np.abs(draws).max()) or 1.0
+    return PlainDistribution(_Draws(draws / scale), scale, unit)
 
 
 class DurationDistribution(PlainDistribution):
@@ -185,7 +188,7 @@ class PositionDistribution(PlainDistribution):
         return self._axis.scaled(value, "v").reshape(np.shape(value))
 
     def _density(self, values: Floats) -> Floats:
-        return self._marginal.density(values) / self._unit
+        return self._marginal.density(values) / self._scale
 
     def _text(self, value: float, width: float = 1.0) -> str:
         return self._axis.position_text(value, self._resolution)

@@ -12,6 +12,7 @@ import numpy as np
 from smoothbands.base import Floats, InputError
 from smoothbands.data.axis import in_unit, number_text
 from smoothbands.data.wording import Answer, probability_text
+from smoothbands.posterior.grids import Grid
 from smoothbands.posterior.random_curve import RandomCurve
 from smoothbands.questions.distribution import (
     Distribution,
@@ -27,6 +28,9 @@ from smoothbands.questions.window import Window
 _DRAWS = 2048  # the ends of a 95% interval are then known to 0.06 sd
 _CALLS, _FINE = 1024, 301  # of the caller's function, and the least points in each
 _WORTH_SAYING = 0.05
+_RUN = 16  # steps, over which a grid's spacing is averaged so that two points close by chance do not count
+_MOST_EVEN = 500_000  # points; the calls then take a few seconds
+_COARSE, _TOO_COARSE = 4, 10  # times the steps that the curve needs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +74,7 @@ def extreme(curves: RandomCurve, kind: str, between: Any, rng: Any) -> Extreme:
         return summits(window.points, draws, indices, curves.smooth)
 
     places, heights = window.each(furthest, _DRAWS)
-    location, height = window.located(places), sampled(heights)
+    location, height = window.located(places), sampled(heights, curves.y_unit)
     at_ends = {"start": np.mean(places == window.points[0]), "end": np.mean(places == window.points[-1])}
     sentence = f"The curve's {kind} point{window.words} is {height.describe()}, at {location.describe()}."
     for end, share in at_ends.items():
@@ -110,9 +114,11 @@ def crossing(curves: RandomCurve, value: Any, between: Any, rng: Any) -> Crossin
 def measure(curves: RandomCurve, function: Callable[[Any, Floats], Any], between: Any, rng: Any) -> Distribution:
     if not callable(function):
         raise InputError("measure takes a function of x and the curve, such as lambda x, curve: curve.mean().")
-    window = Window(curves, between, rng, least=_FINE, wraps=False, even=True)
-    x = curves.axis.positions(window.points)
-    results = [function(x.copy(), curve) for draws in window.draws(_CALLS) for curve in np.ascontiguousarray(draws.T)]
+    window = Window(curves, between, rng, least=_FINE, wraps=False)
+    even, drawn_at = _even_grid(window.grid, window.low, window.high)
+    x = curves.axis.positions(even.points)
+    draws = (curve for batch in curves.draws(drawn_at, 0, _CALLS, window.rng) for curve in batch.T)
+    results = [function(x.copy(), np.interp(even.points, drawn_at, curve)) for curve in draws]
     known = [result for result in results if result is not None and not (np.ndim(result) == 0 and result != result)]
     if not known or np.ndim(known[0]):
         cause = f"an array of shape {np.shape(known[0])}" if known else "NaN or None for every draw"
@@ -120,10 +126,24 @@ def measure(curves: RandomCurve, function: Callable[[Any, Floats], Any], between
     distribution = _of_results(known, curves)
     if len(known) < len(results):
         distribution.remark += f" It is undefined in {1 - len(known) / len(results):.1%} of draws, which are left out."
-    if not window.grid.resolved:
+    if not even.resolved:
         distribution.remark += " The even grid misses this curve's finest detail: for that, give a narrower window."
     distribution.remark += window.caveat(share=0.1)
     return distribution
+
+
+def _even_grid(own: Grid, low: float, high: float) -> tuple[Grid, Floats]:
+    """Even points, so that the mean of a draw's values is that of its curve, and the points at which to draw it.
+
+    Where the detail is crowded, as with log-spaced x, too many are needed to draw at each, so they are interpolated.
+    """
+    points, run = own.points, min(_RUN, len(own.points) - 1)
+    usual, finest = np.quantile(np.diff(points), 0.25), np.min(points[run:] - points[:-run]) / run
+    step = max(usual, (high - low) / (8 * len(points)))
+    if crowded := step > _COARSE * finest:
+        step = max(finest, (high - low) / _MOST_EVEN)
+    even = np.linspace(low, high, round((high - low) / step) + 1)
+    return Grid(even, bool(own.resolved and step < _TOO_COARSE * usual)), points if crowded else even
 
 
 def _of_results(results: list[Any], curves: RandomCurve) -> PlainDistribution:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats, InputError
-from smoothbands.data.options import check_level, generator
+from smoothbands.data.options import check_level, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
 from smoothbands.model.means import GivenCurve
 from smoothbands.posterior.curves import Curves
@@ -48,7 +48,7 @@ def check_curve(curves: Curves, g: Callable[[Any], Any], level: float, rng: Any)
     on_grid = np.searchsorted(points, even) if len(points) > len(even) else slice(None)
 
     misfit = _Misfit(curves, points)
-    envelope = Envelope(curves, points, 0, level)
+    envelope = Envelope(curves.spread(points, 0, tails(level)), level, curves.even_scale())
     statistics = [
         (misfit.of_draws(draws), _roughness(draws[on_grid]), envelope.reach(draws))
         for draws in curves.draws(points, 0, DRAWS, generator(rng))

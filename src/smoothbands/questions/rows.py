@@ -41,8 +41,9 @@ def coefficients(posterior: Posterior) -> Coefficients:
         sds.append(np.linalg.norm(conversion @ root, axis=2).T)
     found = Coefficients()
     for name, centres, widths in zip(names, np.hstack(means), np.hstack(sds), strict=True):
-        unit = float(np.median(widths))
-        found[name] = PlainDistribution(normal_mixture(np.concatenate(weights), centres / unit, widths / unit), unit)
+        scale = float(np.median(widths))
+        marginal = normal_mixture(np.concatenate(weights), centres / scale, widths / scale)
+        found[name] = PlainDistribution(marginal, scale)
     return found
 
 

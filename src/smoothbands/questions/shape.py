@@ -9,12 +9,12 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import Axis, number_text
-from smoothbands.data.options import check_level, check_prominence, check_quantile_levels, generator, tails
+from smoothbands.data.options import check_prominence, check_quantile_levels, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
 from smoothbands.model.parts.changing_smoothness import about_breaks
 from smoothbands.posterior.grids import Grid
 from smoothbands.posterior.random_curve import DRAWS, RandomCurve
-from smoothbands.questions.amplitude import simultaneous_spread
+from smoothbands.questions.amplitude import simultaneous_spread, simultaneous_steps
 from smoothbands.questions.distribution import Distribution, sampled
 from smoothbands.questions.turning import deepest_dips, largest_moves, summits, turning_points
 from smoothbands.questions.window import Window
@@ -147,7 +147,8 @@ def feature(curves: RandomCurve, kind: str, between: Any, prominence: float, rng
         sentence += f"; if there is one, it is near {location.describe()}.{window.caveat(places[found])}"
     else:
         sentence += f".{window.caveat(share=0.5)}"
-    return Feature(probability, standard_error(probability), sampled(depths), location, **window.saying(sentence))
+    depth = sampled(depths, curves.y_unit)
+    return Feature(probability, standard_error(probability), depth, location, **window.saying(sentence))
 
 
 def monotone(curves: RandomCurve, prominence: float, between: Any, rng: Any) -> Monotone:
@@ -191,23 +192,15 @@ def slope_intervals(curves: RandomCurve, level: float, rng: Any) -> SlopeInterva
     curves.check_derivative(1, "Finding stretches of rise and fall")
     points, verbs = curves.grid().points, {"increasing": "rises", "decreasing": "falls"}
     if curves.on_phases:
-        lower, upper = _band_of_steps(curves.unlinked(), points, level, generator(rng))
+        lower, upper = simultaneous_steps(curves.unlinked(), points, level, generator(rng)).quantiles
         points = (points[1:] + points[:-1]) / 2
     else:
-        lower, upper = simultaneous_spread(curves.unlinked(), points, 1, level, generator(rng), DRAWS).quantiles
+        lower, upper = simultaneous_spread(curves.unlinked(), points, 1, level, generator(rng)).quantiles
     starts, ends, directions, clauses = signed_stretches(curves.axis, points, lower, upper, verbs)
     verdict = f"the curve {clauses}" if clauses else "there is no stretch where the curve surely rises or falls"
     sentence = f"With {percent(level)} credibility overall, {verdict}."
     sentence += f" {about_breaks(curves.breaks, curves.axis)}" if len(curves.breaks) else ""
     return SlopeIntervals(starts, ends, directions, float(level), sentence=sentence)
-
-
-def _band_of_steps(curves: RandomCurve, points: Floats, level: float, rng: np.random.Generator) -> Floats:
-    """A simultaneous one, for the change from each point to the next."""
-    pilot = np.diff(np.hstack(list(curves.draws(points, 0, DRAWS // 8, rng))), axis=0)
-    mean, sd = pilot.mean(axis=1, keepdims=True), pilot.std(axis=1, keepdims=True) + 1e-300
-    reaches = [np.abs((np.diff(part, axis=0) - mean) / sd).max(axis=0) for part in curves.draws(points, 0, DRAWS, rng)]
-    return (mean + np.quantile(np.concatenate(reaches), check_level(level)) * sd * [-1, 1]).T
 
 
 def signed_stretches(

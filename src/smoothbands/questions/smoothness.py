@@ -171,11 +171,10 @@ def find_optima(curves: Curves, points: Floats, curve: Floats, prominence: float
     if curves.smooth:
         positions, heights = vertices(points, curve, indices)
     # In a long gap the curve lies on the prior's mean, and rounding would choose the place. Take the middle.
-    level = np.abs(curve[indices] - np.array([curve[indices - 1], curve[indices + 1]])).max(axis=0, initial=0) < flat
-    for k in np.flatnonzero(level):
-        before = indices[k - 1] if k else 0
-        near = before + np.flatnonzero(
-            np.abs(curve[before : indices[k + 1] if k + 1 < len(indices) else None] - heights[k]) < flat
-        )
+    beside = np.array([curve[indices - 1], curve[indices + 1]])
+    neighbours = np.concatenate([[0], indices, [len(curve)]])
+    for k in np.flatnonzero(np.abs(curve[indices] - beside).max(axis=0, initial=0) < flat):
+        before, after = neighbours[k], neighbours[k + 2]
+        near = before + np.flatnonzero(np.abs(curve[before:after] - heights[k]) < flat)
         positions[k] = (points[near[0]] + points[near[-1]]) / 2
     return Optima(curves.axis.positions(positions), heights, np.where(marks[indices] > 0, "maximum", "minimum"))

@@ -1,6 +1,6 @@
 """Posterior draws over a stretch of x. Every question about shape, and every measurement, is a function of these."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,31 +8,20 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.options import check_window, generator
-from smoothbands.posterior.grids import Grid
 from smoothbands.posterior.random_curve import DRAWS, RandomCurve
 from smoothbands.questions.distribution import PositionDistribution
 
 _SLIGHT = 0.02  # of a window, by which it may overhang the data without remark
-_TOO_COARSE = 10  # times the steps that the curve needs
 _INTO_A_GAP = 0.1  # of its width; nearer to its edge, the rows there still hold the curve
 
 
 class Window:
     """`points` are on the unit interval. To show what lies on the join, a whole cycle may be laid out three times."""
 
-    def __init__(
-        self, curves: RandomCurve, between: Any, rng: Any, *, least: int = 0, wraps: bool = True, even: bool = False
-    ) -> None:
-        """On `even` points, the mean of a draw's values is the mean of that curve."""
-        self.curves, self._rng, self._stated = curves, generator(rng), between is not None
+    def __init__(self, curves: RandomCurve, between: Any, rng: Any, *, least: int = 0, wraps: bool = True) -> None:
+        self.curves, self.rng, self._stated = curves, generator(rng), between is not None
         self.low, self.high = check_window(between, curves.axis)
         self.grid = curves.grid((self.low, self.high), least)
-        if even:
-            points, width = self.grid.points, self.high - self.low
-            wanted = np.quantile(np.diff(points), 0.25)
-            step = max(wanted, width / (8 * len(points)))
-            resolved = self.grid.resolved and step < _TOO_COARSE * wanted
-            self.grid = Grid(np.linspace(self.low, self.high, round(width / step) + 1), bool(resolved))
         self.points, self.wraps = self.grid.points, wraps and curves.axis.cyclic and between is None
         if self.wraps:
             self.points = np.concatenate([self.points[:-1] + turn for turn in (-1, 0, 1)])
@@ -42,14 +31,10 @@ class Window:
         """The points that are not copies."""
         return slice(len(self.points) // 3, 2 * len(self.points) // 3) if self.wraps else slice(0, len(self.points))
 
-    def draws(self, size: int) -> Iterator[Floats]:
-        """As the columns of several arrays."""
-        batches = self.curves.draws(self.grid.points, 0, size, self._rng)
-        return (np.tile(batch[:-1], (3, 1)) if self.wraps else batch for batch in batches)
-
     def each(self, function: Callable[[Floats], Any], size: int = DRAWS) -> Any:
         """`function` takes draws as columns, which it may overwrite. The last axis of its result is the draw."""
-        return np.concatenate([function(batch) for batch in self.draws(size)], axis=-1)
+        batches = self.curves.draws(self.grid.points, 0, size, self.rng)
+        return np.concatenate([function(np.tile(b[:-1], (3, 1)) if self.wraps else b) for b in batches], axis=-1)
 
     def located(self, places: Floats) -> PositionDistribution:
         """On a cycle the median lies within it, and the other quantiles run on across the join."""
