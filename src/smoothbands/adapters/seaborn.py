@@ -20,7 +20,6 @@ class _FittedStat(Stat):
 
     def __call__(self, data: Any, groupby: Any, orient: str, scales: Any) -> Any:
         value = "y" if orient == "x" else "x"
-
         marker = "curve" if "group" in data else "group"
 
         def fit_group(group: Any) -> Any:

@@ -42,11 +42,9 @@ class DensityCurves(LinkedCurves):
     def _nodes(self) -> Floats:
         """Of a trapezoid rule for the integral of exp(f). A rough kernel's curves have corners at the bins' centres."""
         even = np.linspace(0, 1, len(sampling_grid(self.posterior, least=256).points))
-        return (
-            even
-            if self.model.kernel.order is None
-            else np.union1d(np.linspace(0, 1, 2 * len(even)), self.model.series.x)
-        )
+        if self.model.kernel.order is None:
+            return even
+        return np.union1d(np.linspace(0, 1, 2 * len(even)), self.model.series.x)
 
     def at_nodes(self, nodes: Nodes, at: Floats) -> Floats:
         points, chosen, rule = self._with_nodes(at)
@@ -127,9 +125,6 @@ def summarise_density(curves: DensityCurves, sample: Sample, length: Distributio
         )
     elif isinstance(axis, WarpedAxis):
         lines.append("The tails are long, so the length-scale holds at the median and grows with distance from it.")
-    dropped = (
-        f", and dropped {sample.missing:,} that {'was' if sample.missing == 1 else 'were'} missing"
-        if sample.missing
-        else ""
-    )
+    verb = "was" if sample.missing == 1 else "were"
+    dropped = f", and dropped {sample.missing:,} that {verb} missing" if sample.missing else ""
     return "\n".join([*lines, f"Used {counted(len(sample.values), 'value')}{dropped}."])

@@ -170,9 +170,6 @@ def _read_bounds(bounds: Any, axis: Axis) -> tuple[float, float]:
         else float(axis.numbers(bound, "bounds")[0])
         for bound, default in zip(bounds, (-math.inf, math.inf), strict=True)
     )
-    if (
-        not low < high
-        or max((abs(end - axis.start) for end in (low, high) if math.isfinite(end)), default=0) > 1e12 * axis.span
-    ):
+    if not low < high or any(1e12 * axis.span < abs(end - axis.start) < math.inf for end in (low, high)):
         raise InputError(f"bounds is {bounds!r}. Give the lower first, and None for an end that is open or very far.")
     return low, high

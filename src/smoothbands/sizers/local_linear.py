@@ -98,14 +98,8 @@ def regress(
         stated = sums.bin(x, (variances if weights is None else variances * weights**2)[None])[0]
         variance = np.maximum(variance, about_offset(sums.sums(stated, 3, power=2)))
     error = np.sqrt(variance) / (total * safe_spread)
-    fields = (
-        curve,
-        slope / sums.bandwidths,
-        error / sums.bandwidths,
-        mass,
-        mass**2 / np.maximum(mass_squared, 1e-9),
-        spread,
-    )
+    freedom = mass**2 / np.maximum(mass_squared, 1e-9)
+    fields = curve, slope / sums.bandwidths, error / sums.bandwidths, mass, freedom, spread
     return LocalFits(*(field[sums.on_grid] for field in fields)), (1 + offset**2 / safe_spread) / total @ weight
 
 

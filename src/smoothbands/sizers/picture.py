@@ -21,6 +21,8 @@ SIZE = (7.5, 7.0)
 
 # The four differ in lightness too, so the map reads in grey.
 _CLASSES = {"decreasing": "#E69F00", "not significant": "#d4d4d4", "increasing": "#0072B2", "too few data": "#ffffff"}
+_CREDIBLE: dict[str, Any] = {"color": "black", "linewidth": 1.1, "zorder": 4}
+_OTHER: dict[str, Any] = {"color": ROUGH, "linewidth": 0.5, "alpha": 0.5, "zorder": 3}
 
 
 def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Floats | None) -> Axes:
@@ -49,23 +51,13 @@ def draw_map(ax: Axes | None, cells: Cells, data: Series | Sample, credible: Flo
     ax.legend(handles=handles, ncols=5 if ax.bbox.width > 5.5 * ax.figure.dpi else 2, columnspacing=1.2, **above)
 
     family = canvas.add_panel(ax, "above", 0.45)
-    draw(
-        Scene(axis, data.y_label, (Points(data.x, data.y),)) if isinstance(data, Series) else sample_scene(data),
-        family,
-        False,
-    )
+    scene = Scene(axis, data.y_label, (Points(data.x, data.y),)) if isinstance(data, Series) else sample_scene(data)
+    draw(scene, family, legend=False)
     family.autoscale_view()
     limits = family.get_ylim()
     for curve, strong, sparse in zip(cells.curve, believed, cells.sparse, strict=True):
         if strong or not sparse.all():
-            family.plot(
-                x,
-                np.where(sparse & ~strong, np.nan, curve),
-                color="black" if strong else ROUGH,
-                linewidth=1.1 if strong else 0.5,
-                alpha=1 if strong else 0.5,
-                zorder=3 + strong,
-            )
+            family.plot(x, np.where(sparse & ~strong, np.nan, curve), **(_CREDIBLE if strong else _OTHER))
     family.set(xlabel="", ylim=limits, xlim=(x[0], x[-1]))
     family.tick_params(labelbottom=False)
     family.xaxis.offsetText.set_visible(False)

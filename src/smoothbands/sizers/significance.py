@@ -1,7 +1,7 @@
 """SiZer maps: where a smooth rises or falls significantly, at each of many bandwidths."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import NormalDist
 from typing import Any
@@ -81,17 +81,8 @@ def regression_map(
     critical = _critical_values(fits, sparse, series.n, bandwidths, rule, level)
     critical /= np.sqrt(1 - _ABSORBED / np.maximum(fits.mass, _LEAST_MASS))
     curve = np.where(fits.mass > 0.2, centre + unit * fits.curve, np.nan)
-    per_x = unit / series.axis.span
-    return Cells(
-        series.axis,
-        bandwidths,
-        curve,
-        fits.slope * per_x,
-        fits.error * per_x,
-        _signs(fits, critical, sparse),
-        sparse,
-        edf,
-    )
+    signs, per_x = _signs(fits, critical, sparse), unit / series.axis.span
+    return Cells(series.axis, bandwidths, curve, fits.slope * per_x, fits.error * per_x, signs, sparse, edf)
 
 
 def density_map(sample: Sample, points: int, bandwidths: Floats, rule: str, level: float) -> Cells:
@@ -101,16 +92,8 @@ def density_map(sample: Sample, points: int, bandwidths: Floats, rule: str, leve
     if sample.rounding is not None:
         sparse |= bandwidths[:, None] < _ROUNDING_RIPPLE * sample.rounding[1] / axis.span
     signs = _signs(fits, _critical_values(fits, sparse, len(sample.values), bandwidths, rule, level), sparse)
-    return Cells(
-        axis,
-        bandwidths,
-        fits.curve / axis.span,
-        fits.slope / axis.span**2,
-        fits.error / axis.span**2,
-        signs,
-        sparse,
-        None,
-    )
+    slope, error = fits.slope / axis.span**2, fits.error / axis.span**2
+    return Cells(axis, bandwidths, fits.curve / axis.span, slope, error, signs, sparse, None)
 
 
 def _signs(fits: LocalFits, critical: Floats, sparse: Any) -> Any:
@@ -159,16 +142,7 @@ def posterior_map(curves: Curves, classic: Cells, rule: str, level: float, rng: 
         flagged = np.abs(slope) / error > np.quantile(worst, level, axis=1, method="higher", keepdims=True)
     signs = np.where(flagged & ~classic.sparse, np.sign(slope), 0).astype(np.int8)
     per_x = np.float64(unit / curves.axis.span)
-    return Cells(
-        classic.axis,
-        classic.bandwidths,
-        classic.curve,
-        slope * per_x,
-        error * per_x,
-        signs,
-        classic.sparse,
-        classic.edf,
-    )
+    return replace(classic, slope=slope * per_x, error=error * per_x, sign=signs)
 
 
 def describe_map(cells: Cells) -> str:
