@@ -102,3 +102,10 @@ def test_a_missing_word_is_no_word(tmp_path):
     assert list(sb.fit("x", "z", data=table, covariates=["sex"]).coefficients) == ["sex[m]"]
     with pytest.warns(UserWarning, match="'dead' was read as 1"):
         assert sb.fit_groups("x", "y", data=table, by="g")["n"] == [60]
+
+
+def test_the_word_for_yes_is_reported_whatever_it_holds(command, tmp_path):
+    (tmp_path / "in").mkdir()
+    written(tmp_path / "in", "x,y", [f"{k},{'state = up' if k % 7 > 3 else 'down'}" for k in range(40)])
+    result = command("survey", tmp_path / "in", "--jobs", 1, "--model", "plain", "--out", tmp_path / "out.csv")
+    assert "'y' has two words, of which 'state = up' was read as 1" in result.stderr

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import smoothbands as sb
 from smoothbands.tables import reading
-from smoothbands.tables.table import ReadingWarning
+from smoothbands.tables.conversion import ReadingWarning
 
 X, Y = [1.5, 2.25, 3.0, 1004.5], [-0.5, 12.75, 3e-5, 8.0]
 CLEAN = "day,flux\n1.5,-0.5\n2.25,12.75\n3,3e-5\n1004.5,8\n"
@@ -235,7 +235,7 @@ def test_size_limit_and_missing_extra(read, monkeypatch):
             read(content)
 
 
-@pytest.mark.filterwarnings("ignore::smoothbands.tables.table.ReadingWarning")
+@pytest.mark.filterwarnings("ignore::smoothbands.tables.conversion.ReadingWarning")
 @pytest.mark.parametrize(
     ("name", "options", "columns", "rows", "first"),
     [
@@ -260,7 +260,7 @@ def test_real_files(shared, name, options, columns, rows, first):
         assert_allclose(values[:, 0], first, rtol=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore::smoothbands.tables.table.ReadingWarning")
+@pytest.mark.filterwarnings("ignore::smoothbands.tables.conversion.ReadingWarning")
 @pytest.mark.parametrize(
     ("text", "options", "column", "expected"),
     [

@@ -22,7 +22,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import smoothbands as sb
 
-pytestmark = pytest.mark.filterwarnings("ignore::smoothbands.tables.table.ReadingWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::smoothbands.tables.conversion.ReadingWarning")
 X = np.arange(1.0, 31)
 Y = np.round(12 + np.sin(X / 4) + np.random.default_rng(0).normal(0, 0.1, 30), 2)
 ROWS = [f"{x:g} {y}" for x, y in zip(X, Y, strict=True)]

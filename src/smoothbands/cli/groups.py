@@ -15,7 +15,8 @@ from smoothbands.data.covariates import named_covariates
 from smoothbands.plots.report import Section
 from smoothbands.plots.scene import ROUGH, SMOOTH
 from smoothbands.surveys.features import Recipe
-from smoothbands.tables.table import ROWS, Table
+from smoothbands.tables.groups import ROWS, TableGroups
+from smoothbands.tables.table import Table
 from smoothbands.tables.writing import jsonable, replacing, write_csv, write_rows
 
 _SHAPE_QUESTIONS = dict.fromkeys(("dip", "peak", "monotone", "optima_count", "slopes", "highest", "lowest", "crossing"))
@@ -26,9 +27,10 @@ def describe_groups(
 ) -> tuple[str, dict[str, Any]]:
     """The text, and the facts for --json. With --difference, questions about shape are asked of that."""
     by = [table.find(name) for name in given["by"]]
-    _check_request(given, table.count_groups(by))
-    recipe = Recipe(model_options(given), tuple(columns), given["level"], table.holds_dates(columns["x"]))
-    groups = list(table.groups(by, columns))
+    grouped = TableGroups(table, by, columns)
+    _check_request(given, grouped.count())
+    recipe = Recipe(model_options(given), tuple(columns), given["level"], grouped.dated)
+    groups = list(grouped)
     terms = named_covariates(items(given["covariates"]), table)
     for _, group in groups if terms else ():
         group["covariates"] = {name: values[group[ROWS]] for name, values in terms.items()}

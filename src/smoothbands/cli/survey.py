@@ -99,14 +99,14 @@ def _work(given: dict[str, Any], progress: Progress) -> str:
             recipe = replace(recipe, options=recipe.options | plain, brief=True)
         if given["contact_sheet"]:
             fits = outputs.fit_each(
-                islice(source.groups(), outputs.MOST_PANELS), lambda group: recipe.fit(group, source.columns)
+                islice(source.groups, outputs.MOST_PANELS), lambda group: recipe.fit(group, source.columns)
             )
             outputs.save_panels(given["contact_sheet"], fits, given | {"figure": "bands", "bands_by": None}, False)
 
         progress.stop()
         if journal.done:
             say(f"Resuming after {journal.done:,} of {source.count:,} curves.", error=True)
-        noted, groups = 0, islice(source.groups(), journal.done, None)
+        noted, groups = 0, islice(source.groups, journal.done, None)
         if given["scheduler"]:
             results = workers.run_on_cluster(recipe, groups, given["scheduler"])
         else:

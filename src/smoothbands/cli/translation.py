@@ -11,7 +11,9 @@ from smoothbands.cli.console import Progress
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.data.wording import listed
 from smoothbands.model.families import ROW_OPTIONS
-from smoothbands.tables.table import ReadingWarning, Table
+from smoothbands.tables.conversion import ReadingWarning
+from smoothbands.tables.groups import mixed_curves
+from smoothbands.tables.table import Table
 from smoothbands.tables.writing import PAGES, check_outputs
 
 Given = dict[str, Any]
@@ -98,7 +100,7 @@ def choose_columns(table: Table, given: Given, roles: tuple[str, ...], by: list[
             first = described({role: chosen[role] for role in unset})
             message = f"Of {len(table)} columns, the first were taken: {first}. Choose others with --x and --y."
             warnings.warn(message, ReadingWarning, stacklevel=1)
-    if remark := table.mixed_curves([*(by or []), *chosen.values()]):
+    if remark := mixed_curves(table, [*(by or []), *chosen.values()]):
         warnings.warn(remark, ReadingWarning, stacklevel=1)
     return {role: chosen[role] for role in (*roles, *ROW_OPTIONS) if role in chosen}
 

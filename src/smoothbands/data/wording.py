@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.data.axis import number_text
+from smoothbands.tables.clock import DAY
 
 _ROWS_AT_EACH_END = 5
 
@@ -63,7 +64,7 @@ def table_text(columns: dict[str, Any], whole: bool = False) -> str:
 def _column_text(values: Any) -> list[str]:
     """With enough digits to show how the values differ."""
     if values.dtype.kind == "m":
-        return [f"{text} days" for text in _column_text(values / np.timedelta64(1, "D"))]
+        return [f"{text} days" for text in _column_text(values / DAY)]
     if values.dtype.kind == "M":
         return np.datetime_as_string(values, "auto").tolist()
     if values.dtype.kind != "f" or not len(values):

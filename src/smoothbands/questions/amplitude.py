@@ -116,7 +116,8 @@ class Envelope:
 
     def __init__(self, pointwise: Spread, level: float, even_scale: tuple[Any, Any] | None = None) -> None:
         self._spread, self._level = pointwise, level
-        self._straighten, self._restore = even_scale or (np.positive, np.positive)
+        maps: tuple[Any, Any] = even_scale or (np.positive, np.positive)
+        self._straighten, self._restore = maps
         lower, upper = self._straighten(self._spread.quantiles)
         self._middle, self._half = (lower + upper) / 2, np.maximum((upper - lower) / 2, 1e-300)
 

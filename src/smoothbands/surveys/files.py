@@ -1,7 +1,7 @@
 """The input of a survey: where the curves are, and how to load each."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,9 +10,11 @@ from typing import Any
 from smoothbands.base import InputError
 from smoothbands.data.two_values import as_yes_or_no
 from smoothbands.surveys.features import NOTES, Group
+from smoothbands.tables.conversion import ReadingWarning, remark
+from smoothbands.tables.groups import TableGroups
 from smoothbands.tables.hidden_dates import compact_dates
 from smoothbands.tables.reading import read_table, visible_files
-from smoothbands.tables.table import ReadingWarning, Table
+from smoothbands.tables.table import Table
 from smoothbands.tables.two_words import note_on_yes
 
 _NOT_TABLES = (".md", ".png", ".pdf", ".svg", ".html", ".json")
@@ -20,13 +22,13 @@ _NOT_TABLES = (".md", ".png", ".pdf", ".svg", ".html", ".json")
 
 @dataclass(frozen=True)
 class Source:
-    """`groups()` yields (key, group) in an order that depends only on the files."""
+    """`groups` gives each (key, group), as often as it is asked, in an order that depends only on the files."""
 
     keys: dict[str, str]  # the names of the key columns, with their SQL types
     columns: dict[str, str]  # the name of the column for each role
     count: int
     dated: bool  # whether x holds dates
-    groups: Callable[[], Iterator[tuple[tuple[Any, ...], Any]]]
+    groups: Iterable[tuple[tuple[Any, ...], Any]]
 
 
 def list_files(paths: list[Path]) -> list[Path]:
@@ -37,25 +39,18 @@ def list_files(paths: list[Path]) -> list[Path]:
             raise InputError(
                 f"Cannot read {path}: it is not a file or a folder. A survey must be able to read it again."
             )
-        files += (
-            [path]
-            if path.is_file()
-            else [file for file in visible_files(path) if file.suffix.lower() not in _NOT_TABLES]
-        )
+        if path.is_file():
+            files.append(path)
+        else:
+            files += [file for file in visible_files(path) if file.suffix.lower() not in _NOT_TABLES]
     if not files:
         raise InputError(f"There are no tables in {paths[0]}. Check the folder.")
     return list({file.resolve(): file for file in files}.values())
 
 
 def long_table(table: Table, by: list[str], columns: dict[str, str], scratch: Path) -> Source:
-    keys = {name: table.type_of(name) for name in by}
-    return Source(
-        keys,
-        columns,
-        table.count_groups(by),
-        table.holds_dates(columns["x"]),
-        lambda: table.groups(by, columns, scratch),
-    )
+    groups = TableGroups(table, by, columns, scratch)
+    return Source({name: table.type_of(name) for name in by}, columns, groups.count(), groups.dated, groups)
 
 
 def file_per_object(
@@ -83,9 +78,7 @@ def file_per_object(
     x = table[columns["x"]]  # This one file may have too few months to be sure of them.
     dated = table.holds_dates(columns["x"]) or (x.dtype.kind == "f" and compact_dates(x, 1).dtype.kind == "M")
 
-    def groups() -> Iterator[tuple[tuple[Any, ...], Any]]:
-        return (((str(file),), partial(_load, file.resolve(), reading, wanted)) for file in files)
-
+    groups = [((str(file),), partial(_load, file.resolve(), reading, wanted)) for file in files]
     return Source({"file": "VARCHAR"}, columns, len(files), dated, groups)
 
 
@@ -96,9 +89,9 @@ def _load(file: Path, reading: dict[str, Any], columns: dict[str, str]) -> Group
         if "limit" not in columns and table.has_limits(columns["y"]):
             group["y"], group["limit"] = table.limits(columns["y"])
         elif answers := as_yes_or_no(columns["y"], table):
-            group["y"], (name, is_word, yes) = answers.values, answers.name.rpartition(" = ")
-            if is_word:
-                warnings.warn(f"The column {name!r} {note_on_yes(yes)}", ReadingWarning, stacklevel=1)
+            group["y"], name = answers.values, table.find(columns["y"])
+            if table.reading(name).problem and (yes := table.word_for_yes(name)):
+                remark(name, note_on_yes(yes))
         group |= {
             role: table.measurements(name, dates=role == "x") for role, name in columns.items() if role not in group
         }

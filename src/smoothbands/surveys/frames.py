@@ -16,7 +16,8 @@ from smoothbands.surveys.features import Group, Recipe, Row
 from smoothbands.surveys.workers import run_locally, with_progress
 from smoothbands.tables.clock import Clock
 from smoothbands.tables.columns import check_names, is_missing, numeric_column, read_column
-from smoothbands.tables.table import ROWS, Table
+from smoothbands.tables.groups import ROWS, TableGroups
+from smoothbands.tables.table import Table
 
 
 def fit_groups(
@@ -56,11 +57,8 @@ def fit_groups(
     """
     keys = [by] if isinstance(by, str) else list(by)
     named = {"x": x, "y": y} | {name: options.pop(name) for name in ROW_OPTIONS if isinstance(options.get(name), str)}
-    if (
-        not keys
-        or not all(isinstance(name, str) for name in (x, y, *keys))
-        or any(np.ndim(options.get(name, 0)) for name in ROW_OPTIONS)
-    ):
+    are_names = keys and all(isinstance(name, str) for name in (x, y, *keys))
+    if not are_names or any(np.ndim(options.get(name, 0)) for name in ROW_OPTIONS):
         raise InputError("x, y, by and any yerr, exposure or trials must be the names of columns in data.")
     recipe = Recipe(options, tuple(named), level)
     check_keys(keys, recipe)
@@ -131,7 +129,7 @@ def _groups_of_file(
 ) -> tuple[Iterator[Group], Clock | None]:
     """Each is read as the command would read it: fill values, stray cells and midnights are its own."""
     columns = {role: table.find(name) for role, name in named.items()}
-    by_first_row = {group[ROWS].min(): group for _, group in table.groups(keys, columns)}
+    by_first_row = {group[ROWS].min(): group for _, group in TableGroups(table, keys, columns)}
     times = (group["x"] for group in by_first_row.values() if group["x"].dtype.kind in "mM")
     return (by_first_row[rows[0]] for rows in members), next((Clock.of(x, None, False) for x in times), None)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from smoothbands.base import InputError, option, optional_import
 from smoothbands.tables.clock import from_astropy_time, from_julian
-from smoothbands.tables.table import ReadingWarning
+from smoothbands.tables.conversion import ReadingWarning
 
 
 def sheet_as_text(content: bytes, sheet: str | None) -> str:
@@ -110,16 +110,11 @@ def load_astropy(connection: Any, source: Any, form: str, sheet: str | None) -> 
         if not isinstance(column, np.ndarray) or column.ndim != 1 or (len(column) and np.ndim(column[0])):
             continue
         values, mask = np.asarray(column), np.ma.getmaskarray(column) | nulls.get(name, False)
-        values = (
-            values.astype(str).astype(object)
-            if values.dtype.kind in "SUO"
-            else values.astype(values.dtype.newbyteorder("="))
-        )
+        is_text = values.dtype.kind in "SUO"
+        values = values.astype(str).astype(object) if is_text else values.astype(values.dtype.newbyteorder("="))
         arrays[name] = values, mask
-    connection.register(
-        "arrays",
-        {f"{kind}{k}": part for k, pair in enumerate(arrays.values()) for kind, part in zip("vm", pair, strict=True)},
-    )
+    numbered = {f"v{k}": values for k, (values, _) in enumerate(arrays.values())}
+    connection.register("arrays", numbered | {f"m{k}": mask for k, (_, mask) in enumerate(arrays.values())})
     columns = ", ".join(f"CASE WHEN NOT m{k} THEN v{k} END AS c{k}" for k in range(len(arrays)))
     connection.execute(f"CREATE TABLE cells AS SELECT row_number() OVER () AS row, {columns} FROM arrays")
     return list(arrays)

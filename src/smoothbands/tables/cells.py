@@ -12,6 +12,7 @@ MARKERS = frozenset([
     "#null!", *("*" * count for count in range(1, 13)),
 ])  # fmt: skip
 _ALSO_WORDS = frozenset(["none", "nil", "nd"])
+TIME_TYPES = {"date": "M8[us]", "duration": "m8[us]"}
 LIMIT = r"^[<>≤≥]=?\s*[-+]?[.,]?[0-9]"
 
 _GROUPED = (

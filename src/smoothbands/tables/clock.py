@@ -39,11 +39,9 @@ class Clock:
     @property
     def form(self) -> str:
         """For a message."""
-        return (
-            "dates, written like 2024-03-01 or 2024-03-01T18:30"
-            if self.has_dates
-            else "durations, written like 22:30:00"
-        )
+        if self.has_dates:
+            return "dates, written like 2024-03-01 or 2024-03-01T18:30"
+        return "durations, written like 22:30:00"
 
     def parsed(self, text: str, role: str) -> datetime | timedelta:
         try:

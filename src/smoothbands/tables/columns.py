@@ -103,11 +103,8 @@ def read_column(source: Any, role: str, data: Any = None, clock: Clock | None = 
 
 
 def _check_precision(low: Any, high: Any, what: str) -> None:
-    if (
-        2**53 < abs(float(high)) < np.inf
-        and np.isfinite(float(low))
-        and 0 < int(high) - int(low) < 1e-10 * abs(int(high))
-    ):
+    huge = 2**53 < abs(float(high)) < np.inf and np.isfinite(float(low))
+    if huge and 0 < int(high) - int(low) < 1e-10 * abs(int(high)):
         raise InputError(
             f"{what} holds integers too large and close together for a double. Subtract the first from all."
         )

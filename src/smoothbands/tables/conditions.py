@@ -9,6 +9,7 @@ from smoothbands.tables.cells import Reading, literal
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==|=|<|>)\s*(.*)", re.DOTALL)
 _DATE = re.compile(r"\d+([-/.])\d+\1\d+")
+_DAY = 86_400_000_000  # microseconds
 _SQL_TYPES = {"number": "DOUBLE", "date": "TIMESTAMPTZ", "duration": "INTERVAL"}
 
 
@@ -25,10 +26,10 @@ class Condition(NamedTuple):
             raise InputError(f"{text!r} joins several conditions. Give each on its own, and rows must meet them all.")
         return cls(match[1], match[2], match[3].strip("'\""))
 
-    def test(self, query: Any, source: str, reading: Reading) -> str:
-        """`query` is as for `interpret`."""
+    def test(self, query: Any, source: str, reading: Reading, dawn: int | None) -> str:
+        """`query` is as for `interpret`. Times of day before any `dawn`, in microseconds, are on the next day."""
         if self.relation[0] in "<>":
-            return self._ordering(query, reading)
+            return self._ordering(query, reading, dawn)
         text = _as_key(f"coalesce(trim({source}::VARCHAR), '')")
 
         @cache
@@ -47,11 +48,13 @@ class Condition(NamedTuple):
             test = f"({test} OR coalesce({reading.expression} IN ({constants}), false))"
         return f"NOT {test}" if self.relation == "!=" else test
 
-    def _ordering(self, query: Any, reading: Reading) -> str:
+    def _ordering(self, query: Any, reading: Reading, dawn: int | None) -> str:
         if reading.problem:
             raise InputError(f"The column {self.column!r} {reading.problem}")
         self._check_suits(query, reading, self.value)
-        return f"{reading.expression} {self.relation} {_constant(self.value, reading.kind)}"
+        sides = reading.expression, _constant(self.value, reading.kind)
+        left, right = (side if dawn is None else f"{side} + ({side} < {dawn})::INT * {_DAY}" for side in sides)
+        return f"{left} {self.relation} {right}"
 
     def _check_suits(self, query: Any, reading: Reading, value: str) -> None:
         fails = f"{_constant(value, reading.kind)} IS NULL AND {reading.expression} IS NOT NULL"

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.tables.clock import DAY
 
 _YEARS = (1700, 2200)
 _GLANCE = 50  # rows, which rule out nearly every column at once
 _FEWEST_MONTHS = 6
+_WRAP = np.timedelta64(-12, "h")  # A step further back than this has passed midnight.
+_SHORTEST_DAYTIME = np.timedelta64(6, "h")
 
 
 def compact_dates(values: Floats, fewest_months: int = _FEWEST_MONTHS) -> Any:
@@ -36,11 +39,27 @@ def looks_like_months(values: Floats) -> bool:
 def past_midnight(times: Any) -> Any:
     """Times of day that run on from evening to morning, made to keep rising. None if they do no such thing."""
     known = np.flatnonzero(~np.isnat(times))
-    hours = np.diff(times[known]) / np.timedelta64(1, "h")
-    wraps = hours < -12
-    if np.count_nonzero(wraps) != 1 or np.any(hours[~wraps] < 0) or times[known].max() >= np.timedelta64(1, "D"):
+    steps = np.diff(times[known])
+    wraps = steps < _WRAP
+    if np.count_nonzero(wraps) != 1 or np.any(steps[~wraps] < np.timedelta64(0, "h")) or times[known].max() >= DAY:
         return None
-    return times + (np.arange(len(times)) > known[wraps.argmax()]) * np.timedelta64(1, "D")
+    return times + (np.arange(len(times)) > known[wraps.argmax()]) * DAY
+
+
+def daybreak(times: Any) -> int | None:
+    """If times of day run through a night, once or for each of several objects: a time between its end and its start.
+
+    It is in microseconds. Several passes must leave a long gap, or they are the days of one continuous record.
+    """
+    times = times[~np.isnat(times)]
+    backs = np.diff(times)[times[1:] < times[:-1]]
+    if not len(backs) or backs.max() >= _WRAP or times.max() >= DAY or times[0] <= times[-1]:
+        return None
+    between = np.unique(times[(times >= times[-1]) & (times <= times[0])])
+    gaps = np.diff(between)
+    if len(backs) > 1 and gaps.max() < _SHORTEST_DAYTIME:
+        return None
+    return int((between[gaps.argmax()] + gaps.max() / 2) // np.timedelta64(1, "us"))
 
 
 def _in_years(years: Floats) -> bool:

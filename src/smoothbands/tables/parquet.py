@@ -44,11 +44,8 @@ def load_parquet(connection: Any, files: list[Path], storage: str, root: Path | 
 def _time_kinds(connection: Any, file: Path, path: str) -> dict[str, str]:
     """Parquet stores durations and periods as plain integers. Their writer's notes say which those are."""
     notes = connection.execute(f"SELECT decode(value) FROM parquet_kv_metadata({path}) WHERE key = 'pandas'").fetchone()
-    kinds = (
-        {str(column["field_name"]): str(column["numpy_type"]) for column in json.loads(notes[0])["columns"]}
-        if notes
-        else {}
-    )
+    columns = json.loads(notes[0])["columns"] if notes else []
+    kinds = {str(column["field_name"]): str(column["numpy_type"]) for column in columns}
     with suppress(ImportError):
         parquet = import_module("pyarrow.parquet")
         kinds |= {field.name: str(field.type) for field in parquet.read_schema(file) if "duration" in str(field.type)}

@@ -6,8 +6,8 @@ from typing import Any
 
 from smoothbands.base import InputError
 from smoothbands.tables.cells import DecimalMarks, Spelling, literal
+from smoothbands.tables.conversion import ReadingWarning
 from smoothbands.tables.layout import Layout, find_layout
-from smoothbands.tables.table import ReadingWarning
 
 _SPARE_COLUMNS = 4  # to see any row that is longer than the header
 

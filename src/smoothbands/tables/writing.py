@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import InputError
+from smoothbands.tables.clock import DAY
 
 PAGES = (".html", ".htm")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -98,5 +99,5 @@ def jsonable(value: Any) -> Any:
     if array.dtype.kind == "M":
         return np.datetime_as_string(array).tolist()
     if array.dtype.kind == "m":
-        array = array / np.timedelta64(1, "D")
+        array = array / DAY
     return (np.where(np.isfinite(array), array, None) if array.dtype.kind == "f" else array).tolist()  # type: ignore[call-overload]
