@@ -120,17 +120,11 @@ class _Page:
         return f'{moves}<div class="chart{" tall" * exact}" id="{name}" {access}></div>'
 
     def _slider(self, tag: str, axis: Axis | None, stops: Sequence[Stop]) -> str:
-        self.charts[f"curve{tag}"] |= {
-            "tag": tag,
-            "stops": [
-                {
-                    "layers": [self.store.layer(layer, axis) for layer in stop[:2]],
-                    "text": stop.text,
-                    "length": stop.length,
-                }
-                for stop in stops
-            ],
-        }
+        def stored(stop: Stop) -> dict[str, Any]:
+            layers = [self.store.layer(stop.line, axis), self.store.layer(stop.optima, axis)]
+            return {"layers": layers, "text": stop.text, "length": stop.length}
+
+        self.charts[f"curve{tag}"] |= {"tag": tag, "stops": list(map(stored, stops))}
         return (
             f'<div class="control">rough <input id="slider{tag}" type="range" min="0" max="{len(stops) - 1}" '
             f'value="{len(stops) // 2}" aria-label="Smoothness"> smooth</div>'

@@ -92,15 +92,9 @@ def with_windows(scene: Scene, answers: list[Any]) -> Scene:
 
 
 def slope(curves: RandomCurve, band: Band, slopes: Stretches) -> Scene:
-    axis = curves.axis
-    layers: tuple[Layer, ...] = (
-        _ribbon(axis, band),
-        Line(_placed(axis, band.x), band.mean, "slope"),
-        *_strips(axis, slopes, _AS_THEY_ARE),
-    )
-    return Scene(
-        axis, f"change in {curves.label} per {'day' if axis.clock else f'unit of {axis.label}'}", layers, zero=True
-    )
+    axis, line = curves.axis, Line(_placed(curves.axis, band.x), band.mean, "slope")
+    label = f"change in {curves.label} per {'day' if axis.clock else f'unit of {axis.label}'}"
+    return Scene(axis, label, (_ribbon(axis, band), line, *_strips(axis, slopes, _AS_THEY_ARE)), zero=True)
 
 
 def difference(curves: RandomCurve, bands: list[Band], stretches: Stretches) -> Scene:

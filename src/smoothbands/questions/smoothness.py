@@ -92,35 +92,25 @@ def smoothness_bands(
     low, high = tails(level)
     by = curves.model.kernel.bands_by if by is None else check_choice("by", by, RULES)
     sifted = prominence is None and (curves.model.stated.automatic or bool(curves.model.parts))
-    prominence = (
-        DEFAULT_PROMINENCE * curves.typical_change
-        if prominence is None
-        else check_prominence(prominence, curves.model.series.y_unit)
-    )
+    if prominence is None:
+        prominence = DEFAULT_PROMINENCE * curves.typical_change
+    else:
+        prominence = check_prominence(prominence, curves.y_unit)
     ends = posterior.at_smoothness(low, by), posterior.at_smoothness(high, by)
 
     points = drawing_grid(posterior, min(ends, key=lambda nodes: nodes["length_scale"][0]))
-    values = together([partial(curves.at_nodes, nodes, points) for nodes in ends], len(curves.model.series.distinct_x))
-    optima = [find_optima(curves, points, curve, prominence) for curve in values]
+    size = len(curves.model.series.distinct_x)
+    rough, smooth = together([partial(curves.at_nodes, nodes, points) for nodes in ends], size)
+    rough_optima, smooth_optima = (find_optima(curves, points, curve, prominence) for curve in (rough, smooth))
     if sifted:
-        optima[1] = _standing_clear(curves, ends[1], optima[1], _RIPPLE)
+        smooth_optima = _standing_clear(curves, ends[1], smooth_optima, _RIPPLE)
     if at is not None:
         distinct, order = curves.sorted_positions(at)
         points = distinct[order]
-        values = [curves.at_nodes(nodes, distinct)[order] for nodes in ends]
-    lengths = [axis.lengths(float(nodes["length_scale"][0])) for nodes in ends]
-    return SmoothnessBands(
-        axis.positions(points),
-        values[0],
-        values[1],
-        optima[0],
-        optima[1],
-        lengths[0],
-        lengths[1],
-        float(level),
-        by,
-        prominence,
-    )
+        rough, smooth = (curves.at_nodes(nodes, distinct)[order] for nodes in ends)
+    short, long = (axis.lengths(float(nodes["length_scale"][0])) for nodes in ends)
+    x = axis.positions(points)
+    return SmoothnessBands(x, rough, smooth, rough_optima, smooth_optima, short, long, float(level), by, prominence)
 
 
 def supported_optima(curves: Curves, bands: SmoothnessBands) -> int:

@@ -34,7 +34,8 @@ class Window:
     def each(self, function: Callable[[Floats], Any], size: int = DRAWS) -> Any:
         """`function` takes draws as columns, which it may overwrite. The last axis of its result is the draw."""
         batches = self.curves.draws(self.grid.points, 0, size, self.rng)
-        return np.concatenate([function(np.tile(b[:-1], (3, 1)) if self.wraps else b) for b in batches], axis=-1)
+        laid_out = (np.tile(batch[:-1], (3, 1)) if self.wraps else batch for batch in batches)
+        return np.concatenate(list(map(function, laid_out)), axis=-1)
 
     def located(self, places: Floats) -> PositionDistribution:
         """On a cycle the median lies within it, and the other quantiles run on across the join."""

@@ -95,24 +95,19 @@ class Journal:
         If the keys are `files`, they are written as this run spells them, whatever an earlier one did.
         """
         with self._guarded():
-            return self._finish(out, keys, schema, files)
-
-    def _finish(
-        self, out: Path, keys: dict[str, str], schema: dict[str, type], files: Iterable[Path] | None
-    ) -> tuple[int, int]:
-        counts = self._database.execute(  # A row ends with its error, which is usually null.
-            "SELECT count(*), coalesce(sum(json NOT LIKE '%null]'), 0) FROM rows"
-        ).fetchone()
-        rows = (json.loads(text) for (text,) in self._database.execute("SELECT json FROM rows ORDER BY rowid"))
-        if files is not None:
-            rows = ([str(file), *row[1:]] for file, row in zip(files, rows, strict=True))
-        with replacing(out) as temporary:
-            if out.suffix.lower() == ".csv":
-                write_rows(temporary, [*keys, *schema], rows)
-            else:
-                _write_parquet(temporary, keys | {name: _SQL_TYPES[kind] for name, kind in schema.items()}, rows)
-        self._database.close()
-        self.path.unlink()
+            counts = self._database.execute(  # A row ends with its error, which is usually null.
+                "SELECT count(*), coalesce(sum(json NOT LIKE '%null]'), 0) FROM rows"
+            ).fetchone()
+            rows = (json.loads(text) for (text,) in self._database.execute("SELECT json FROM rows ORDER BY rowid"))
+            if files is not None:
+                rows = ([str(file), *row[1:]] for file, row in zip(files, rows, strict=True))
+            with replacing(out) as temporary:
+                if out.suffix.lower() == ".csv":
+                    write_rows(temporary, [*keys, *schema], rows)
+                else:
+                    _write_parquet(temporary, keys | {name: _SQL_TYPES[kind] for name, kind in schema.items()}, rows)
+            self._database.close()
+            self.path.unlink()
         return counts
 
 
@@ -125,11 +120,9 @@ def _is_damaged(error: Exception) -> bool:
 
 def _as_format_1(settings: dict[str, Any]) -> dict[str, Any]:
     """It wrote out the default kernel, priors and family, and had no model."""
-    defaults = {
-        name: settings[name] or value
-        for name, value in (("kernel", "squared_exponential"), ("priors", "default"), ("family", "gaussian"))
-    }
-    return settings | defaults | {"format": 1, "model": None if settings["model"] == ["plain"] else settings["model"]}
+    defaults = {"kernel": "squared_exponential", "priors": "default", "family": "gaussian"}
+    written = {name: settings[name] or value for name, value in defaults.items()}
+    return settings | written | {"format": 1, "model": None if settings["model"] == ["plain"] else settings["model"]}
 
 
 def _write_parquet(path: Path, types: dict[str, str], rows: Iterator[list[Any]]) -> None:
