@@ -45,6 +45,9 @@ def columns_of(model, nodes, x):
             sizes = 0.3 * np.exp(1.5 * size + 0.5 * drift * t) * k ** -np.exp(0.3 + 0.7 * decay)
             angles = 2 * np.pi * k * t / part.lengths(nodes)["period"]
             blocks["season"] = np.vstack([sizes * np.cos(angles), sizes * np.sin(angles)])
+            for cycles, size, _ in part.tones:
+                waves = size * np.array([np.cos(2 * np.pi * cycles * t), np.sin(2 * np.pi * cycles * t)])
+                blocks["season"] = np.vstack([blocks["season"], waves, waves * t])
     return blocks
 
 
@@ -82,6 +85,17 @@ def test_likelihood_and_curves_at_fixed_hyperparameters(parts, kernel, noise, sd
     x, y, errors = awkward(sd)
     period = 2 * np.pi / 5 if "season" in parts else None
     fit = sb.fit(x, y, model=parts, kernel=kernel, yerr=errors if noise else None, noise=noise, period=period)
+    assert_matches_dense(fit)
+
+
+def test_a_season_with_a_tone():
+    x, y, _ = awkward(0.1, 200)
+    fit = sb.fit(x, y + 0.5 * np.sin(17 * x), period=2 * np.pi / 5)
+    assert_allclose(fit.other_periods, [2 * np.pi / 17], rtol=3e-3)
+    assert_matches_dense(fit)
+
+
+def assert_matches_dense(fit):
     model, posterior, rows = fit._model, fit._posterior, fit._model.series.x
     block = posterior.blocks[1].nodes
     likelihoods = posterior.located.composite.log_likelihood(block)
@@ -100,7 +114,7 @@ def test_likelihood_and_curves_at_fixed_hyperparameters(parts, kernel, noise, sd
             cross, latent = across[terms].sum(axis=0), posterior.condition(block, AT, part)
             assert_allclose(latent.mean(0)[:, lane], cross @ inverse @ model.response, atol=1e-4)
             sds = np.sqrt(np.diag(own[terms].sum(axis=0) - cross @ linalg.solve(whole, cross.T, assume_a="pos")))
-            approximate = part == WITH_NOISE and kernel == "squared_exponential"
+            approximate = part == WITH_NOISE and fit.kernel == "squared_exponential"
             assert_allclose(np.sqrt(latent.variance(0)[:, lane]), sds, rtol=0.15 if approximate else 1e-3, atol=1e-6)
 
 
@@ -194,7 +208,8 @@ def test_harmonics():
     turns, envelope, sizes = rng.uniform(-1e3, 1e3, (70, 5)), rng.random((70, 5)), rng.random((6, 5))
     blurs, rates = 1e-3 * np.maximum(rng.normal(size=70), 0), 2 * np.pi * np.arange(1, 7)[:, None, None]
     waves = envelope * sizes[:, None] * np.exp(1j * rates * turns - rates**2 * blurs[:, None] / 2)
-    assert_allclose(harmonics(turns, envelope, sizes, blurs), np.concatenate([waves.real, waves.imag]), atol=1e-10)
+    found = harmonics(turns, np.log(envelope), sizes, blurs).swapaxes(0, 1)
+    assert_allclose(found, np.concatenate([waves.real, waves.imag]), atol=1e-10)
 
 
 @pytest.mark.parametrize("fault", ["autocorrelation", "changing_spread", "changing_smoothness", "season"])

@@ -70,11 +70,11 @@ def test_derivatives_and_the_grid_follow_an_eclipse(sign):
 
 def test_the_box_is_level_and_a_bin_sees_its_average():
     turns, eclipse = np.linspace(0, 1, 4001)[:, None], Eclipse(0.5, 0.04)
-    sharp = Folding(turns, np.ones_like(turns), np.zeros(len(turns)), np.ones(1), np.zeros(1))
-    columns = eclipse.columns(sharp, np.ones(1), 0)[..., 0]
+    sharp = Folding(turns, np.zeros_like(turns), np.zeros(len(turns)), np.ones(1), np.zeros(1))
+    columns = eclipse.columns(sharp, np.ones(1), 0)[..., 0].T
     assert_allclose(columns[0, 1950:2050], 0.08**-0.5, rtol=1e-4)
     assert np.abs(columns[:, :1500]).max() < 1e-99
-    blurred = eclipse.columns(sharp._replace(blurs=np.full(len(turns), 0.01**2)), np.ones(1), 0)[..., 0]
+    blurred = eclipse.columns(sharp._replace(blurs=np.full(len(turns), 0.01**2)), np.ones(1), 0)[..., 0].T
     kernel = norm.pdf(np.arange(-300, 301), scale=40)
     assert_allclose(blurred, [np.convolve(column, kernel, "same") for column in columns], atol=1e-6)
 

@@ -42,9 +42,9 @@ def test_the_quick_transition_is_the_careful_one_up_to_its_limit(length):
     x = np.sort(rng.random(8).repeat(40) + rng.normal(0, 1e-3, 320) * rng.choice([1, 1e-9], 320))
     ones, ratios = np.ones((320, 16)), np.geomspace(1e-3, 5e3, 16)
     y = np.sin(x / length)[:, None] * ratios**0.5 + rng.normal(size=(320, 16))
-    solver = lanewise_solver(KERNELS["matern52"], Lanewise(x, x[:, None] * ones / length, ones, ratios, None, x))
-    quick = solver.evidence([y[None]])
-    careful = solver.condition(y[None], x[:1], x[:1, None] * ones[:1] / length).evidence
+    solver = lanewise_solver(KERNELS["matern52"], Lanewise(x, x[:, None], length * ones[0], ones, ratios, None, x))
+    quick = solver.evidence([y[:, None]])
+    careful = solver.condition(y[:, None], x[:1], x[:1, None]).evidence
     assert_allclose(quick.log_determinant, careful.log_determinant, atol=1e-7, rtol=0)
     assert_allclose(quick.gram, careful.gram, atol=1e-6, rtol=0)
 
@@ -55,9 +55,10 @@ def test_columns_may_come_in_stretches(correlated, lanes):
     rng = np.random.default_rng(0)
     x, ratios = np.sort(rng.random(200).round(2)), np.geomspace(0.1, 100, lanes)
     weights, loadings, *columns = rng.uniform(0.5, 2, (5, 200, lanes))
-    problem = Lanewise(x, np.outer(x, ratios), weights, ratios, loadings if correlated else None, 30 * ratios)
-    solver, columns = lanewise_solver(KERNELS["matern52"], problem), np.array(columns)
-    whole, pieced = solver.evidence([columns]), solver.evidence(np.split(columns, [1, 70, 199], axis=1))
+    noise = loadings if correlated else None, 30 * ratios
+    problem = Lanewise(x, np.outer(x, ratios), np.ones(lanes), weights, ratios, *noise)
+    solver, columns = lanewise_solver(KERNELS["matern52"], problem), np.stack(columns, axis=1)
+    whole, pieced = solver.evidence([columns]), solver.evidence(np.split(columns, [1, 70, 199]))
     assert_allclose(pieced.log_determinant, whole.log_determinant, rtol=1e-9)
     assert_allclose(pieced.gram, whole.gram, atol=1e-8)
 

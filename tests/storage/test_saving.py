@@ -25,6 +25,7 @@ FITS = {
     "warp": lambda: sb.fit(X, Y, model=["changing_smoothness", "autocorrelation"]),
     "sharp bins": lambda: sb.fit(MANY, 3 * (MANY > 1700) + np.random.default_rng(1).normal(0, 0.4, 3000)),
     "eclipse": lambda: sb.fit(X, Y - 3 * (X % 23.3 < 2)),
+    "tones": lambda: sb.fit(X, Y + np.sin(X / 1.3) + np.sin(X / 2.1) / 2),
     "cycle": lambda: sb.fit(X, Y, cyclic=(0, 125.66)),
     "units": lambda: sb.fit(Time(59000 + X, format="mjd", scale="tdb"), Y * u.mJy, yerr=0.1 + X / 999, noise="jitter"),
     "priors": lambda: sb.fit(X * u.h, Y, priors=sb.Priors(length_scale=1 * u.day, signal_sd=scipy.stats.lognorm(0.5))),
@@ -78,7 +79,7 @@ def test_damage_and_newer_formats_are_refused(wave_fit, tmp_path):
         with pytest.raises(sb.InputError, match=message):
             sb.load(path)
     for old, new, message in (
-        (b'"format": 4', b'"format": 5', "newer"),
+        (b'"format": 5', b'"format": 6', "newer"),
         (b'"shape": [80]', b'"shape": [70]', "damaged"),
     ):
         with zipfile.ZipFile(path, "w") as archive:

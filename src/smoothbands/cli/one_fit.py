@@ -49,6 +49,7 @@ def describe(fit: sb.Fit, arguments: dict[str, Any], given: Given) -> Descriptio
     if given["json"]:
         facts = asking.facts_of(fit, given, band, answers, _HYPERPARAMETERS)
         facts |= {"model": list(fit.model), "kernel": fit.kernel, "family": fit.family}
+        facts["other_periods"] = fit.other_periods
         facts |= {"priors": priors_in_words(fit._model), "methods": fit.methods()}
         facts["coefficients"] = {name: slope.to_dict(given["level"]) for name, slope in fit.coefficients.items()}
         facts |= {"evidence": fit.evidence.to_dict(), "diagnostics": fit.diagnostics().to_dict()}

@@ -36,14 +36,18 @@ class _LanesModel(models.PrimitiveModel):
 
 def packed(values: Floats) -> Floats:
     """Flatten an array whose last axis has 1 lane, or blocks of 16, into the form that `memory.load` reads."""
-    lanes, values = values.shape[-1], values.ravel()
-    return values.reshape(-1, WIDTH) if lanes > 1 else values
+    return values.ravel().reshape(-1, WIDTH) if values.shape[-1] > 1 else values.ravel()
+
+
+def padded(values: Floats) -> Floats:
+    """The last lane fills the last block."""
+    lanes = values.shape[-1]
+    return values.take(np.arange(lanes + -lanes % WIDTH), axis=-1, mode="clip") if lanes % WIDTH else values
 
 
 def in_blocks(values: Floats) -> Floats:
-    """The same for any number of lanes in each row. The first fills the last block."""
-    spare = -values.shape[1] % WIDTH
-    return packed(np.hstack([values, values[:, [0] * spare]]) if spare else values)
+    """`packed`, for any number of lanes."""
+    return padded(values).ravel().reshape(-1, WIDTH)
 
 
 def widen(context: Any, builder: Any, value: Any, kind: Any, target: Any = LANES) -> Any:

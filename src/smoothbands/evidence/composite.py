@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.compiled.lanes import WIDTH
+from smoothbands.compiled.lanes import WIDTH, padded
 from smoothbands.evidence.group_noise import GroupNoise, Weighed
 from smoothbands.evidence.interface import Latent, lanewise_solver
 from smoothbands.evidence.pooling import Pooled
@@ -41,6 +41,7 @@ class Composite:
         self._correlated = model.has(Autocorrelation.name)
         # On a cycle the process is a set of columns, so the solver has only the noise to deal with.
         self._kernel = KERNELS["matern52"] if self._cyclic else model.kernel
+        self.width = WIDTH if self._kernel.order else 1  # The lanes that its solver takes at once.
 
     def log_likelihood(self, nodes: Nodes) -> Floats:
         def of_lanes(nodes: Nodes) -> Floats:
@@ -76,7 +77,7 @@ class Composite:
         terms_at = cache(lambda derivative: self.terms(nodes, at, derivative))
         terms, length = terms_at(0), nodes["length_scale"]
         solver, noise, at_groups = self._solver(nodes)
-        conditional = solver.condition(self._stacked(at_groups, slice(None)), at, terms.positions[0] / length)
+        conditional = solver.condition(self._stacked(at_groups, slice(None)), at, terms.positions[0])
         process: Any = Warped(conditional, terms_at, length, float(_is_in("process", part)))
         if part == WITH_NOISE and self._correlated:
             loadings = np.sqrt(self.model.noise_variances(terms, None)[1]) * np.ones((len(at), 1))
@@ -87,8 +88,7 @@ class Composite:
 
         def columns(derivative: int) -> Floats:
             blocks = self._columns(terms_at(derivative), self._basis(at, derivative), at)
-            shown = [block * _is_in(name, part) for name, block in blocks.items()]
-            return np.concatenate([np.broadcast_to(block, (len(block), len(at), len(length))) for block in shown])
+            return _side_by_side([b if _is_in(name, part) else 0 * b for name, b in blocks.items()], len(length))
 
         return WithColumns(process, columns, gram, np.zeros((len(gram) - 1, 1)), self._basis.mixing)
 
@@ -115,8 +115,8 @@ class Composite:
         """Apply a function of whole blocks of lanes to any number of nodes."""
         count = len(nodes["noise_sd"])
         step = WIDTH * max(_CELLS_AT_ONCE // (WIDTH * len(self.groups.x)), 1)
-        if count % WIDTH and self._kernel.order:  # The other solver takes its lanes one by one.
-            nodes = picked(nodes, np.minimum(np.arange(count + -count % WIDTH), count - 1))
+        if count % self.width:
+            nodes = {name: padded(values) for name, values in nodes.items()}
         if count <= step:
             return function(nodes)[:count]
         return np.concatenate([function(picked(nodes, slice(k, k + step))) for k in range(0, count, step)])[:count]
@@ -170,12 +170,8 @@ class Composite:
 
     def _stacked(self, terms: Terms, rows: slice) -> Floats:
         """y and every column, for these groups."""
-        x, y = self.groups.x[rows], self.groups.y[rows]
-        columns, filled = np.empty((1 + self.columns, len(x), len(terms.nodes["noise_sd"]))), 1
-        columns[0] = y[:, None]
-        for block in self._columns(terms, self._basis.at_data[:, rows, None], x).values():
-            columns[filled : filled + len(block)], filled = block, filled + len(block)
-        return columns
+        blocks = self._columns(terms, self._basis.at_data.T[rows, :, None], self.groups.x[rows])
+        return _side_by_side([self.groups.y[rows, None, None], *blocks.values()], len(terms.nodes["noise_sd"]))
 
     def _solver(self, nodes: Nodes, boost: Any = 1.0) -> tuple[LanewiseSolver, Weighed, Terms]:
         groups, length = self.groups, nodes["length_scale"]
@@ -183,10 +179,18 @@ class Composite:
         noise = self.noise(terms, inside=bool(self.model.mean.covariates))
         ratios = nodes["signal_sd"] ** 2 * (boost if self._kernel.stationary else boost / length)
         problem = Lanewise(
-            groups.x, terms.positions[0] * (1 / length), noise.weights,
+            groups.x, terms.positions[0], length, noise.weights,
             ratios * _ABSENT if self._cyclic else ratios, noise.loadings, np.ones(len(length)) / terms.memory,
         )  # fmt: skip
         return lanewise_solver(self._kernel, problem), noise, terms
+
+
+def _side_by_side(blocks: list[Floats], lanes: int) -> Floats:
+    columns, filled = np.empty((len(blocks[0]), sum(block.shape[1] for block in blocks), lanes)), 0
+    for block in blocks:
+        columns[:, filled : filled + block.shape[1]] = block
+        filled += block.shape[1]
+    return columns
 
 
 def _is_in(term: str, part: str | None) -> bool:

@@ -60,12 +60,12 @@ class Basis:
         return self._shifts.T @ (self._shifts @ products)
 
     def __call__(self, at: Floats, derivative: int) -> Floats:
-        """Shape (size, points, 1)."""
-        return (self.mixing @ self._mean.basis(at, derivative))[..., None]
+        """Shape (points, size, 1)."""
+        return (self.mixing @ self._mean.basis(at, derivative)).T[..., None]
 
     def with_line_moved(self, columns: Floats, shifts: Floats) -> Floats:
         """The `columns` if the straight line, and nothing else, saw x plus `shifts`."""
-        return columns + self.mixing[:, 1, None, None] * shifts
+        return columns + self.mixing[:, 1, None] * shifts[:, None]
 
 
 class Regression:
@@ -98,7 +98,7 @@ class Regression:
         evidence, moments = self._solver.smooth(length, ratios)
         if not self._basis.size:
             return *eliminate(evidence), WithoutColumns(moments)
-        rows = self._basis.at_data[..., None]
+        rows = self._basis.at_data.T[..., None]
         return *eliminate(evidence), WithColumns(
             moments, lambda _: rows, evidence.gram, self._removed, self._basis.mixing
         )
@@ -134,7 +134,7 @@ class WithColumns:
     """f = basis' beta + the smooth of (y - basis' beta), where beta is Gaussian about its least-squares value."""
 
     conditional: Any
-    columns: Callable[[int], Floats]  # a derivative of each at the points, shape (size, points, 1 or lanes)
+    columns: Callable[[int], Floats]  # a derivative of each at the points, shape (points, size, 1 or lanes)
     gram: Floats
     removed: Floats  # coefficients already taken out of the response
     mixing: Floats  # makes the first columns out of the mean's own
@@ -155,7 +155,7 @@ class WithColumns:
         """The curve with beta at `removed`, and its response to each independent direction of beta."""
         if derivative not in self._known:
             smooths = self.conditional.mean(derivative)
-            basis = self.columns(derivative).transpose(1, 0, 2)
+            basis = self.columns(derivative)
             loadings = (basis - smooths[:, 1:]).transpose(2, 0, 1) @ self._root
             self._known[derivative] = smooths[:, 0] + np.einsum("ial,al->il", basis, self.removed), loadings
         return self._known[derivative]

@@ -153,6 +153,13 @@ class Model:
     def with_parts(self, parts: Iterable[Part]) -> Model:
         return replace(self, parts=tuple(sorted(parts, key=lambda part: [*PARTS, part.name].index(part.name))))
 
+    def with_part(self, part: Part) -> Model:
+        """In place of any of its kind."""
+        return self.with_parts([*self.without(part.name).parts, part])
+
+    def without(self, *names: str) -> Model:
+        return replace(self, parts=tuple(part for part in self.parts if part.name not in names))
+
     def setting_aside(self, outliers: Outliers | None) -> Model:
         """The priors take their scales from the rows that are left."""
         rest = self.all_rows if outliers is None else outliers.rest

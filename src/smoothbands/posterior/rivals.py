@@ -9,7 +9,7 @@ from dataclasses import replace
 from smoothbands.base import InputError
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Cycle, Season
-from smoothbands.model.parts.season import HARMONICS, season_of
+from smoothbands.model.parts.season import HARMONICS
 from smoothbands.model.parts.wandering_cycle import WanderingCycle
 from smoothbands.posterior.choice.baseline import baseline, narrow_enough
 from smoothbands.posterior.choice.moves import with_best
@@ -31,7 +31,7 @@ def rivals_of(posterior: Posterior) -> list[Posterior]:
     model = posterior.model
     if not model.stated.automatic or model.stated.kernel is not None or posterior.floored or model.family.linked:
         return []
-    sharp = max(season.columns - 2 * HARMONICS, 0) if (season := season_of(model)) else 0  # Those add no doubt.
+    sharp = max(season.columns - 2 * HARMONICS, 0) if (season := model.part(Season)) else 0  # Those add no doubt.
     detailed = posterior.typical_edf - sharp > 0.4 * math.sqrt(len(model.series.distinct_x))
     kernels = [RANDOM_WALK] * (detailed or model.has(Autocorrelation.name))
     kernels += [KERNELS["matern32"]] * (detailed and model.kernel.order is not None)
@@ -53,7 +53,7 @@ def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
             return None
     if kernel == RANDOM_WALK:  # It takes the place of the correlated noise, and may need other parts than that did.
         model = replace(model, stated=replace(model.stated, never=(Autocorrelation.name, ChangingSmoothness.name)))
-        model = model.with_parts(part for part in model.parts if part.name not in model.stated.never)
+        model = model.without(*model.stated.never)
     if len((composite := posterior.located.composite).groups.x) * composite.columns > _MOST_CELLS:
         return None
     walks, enough = kernel == RANDOM_WALK, posterior.log_evidence + 2 * _AS_WELL

@@ -86,7 +86,7 @@ def bayes_factor(curves: Curves, against: Any) -> BayesFactor:
     """Both models have the noise's parts. For the trend, both have the season too."""
     posterior, model, keep = curves.posterior, curves.model, curves.part and Season.name
     if curves.part == Season.name:
-        without = model.with_parts(part for part in model.parts if part.name != Season.name)
+        without = model.without(Season.name)
         if against != "constant":
             raise InputError('A season can be compared only with "constant", which is no season.')
         return _described(posterior.log_evidence - posterior.refitted(without).log_evidence, Mean("constant", 0.0))

@@ -6,12 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from smoothbands.base import Floats, InputError, Integers
 from smoothbands.checks import summary
 from smoothbands.checks.diagnostics import Diagnostics, diagnose
 from smoothbands.checks.methods import methods
 from smoothbands.checks.residuals import downweighted
 from smoothbands.data.ordering import median
+from smoothbands.model.parts import Season
 from smoothbands.plots import scenes
 from smoothbands.plots.report import Section
 from smoothbands.plots.scene import Scene
@@ -58,6 +61,12 @@ class Fit(CurvePosterior):
     def period(self) -> Distribution | None:
         """The posterior of the season's period. None if there is no season."""
         return self._part_lengths.get("period")
+
+    @property
+    def other_periods(self) -> Any:
+        """The periods of any further waves in the season, as an array with the strongest first."""
+        season = self._model.part(Season)
+        return self._curves.axis.lengths(np.empty(0) if season is None else season.other_periods)
 
     @cached_property
     def noise_sd(self) -> Distribution | None:
@@ -232,8 +241,11 @@ class Fit(CurvePosterior):
         return {name: LengthDistribution(self._posterior.marginal(name), self._curves.axis) for name in names}
 
     def _noise(self, name: str) -> Distribution | None:
-        unit = self._model.noise_units.get(name)
-        return None if unit is None else Distribution(self._posterior.marginal("noise_sd"), unit)
+        if (size := self._model.noise_units.get(name)) is None:
+            return None
+        return Distribution(
+            self._posterior.marginal("noise_sd"), size, self._curves.y_unit if name == "noise_sd" else None
+        )
 
     @cached_property
     def _robust_weights(self) -> Floats | None:

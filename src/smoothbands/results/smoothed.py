@@ -39,11 +39,10 @@ class CurvePosterior(CurveAnswers):
     @cached_property
     def signal_sd(self) -> Distribution | None:
         """The posterior of the curve's typical distance from its mean. None for the spline."""
-        return (
-            Distribution(self._posterior.marginal("signal_sd"), self._model.unit)
-            if self._model.kernel.stationary
-            else None
-        )
+        if not self._model.kernel.stationary:
+            return None
+        y_unit = None if self._model.family.linked else self._curves.y_unit
+        return Distribution(self._posterior.marginal("signal_sd"), self._model.unit, y_unit)
 
     @cached_property
     def edf(self) -> Distribution:

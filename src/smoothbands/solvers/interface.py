@@ -33,7 +33,8 @@ class Lanewise(NamedTuple):
     """
 
     x: Floats
-    positions: Floats  # where the process sees each point, in lengths
+    positions: Floats  # where the process sees each point; all lanes may share one
+    lengths: Floats
     weights: Floats
     ratios: Floats
     loadings: Floats | None  # None if there is no such part
@@ -96,14 +97,14 @@ class Solver(Protocol):
 
 
 class LanewiseConditional(Conditional, Protocol):
-    """Derivatives are with respect to the positions."""
+    """Derivatives are with respect to the positions over the length."""
 
     def with_noise(self, loadings: Floats) -> Moments:
         """Of f plus the correlated part of the noise, which has these loadings at the output points."""
 
 
 class LanewiseSolver(Protocol):
-    """Columns have the shape (k, rows, lanes)."""
+    """Columns have the shape (rows, k, lanes)."""
 
     def evidence(self, stretches: Iterable[Floats]) -> Evidence:
         """The columns come for one stretch of the rows after another, so that they need not all be held."""

@@ -15,6 +15,7 @@ from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import PARTS, Outliers, Part
 from smoothbands.model.parts.eclipses import Eclipse
+from smoothbands.model.parts.tones import Tone
 from smoothbands.model.priors import HalfCauchy, Priors
 from smoothbands.model.specification import Model, specify
 from smoothbands.model.stated import Stated
@@ -70,8 +71,9 @@ def _stored_part(part: Any) -> dict[str, Any]:
 def _restored_part(name: str, stored: dict[str, Any]) -> Part:
     require(0 < stored.get("waves", stored.get("harmonics", 1)) < _MOST_WAVES, "waves")
     stored.pop("faint", None)  # Format 1 has it, though only the search used it.
-    if "eclipses" in stored:
-        stored["eclipses"] = tuple(Eclipse(*pair) for pair in stored["eclipses"])
+    for key, kind in (("eclipses", Eclipse), ("tones", Tone)):
+        if key in stored:
+            stored[key] = tuple(kind(*values) for values in stored[key])
     return PARTS[name](**{key: Ruler(**value) if key == "ruler" else value for key, value in stored.items()})
 
 

@@ -16,8 +16,8 @@ from smoothbands.fitting import check_options, fit
 from smoothbands.model.families import COLUMN_OPTIONS
 from smoothbands.results.fit import Fit
 from smoothbands.tables.columns import read_column
+from smoothbands.tables.groups import PROBLEM
 from smoothbands.tables.hidden_dates import compact_dates
-from smoothbands.tables.table import PROBLEM
 
 NOTES = "notes"  # the key, in a group and then in its row, of any remarks from reading its file
 _CLOSE = 12  # median gaps; among a thousand random x, the widest gap is about 11

@@ -14,9 +14,10 @@ from smoothbands.base import InputError, option
 from smoothbands.tables.cells import TIME_TYPES, Reading, literal
 from smoothbands.tables.conversion import remark
 from smoothbands.tables.limits import read_limits
-from smoothbands.tables.table import PROBLEM, Table
+from smoothbands.tables.table import Table
 from smoothbands.tables.two_words import note_on_yes
 
+PROBLEM = "problem"  # the key, in a group, of the reason why it cannot be fitted
 ROWS = "rows"  # the key, in a group, of the indices of its rows in the table
 _BAND_NAMES = ("band", "filter", "filtercode", "passband", "fid", "filt", "flt")
 _OBJECT_NAMES = ("id", "object", "object_id", "objectid", "source_id", "star")

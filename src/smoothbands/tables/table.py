@@ -16,8 +16,6 @@ from smoothbands.tables.limits import read_limits
 from smoothbands.tables.selection import Selection
 from smoothbands.tables.two_words import word_for_yes
 
-PROBLEM = "problem"  # the key, in a group, of the reason why it cannot be fitted
-
 
 class Table(Mapping[str, Any]):
     """Columns by name, as NumPy arrays: floats with NaN where missing, dates, durations or text.

@@ -42,7 +42,7 @@ class Terms:
     log_spread: Floats | float = 0.0
     correlated: Floats | float = 0.0  # the variance of the correlated noise over that of the independent
     memory: Floats | float = 1.0  # the length over which it is correlated
-    # By part, and made only when wanted. Their coefficients are standard normal.
+    # By part, and made only when wanted, as (points, columns, 1 or lanes). Their coefficients are standard normal.
     columns: dict[str, Callable[[], Floats]] = field(default_factory=dict)
 
     @classmethod
@@ -52,10 +52,11 @@ class Terms:
         return cls(nodes, kernel, derivative, positions, np.zeros(len(at)) if blurs is None else blurs)
 
     def chained(self, of_position: Callable[[int], Floats]) -> Floats:
-        """The derivative in x of a function whose derivatives in position are given."""
-        if self.derivative < 2:
-            return of_position(1) * self.positions[1] if self.derivative else of_position(0)
-        return of_position(2) * self.positions[1] ** 2 + of_position(1) * self.positions[2]
+        """The derivative in x of columns whose derivatives in position are given."""
+        if not self.derivative:
+            return of_position(0)
+        slopes, bends = (values[:, None] for values in (self.positions[1], self.positions[-1]))
+        return of_position(1) * slopes if self.derivative == 1 else of_position(2) * slopes**2 + of_position(1) * bends
 
 
 class Clues(NamedTuple):

@@ -37,10 +37,10 @@ class Cycle(Part):
             rates = 2 * np.pi * orders / terms.extent
             variances = np.where(orders, 2, 1) * terms.kernel.spectrum(rates, nodes["length_scale"]) / terms.extent
             sizes = nodes["signal_sd"] * np.sqrt(variances)
-            ones = np.ones((len(terms.positions[0]), sizes.shape[1]))
-            waves = harmonics(ones * terms.positions[0] / terms.extent, ones, sizes[1:], terms.blurs)
-            waves = terms.chained(lambda derivative: differentiated(waves, 1j * rates[1:, None], derivative))
-            return np.concatenate([[ones * sizes[0] * (not terms.derivative)], waves])
+            level = np.zeros((len(terms.positions[0]), sizes.shape[1]))
+            waves = harmonics(level + terms.positions[0] / terms.extent, level, sizes[1:], terms.blurs)
+            waves = terms.chained(lambda derivative: differentiated(waves, 1j * rates[1:], derivative))
+            return np.concatenate([(level + sizes[0] * (not terms.derivative))[:, None], waves], axis=1)
 
         terms.columns[self.name] = columns
 

@@ -25,10 +25,10 @@ class Folding(NamedTuple):
     """How a season sees some points. The last axis is the lane."""
 
     turns: Floats
-    envelope: Floats
+    log_envelope: Floats
     blurs: Floats  # the variance of the turns within each point
     speeds: Floats  # of the turns along x
-    growths: Floats  # likewise of the envelope's logarithm
+    growths: Floats  # likewise of that
 
 
 class Eclipse(NamedTuple):
@@ -50,7 +50,7 @@ class Eclipse(NamedTuple):
 
     def columns(self, folding: Folding, size: Floats, derivative: int) -> Floats:
         """The box may be as deep as the variance of y allows. Departures from it have this `size`."""
-        turns, envelope, blurs, speeds, growths = folding
+        turns, log_envelope, blurs, speeds, growths = folding
         offsets = turns - self.phase
         offsets = (offsets - np.rint(offsets)) / self.half_width
         variances = EDGE_VARIANCE + (blurs + (_SOFTNESS * self.gap) ** 2) / self.half_width**2
@@ -61,7 +61,9 @@ class Eclipse(NamedTuple):
             speeds = speeds / self.half_width
             rates = growths[near] - apart * speeds / variances
             bumps *= rates if derivative == 1 else rates**2 - speeds**2 / variances
-        shapes = np.tensordot(_MIXING, bumps, 1) * envelope[near]
-        columns = np.full((COLUMNS, *turns.shape), EMPTY)
-        columns[0, near], columns[1:, near] = shapes[0] * (2 * self.half_width) ** -0.5, shapes[1:] * size
+        shapes = np.tensordot(_MIXING, bumps, 1) * np.exp(log_envelope[near])
+        shapes[0] *= (2 * self.half_width) ** -0.5
+        shapes[1:] *= size
+        columns = np.full((len(turns), COLUMNS, turns.shape[1]), EMPTY)
+        columns[near] = shapes.swapaxes(0, 1)
         return columns

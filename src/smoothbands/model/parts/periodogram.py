@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, Integers
 from smoothbands.data.ordering import median
 from smoothbands.model.parts.base import Clues
 
 FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
+SLIP = 0.25  # cycles over the whole record, for one unit of a frequency's score
 _MOST_CYCLES = 20_000  # unless there are more than twice as many groups
 _CYCLES_PER_GROUP = 16
 _OVERSAMPLING = 4
@@ -44,17 +45,17 @@ class Periodogram:
 
     def __init__(self, clues: Clues, y: Floats, degree: int = 3, band: tuple[float, float] = (0, math.inf)) -> None:
         groups, mean, step = clues.groups, clues.model.mean, clues.model.series.regular_step
-        self._clues = clues
-        self._x = x = groups.x
+        self._clues, self._degree = clues, degree
+        self.x = x = groups.x
         # An x with many rows may still have an offset of its own, so none counts for much more than the usual.
-        self._weights = weights = np.minimum(
+        self.weights = weights = np.minimum(
             groups.weights, 2 * median(groups.weights / groups.distinct) * groups.distinct
         )
         slow = np.vstack([np.cos(np.arange(degree + 1)[:, None] * np.arccos(2 * x.clip(0, 1) - 1)), mean.basis(x)]).T
-        gram = (slow.T * weights) @ slow
-        gram.flat[:: len(gram) + 1] += 1e-12 * gram.trace()  # The mean's basis may repeat the polynomial.
-        left = y - slow @ np.linalg.solve(gram, slow.T @ (weights * y))
-        self._pulls = weights * left
+        self._slow, self._gram = slow, (slow.T * weights) @ slow
+        self._gram.flat[:: len(self._gram) + 1] += 1e-12 * self._gram.trace()  # The mean may repeat the polynomial.
+        self.left = self.less_slow(y)
+        self._pulls = weights * self.left
         # Uneven x can show waves that are shorter than its gaps. Bins cannot.
         step = float(np.average(groups.gaps * groups.distinct, weights=groups.counts)) if groups.binned else step
         self._even = bool(step)
@@ -76,6 +77,13 @@ class Periodogram:
         self._power = spectrum.real**2 + spectrum.imag**2
         self._levels = self._running_levels()
 
+    def of(self, y: Floats) -> Periodogram:
+        return Periodogram(self._clues, y, self._degree, self._band)
+
+    def less_slow(self, values: Floats) -> Floats:
+        """Each column of them, less its fit by the polynomial and the mean."""
+        return values - self._slow @ np.linalg.solve(self._gram, (self._slow.T * self.weights) @ values)
+
     def shows(self, cycles: float) -> bool:
         """Whether there is any sign of this frequency, or of its double."""
         within = max(_FEWEST_IF_KNOWN, self._band[0]) <= cycles <= self._highest and not self._bunched(cycles)
@@ -84,6 +92,9 @@ class Periodogram:
     def prominence(self, cycles: float) -> float:
         """In log odds. Above 0, no peak anywhere would be so high by chance."""
         return float(self._merits(np.array([cycles]))[0] - math.log(self._highest) - _TOWERING)
+
+    def log_odds(self, cycles: float) -> float:
+        return frequency_odds(cycles, self.log_range)
 
     def last_overtone(self, cycles: float, most: int) -> int:
         """The highest multiple of this frequency that may be present. On uneven x, a peak's leakage can hide any."""
@@ -94,9 +105,7 @@ class Periodogram:
     def peaks(self, demanded: bool) -> list[float]:
         """The few frequencies that are worth fitting."""
         power, cycles = self._power, self._cycles
-        tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-        lowest = max(self._band[0], _FEWEST_IF_KNOWN if demanded else FEWEST_CYCLES)
-        tops = tops[(cycles[tops] >= lowest) & (cycles[tops] <= self._band[1])]
+        tops = self._tops(_FEWEST_IF_KNOWN if demanded else FEWEST_CYCLES)
         least = math.log(self._highest) + 1
         if not demanded:  # Overtones can at most treble a peak's merit.
             tops = tops[3 * power[tops] > least * self._continuum(cycles[tops])]
@@ -126,6 +135,18 @@ class Periodogram:
         """The strongest frequency, if it stands out at all, whether or not it keeps its phase."""
         top = int(np.argmax(self._power * (self._cycles >= 2 * FEWEST_CYCLES) * np.sqrt(self._cycles)))
         return [float(self._cycles[top])] if self._heights(self._cycles[[top]])[0] > _STANDS_OUT else []
+
+    def tallest(self) -> float | None:
+        """The strongest of the peaks that are each, without their overtones, far beyond chance."""
+        tops = self._tops(FEWEST_CYCLES)
+        tops = tops[self._power[tops] > (math.log(self._highest) + _TOWERING) * self._continuum(self._cycles[tops])]
+        peaks = self._cycles[tops[np.argsort(-self._power[tops], kind="stable")]].tolist()
+        return next((self._refined(cycles) for cycles in peaks if not self._bunched(cycles)), None)
+
+    def _tops(self, fewest: float) -> Integers:
+        power, cycles = self._power, self._cycles
+        tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
+        return tops[(cycles[tops] >= max(self._band[0], fewest)) & (cycles[tops] <= self._band[1])]
 
     def _merits(self, cycles: Floats) -> Floats:
         """Heights over the continuum, helped by those of two overtones."""
@@ -164,7 +185,7 @@ class Periodogram:
             plain_to_see = absorbed and cycles < _FEW_CYCLES and not clues.model.has("autocorrelation")
             if not plain_to_see or _share_of_bending(clues, cycles) > _LEAST_SHARE:
                 return True
-        wave = np.exp(2j * np.pi * cycles * self._x)
+        wave = np.exp(2j * np.pi * cycles * self.x)
         first, *overtones = (abs(clues.sums @ wave**k) ** 2 / (clues.sums @ clues.sums + 1e-100) for k in (1, 2, 3))
         chance = math.log(cycles * self.log_range) + (0.0 if absorbed else _TOWERING)
         return bool(first + sum(max(power - 2, 0) for power in overtones) > chance)
@@ -173,7 +194,7 @@ class Periodogram:
         return bool(self._bunching(np.array([cycles]))[0] > _MOST_BUNCHING)
 
     def _bunching(self, cycles: Floats) -> Floats:
-        return np.abs(np.exp(2j * np.pi * np.outer(cycles, self._x)) @ self._weights) / self._weights.sum()
+        return np.abs(np.exp(2j * np.pi * np.outer(cycles, self.x)) @ self.weights) / self.weights.sum()
 
     def _mimics_a_slow_wave(self, cycles: float) -> bool:
         """Whether at these x the wave cannot be told from one that is too slow to be a season."""
@@ -183,14 +204,19 @@ class Periodogram:
     def _wanders(self, cycles: float) -> bool:
         """Whether the phase differs between stretches of the record by more than the noise explains."""
         count = int(np.clip(cycles / 2, 2, _SEGMENTS))
-        weights = self._weights / self._weights.sum()
+        weights = self.weights / self.weights.sum()
         segment = ((np.cumsum(weights) - weights / 2) * count).astype(np.int64)
-        terms = self._pulls * np.exp(2j * np.pi * cycles * self._x)
+        terms = self._pulls * np.exp(2j * np.pi * cycles * self.x)
         terms *= np.exp(-1j * np.angle(terms.sum()))
         shares = np.maximum(np.bincount(segment, weights), 1e-9)
         along, across = (np.sum(np.bincount(segment, side) ** 2 / shares) for side in (terms.real, terms.imag))
         by_chance = self._continuum(cycles) / 2 * (count - 1)
         return bool(across - by_chance > _MOST_WANDER * along and across > 1.5 * by_chance)
+
+
+def frequency_odds(cycles: float, log_range: float) -> float:
+    """The frequency's prior is uniform in its logarithm, of which a fit explores one piece."""
+    return math.log(SLIP * math.sqrt(2 * math.pi) / (cycles * log_range))
 
 
 def _share_of_bending(clues: Clues, cycles: float) -> float:

@@ -1,4 +1,4 @@
-"""A shape that repeats with one period, and whose size may drift."""
+"""A shape that repeats with one period and whose size may drift, with any waves of other periods."""
 
 import math
 from collections.abc import Iterator
@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.data.axis import number_text
+from smoothbands.data.axis import Axis, number_text
 from smoothbands.data.ordering import median
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed, percent
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 from smoothbands.model.parts.eclipses import COLUMNS, Eclipse, Folding
-from smoothbands.model.parts.periodogram import Periodogram, periodograms
+from smoothbands.model.parts.periodogram import SLIP, Periodogram, periodograms
+from smoothbands.model.parts.tones import RESOLVED, TONE_COLUMNS, Tone, blurred_columns, tone_columns
 from smoothbands.model.parts.waves import differentiated, harmonics
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 CALENDAR = {"year": 365.2425, "week": 7.0, "day": 1.0}
 HARMONICS = 6  # at most, while the parts are being chosen
-_SLIP = 0.25  # cycles over the whole record, for one unit of the frequency's score
 _DRIFT = 0.5  # the prior sd of the change in log(size) over the record
 _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
 _DECAY, _DECAY_DOUBT = 0.3, 0.7  # so is the power by which the others fall off
@@ -32,7 +32,8 @@ _LARGEST_DEPARTURE = 0.25  # of an eclipse from a box, as a prior sd, in ranges 
 _LINK_RANGE = 6.0  # stands for the range of y on a log or logit scale
 _LEFT_TO_PROCESS = 0.05  # of the season's variance
 _POINTS_PER_WAVE, _POINTS_PER_ECLIPSE = 12, 67
-_FEW_PHASES = 8
+_FEW_PHASES, _FEW_ROWS_PER_TONE = 8, 3
+_MOST_NAMED = 4
 _IF_ROUNDED = 6.0  # in log odds; coarse rounding makes ripples of its own along a slope
 _OBVIOUS = 40.0  # a prominence
 
@@ -51,6 +52,7 @@ class Season(Part):
     log_odds: float = 0.0
     eclipses: tuple[Eclipse, ...] = ()
     y_range: float = 0.0  # in sds of y, if there are eclipses
+    tones: tuple[Tone, ...] = ()
     prominence: float = field(default=0.0, compare=False)  # of its peak in the periodogram
     name = "season"
     threshold = 2.0
@@ -64,12 +66,26 @@ class Season(Part):
 
     @property
     def columns(self) -> int:  # type: ignore[override]
-        return 2 * self.harmonics + COLUMNS * len(self.eclipses)
+        return 2 * self.harmonics + COLUMNS * len(self.eclipses) + TONE_COLUMNS * len(self.tones)
 
     @property
     def phrase(self) -> str:  # type: ignore[override]
         brief = f", with {counted(len(self.eclipses), 'brief feature')}" if self.eclipses else ""
-        return f"a periodic component ({counted(self.harmonics, 'harmonic')}{brief})"
+        further = f", and {counted(len(self.tones), 'further wave')}" if self.tones else ""
+        return f"a periodic component ({counted(self.harmonics, 'harmonic')}{brief}{further})"
+
+    @property
+    def fastest_tone(self) -> float:
+        return max((tone.cycles for tone in self.tones), default=0.0)
+
+    @property
+    def other_periods(self) -> Floats:
+        """Those of its tones, but for any that only change the shape of a harmonic or of a stronger tone."""
+        cycles = [self.cycles * order for order in range(1, self.harmonics + 1)]
+        for tone in self.tones:
+            if all(abs(tone.cycles - other) > RESOLVED for other in cycles):
+                cycles.append(tone.cycles)
+        return 1 / np.array(cycles[self.harmonics :])
 
     @property
     def faint(self) -> bool:  # type: ignore[override]
@@ -98,8 +114,7 @@ class Season(Part):
                 found = [at(cycles, False, periodogram) for cycles in known if periodogram.shows(cycles)]
                 for cycles in periodogram.peaks(demanded):
                     season = at(cycles, True, periodogram)
-                    log_odds = frequency_odds(cycles, periodogram.log_range)
-                    log_odds -= _IF_ROUNDED * bool(model.resolution)
+                    log_odds = periodogram.log_odds(cycles) - _IF_ROUNDED * bool(model.resolution)
                     found.append(replace(season, log_odds=log_odds, prominence=periodogram.prominence(cycles)))
                 for new in found:
                     if not any(old.holds(new) for old in offered):
@@ -120,7 +135,7 @@ class Season(Part):
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """If the process still draws a good part of each cycle, the cycle stays in the curve."""
-        if peak is None or self.eclipses or edf < 2 * (self.cycles + self.harmonics):
+        if peak is None or self.eclipses or self.tones or edf < 2 * (self.cycles + self.harmonics):
             return self.threshold
         # Under a warp the typical length says little of the roughest stretches.
         length = min(peak["length_scale"][0], 3 / edf if "changing_smoothness" in peak else math.inf)
@@ -128,41 +143,50 @@ class Season(Part):
         in_octave = peak["signal_sd"][0] ** 2 * kernel.spectrum(rate, length) * rate * math.log(2) / math.pi
         return self.threshold if in_octave < _LEFT_TO_PROCESS * _size(peak[self.name])[0] ** 2 else math.inf
 
+    def log_prior(self, nodes: Nodes) -> float:
+        return self.log_odds + sum(tone.log_odds for tone in self.tones)
+
     def starts(self) -> Floats:
         starts = np.zeros((self.size, 4))
         starts[0] = -1.6, -0.8, 0.0, 0.8
         return starts
 
-    def design(self, x: Floats, derivative: int) -> Floats:
-        return places_of(x, self.mirrored)[:, None]
+    def design(self, x: Floats, derivative: int) -> tuple[Floats, Floats | None]:
+        tone_waves = tone_columns(np.transpose(self.tones)[0], x, derivative) if self.tones else None
+        return places_of(x, self.mirrored)[:, None], tone_waves
 
-    def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
+    def apply(self, terms: Terms, design: tuple[Floats, Floats | None], scores: Floats) -> None:
+        places, tone_waves = design
+
         @cache
         def folding() -> Folding:
             cycles, sign = self._cycles(scores), self._direction
-            drift, held = _DRIFT * scores[1].clip(-40, 40), design.clip(-1, 1)  # Far out, the drift stops.
-            growths = sign * drift * (held == design) if terms.derivative else drift
-            return Folding(design * cycles, np.exp(drift * held), terms.blurs * self.cycles**2, sign * cycles, growths)
+            drift, held = _DRIFT * scores[1].clip(-40, 40), places.clip(-1, 1)  # Far out, the drift stops.
+            growths = sign * drift * (held == places) if terms.derivative else drift
+            return Folding(places * cycles, drift * held, terms.blurs * self.cycles**2, sign * cycles, growths)
 
         def waves() -> Floats:
-            turns, envelope, blurs, speeds, growths = folding()
+            turns, log_envelope, blurs, speeds, growths = folding()
             orders = np.arange(1.0, self.harmonics + 1)[:, None]
             decay = np.exp(_DECAY + _DECAY_DOUBT * np.minimum(scores[2], 5))
-            waves = harmonics(turns, envelope, _size(scores) * orders**-decay, blurs)
-            return differentiated(waves, 2j * np.pi * orders[:, None] * speeds + growths, terms.derivative)
+            waves = harmonics(turns, log_envelope, _size(scores) * orders**-decay, blurs)
+            return differentiated(waves, 2j * np.pi * orders * speeds + growths[..., None, :], terms.derivative)
 
         def brief(eclipse: Eclipse) -> Floats:
             size = 1 / (1 / _size(scores[-1:]) + 1 / (_LARGEST_DEPARTURE * self.y_range))
             return eclipse.columns(folding(), size, terms.derivative)
 
         terms.columns[self.name] = waves
+        if tone_waves is not None:
+            terms.columns[f"{self.name} tones"] = partial(blurred_columns, self.tones, tone_waves, terms.blurs)
         terms.columns |= {f"{self.name} {k}": partial(brief, eclipse) for k, eclipse in enumerate(self.eclipses)}
 
     def lengths(self, nodes: Nodes) -> dict[str, Floats]:
         return {"period": 1 / self._cycles(nodes[self.name])}
 
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
-        waves = self.cycles * min(self.harmonics, 1 + self.harmonics / 2) * (window[1] - window[0])
+        waves = max(self.cycles * min(self.harmonics, 1 + self.harmonics / 2), self.fastest_tone)
+        waves *= window[1] - window[0]
         points = [np.linspace(*window, int(min(_POINTS_PER_WAVE * waves, most)))]
         cycles = float(self._cycles(nodes[self.name])[0]) * self._direction
         first, last = sorted((np.array(window) - 0.5) * cycles)
@@ -179,18 +203,24 @@ class Season(Part):
         brief = ""
         if shares := [percent(float(f"{max(2 * each.half_width, each.gap):.1g}")) for each in self.eclipses]:
             brief = f" It has {counted(len(shares), 'brief feature')}, over about {listed(shares)} of each cycle."
-        return f"There is a season with a period of {found.lengths['period']}.{brief}{drift}"
+        main = f"There is a season with a period of {found.lengths['period']}."
+        return f"{main}{brief}{drift}{self._about_tones(found.model.series.axis)}"
+
+    def _about_tones(self, axis: Axis) -> str:
+        periods = [axis.length_text(period, max(3, 1 - int(math.log10(period)))) for period in self.other_periods]
+        if not periods:
+            return " Its shape changes along x." if self.tones else ""
+        if len(periods) == 1:
+            return f" It includes a second wave, with a period of {periods[0]}."
+        which = "with" if len(periods) <= _MOST_NAMED else "the strongest with"
+        return f" It includes {len(periods)} further waves, {which} periods of {listed(periods[:_MOST_NAMED])}."
 
     @property
     def _direction(self) -> int:
         return -1 if self.mirrored else 1
 
     def _cycles(self, scores: Floats) -> Floats:
-        return self.cycles * np.exp(scores[3] * (_SLIP / self.cycles) if self.free else 0 * scores[0])
-
-
-def season_of(model: Model) -> Season | None:
-    return model.part(Season)
+        return self.cycles * np.exp(scores[3] * (SLIP / self.cycles) if self.free else 0 * scores[0])
 
 
 def only_phases(model: Model) -> tuple[float, float] | None:
@@ -198,25 +228,21 @@ def only_phases(model: Model) -> tuple[float, float] | None:
 
     The harmonics pass through those phases, and would ring between them.
     """
-    if (season := season_of(model)) is None or (step := model.series.regular_step) is None:
+    if (season := model.part(Season)) is None or (step := model.series.regular_step) is None:
         return None
-    if not 2 <= (phases := round(1 / (season.cycles * step))) <= min(2 * season.harmonics + 1, _FEW_PHASES):
+    phases, fast_tones = round(1 / (season.cycles * step)), _FEW_ROWS_PER_TONE * step * season.fastest_tone > 1
+    if not (fast_tones or 2 <= phases <= min(2 * season.harmonics + 1, _FEW_PHASES)):
         return None
     x = model.series.distinct_x
     steps = np.append(0, np.rint(np.diff(x) / step).cumsum())
     spacing = float((x - x.mean()) @ steps / ((steps - steps.mean()) @ steps))
     slip = abs(season.cycles * phases * spacing - 1) * steps[-1]  # in steps, over the record
-    return (median(x - spacing * steps), spacing) if slip < phases / 4 else None
+    return (median(x - spacing * steps), spacing) if fast_tones or slip < phases / 4 else None
 
 
 def calendar_cycles(series: Series) -> list[float]:
     """Those of a year, a week and a day, if x holds times."""
     return [series.axis.span / days for days in CALENDAR.values()] if series.axis.clock else []
-
-
-def frequency_odds(cycles: float, log_range: float) -> float:
-    """The frequency's prior is uniform in its logarithm, of which the score's stands for one piece."""
-    return math.log(_SLIP * math.sqrt(2 * math.pi) / (cycles * log_range))
 
 
 def places_of(x: Floats, mirrored: bool) -> Floats:

@@ -36,7 +36,7 @@ class Trend(Part):
         model, groups = clues.model, clues.groups
         roots = np.sqrt(groups.counts)
         curve = (clues.curve - clues.curve @ groups.counts / groups.counts.sum()) * roots
-        columns = cls().design(groups.x, 0)[..., 0].T * roots[:, None]
+        columns = cls().design(groups.x, 0)[..., 0] * roots[:, None]
         fitted = columns @ np.linalg.lstsq(columns, curve)[0]
         wanted = model.mean.name == "median" and model.kernel.stationary and not model.series.axis.cyclic
         least = _OF_ROUGH if clues.edf > _ROUGH_EDF or model.has("season") else _OF_SMOOTH
@@ -55,10 +55,10 @@ class Trend(Part):
             [0 * ones, ones, 2 * inside],
             [0 * ones, 0 * ones, 2.0 * (inside == centred)],
         )[derivative]
-        return (np.array(rows) * _SIZES[:, None])[..., None]
+        return (np.column_stack(rows) * _SIZES)[..., None]
 
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
-        sizes = np.ones((3, 1, len(signal := terms.nodes["signal_sd"])))
+        sizes = np.ones((3, len(signal := terms.nodes["signal_sd"])))
         sizes[2] = signal / (signal + _FAINT)
         terms.columns[self.name] = lambda: design * sizes
 

@@ -39,14 +39,14 @@ class WanderingCycle(Part):
         yield from (cls(cycles) for cycles in periodogram.strongest() if cycles < min(_MOST_CYCLES, clues.edf / 2))
 
     def design(self, x: Floats, derivative: int) -> Floats:
-        angles = 2 * np.pi * np.outer(self.cycles + self._offsets(), x - 0.5)
-        return np.array([np.cos(angles), np.sin(angles)])[..., None]
+        angles = 2 * np.pi * np.outer(x - 0.5, self.cycles + self._offsets())
+        return np.hstack([np.cos(angles), np.sin(angles)])[..., None]
 
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
         height, width, centre = np.clip(scores, -10, 10)
         line = 1 / (1 + ((self._offsets()[:, None] / self.cycles - 0.05 * centre) / (0.07 * np.exp(0.7 * width))) ** 2)
         sizes = 0.5 * np.exp(height) * np.sqrt(line / line.sum(axis=0))
-        terms.columns[self.name] = lambda: np.concatenate(design * sizes[:, None])
+        terms.columns[self.name] = lambda: design * np.tile(sizes, (2, 1))
 
     def _offsets(self) -> Floats:
         reach = int(_BAND * self.cycles / _SPACING) + 1

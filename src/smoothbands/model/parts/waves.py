@@ -5,60 +5,55 @@ import math
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.compiled.elementary import ROUNDER, exp
 from smoothbands.compiled.jit import compiled
-from smoothbands.compiled.lanes import smaller
-from smoothbands.compiled.memory import allocate
+from smoothbands.compiled.lanes import in_blocks
+from smoothbands.compiled.memory import allocate, load, store
+
+
+def harmonics(turns: Floats, log_envelope: Floats, sizes: Floats, blurs: Floats) -> Floats:
+    """sizes[k] * exp(log_envelope + 2 pi i (k + 1) turns), with the real parts first and then the imaginary ones.
+
+    `turns` and `log_envelope` are (points, lanes), `sizes` is (harmonics, lanes), and the result has an axis of waves
+    between those two. Each wave is averaged over a normal distribution of the turns, whose variances are the `blurs`.
+    """
+    waves = _harmonics(in_blocks(turns), in_blocks(log_envelope), in_blocks(sizes), blurs)
+    return waves.reshape(len(turns), 2 * len(sizes), -1)[..., : turns.shape[1]]
 
 
 @compiled
-def harmonics(turns: Floats, envelope: Floats, sizes: Floats, blurs: Floats) -> Floats:
-    """envelope * sizes[k] * exp(2 pi i (k + 1) turns), with the real parts first and then the imaginary ones.
-
-    `turns` and `envelope` are (points, lanes), and `sizes` is (harmonics, lanes). Each wave is averaged over a normal
-    distribution of the turns, whose variance at each point is in `blurs`.
-    """
-    (points, lanes), count = turns.shape, len(sizes)
-    turns, envelope, rows = turns.ravel(), envelope.ravel(), 1 + 256 // lanes
-    waves, block = np.empty((2 * count, points * lanes)), rows * lanes
-    cosines = allocate(block)
-    sines = allocate(block)
-    real = allocate(block)
-    imaginary = allocate(block)
-    fades, steps = allocate(rows), allocate(2 * rows)
-    for top in range(0, points, rows):
-        used, start = smaller(rows, points - top), top * lanes
-        phases, heights = turns[start:], envelope[start:]
-        for i in range(used * lanes):
+def _harmonics(turns: Floats, log_envelope: Floats, sizes: Floats, blurs: Floats) -> Floats:
+    blocks = len(turns) // len(blurs)
+    count = len(sizes) // blocks
+    waves = allocate(2 * count * len(turns), turns)
+    for i in range(len(blurs)):
+        first_fade = math.exp(-2 * math.pi**2 * blurs[i]) if blurs[i] else 1.0
+        for block in range(blocks):
             # Series for a quarter of the angle, good to 1e-13, and then two doublings.
-            angle = (phases[i] - np.rint(phases[i])) * (math.pi / 2)
-            square, cosine, sine = angle * angle, 1.0, 1.0
+            phase = load(turns, i * blocks + block)
+            angle = (phase - ((phase + ROUNDER) - ROUNDER)) * (math.pi / 2)
+            square = angle * angle
+            cosine = sine = angle * 0.0 + 1.0
             for term in range(14, 0, -2):
                 cosine = 1 - cosine * square * (1 / (term * (term - 1)))
                 sine = 1 - sine * square * (1 / (term * (term + 1)))
             cosine, sine = 2 * cosine * cosine - 1, 2 * angle * sine * cosine
-            cosines[i], sines[i], real[i], imaginary[i] = 2 * cosine * cosine - 1, 2 * sine * cosine, heights[i], 0.0
-        for row in range(used):
-            fades[row] = 1.0
-            steps[row] = steps[rows + row] = math.exp(-2 * math.pi**2 * blurs[top + row])
-        for k in range(count):
-            for i in range(used * lanes):
-                real[i], imaginary[i] = (
-                    real[i] * cosines[i] - imaginary[i] * sines[i],
-                    real[i] * sines[i] + imaginary[i] * cosines[i],
-                )
-            first, second, size = waves[k, start:], waves[count + k, start:], sizes[k]
-            for row in range(used):
-                fade = fades[row] = fades[row] * steps[row]  # the first step to the power (k + 1)^2
-                steps[row] *= steps[rows + row] ** 2
-                for lane in range(np.uint64(lanes)):
-                    at, scale = np.uint64(row * lanes) + lane, size[lane] * fade
-                    first[at], second[at] = real[at] * scale, imaginary[at] * scale
-    return waves.reshape(2 * count, points, lanes)
+            cosine, sine = 2 * cosine * cosine - 1, 2 * sine * cosine
+            real, imaginary = exp(load(log_envelope, i * blocks + block)), angle * 0.0
+            fade, step = 1.0, first_fade
+            for k in range(count):
+                real, imaginary = real * cosine - imaginary * sine, real * sine + imaginary * cosine
+                fade, step = fade * step, step * first_fade * first_fade  # the first to the power (k + 1)^2
+                size, place = load(sizes, k * blocks + block) * fade, (2 * count * i + k) * blocks + block
+                store(waves, place, real * size)
+                store(waves, place + count * blocks, imaginary * size)
+    return waves
 
 
 def differentiated(waves: Floats, rates: np.ndarray, derivative: int) -> Floats:
     """Of `harmonics` that each grow as exp(rate * x), for complex `rates`."""
     if not derivative:
         return waves
-    product = (waves[: len(waves) // 2] + 1j * waves[len(waves) // 2 :]) * rates**derivative
-    return np.concatenate([product.real, product.imag])
+    real, imaginary = np.split(waves, 2, axis=1)
+    product = (real + 1j * imaginary) * rates**derivative
+    return np.concatenate([product.real, product.imag], axis=1)

@@ -12,7 +12,7 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily, StandIn
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import Season
-from smoothbands.model.parts.season import HARMONICS, season_of
+from smoothbands.model.parts.season import HARMONICS
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import required
@@ -20,6 +20,7 @@ from smoothbands.posterior.interface import Posterior
 
 FOR_PARTS = KERNELS["matern52"]  # Its filter takes every part at once, and it has two derivatives.
 GROUPS_PER_EDF, GROUPS_PER_PERIOD = 8, 32
+GROUPS_PER_WAVE = 11  # They then keep 97% of its information.
 _GROUPS_PER_HALF_WIDTH = 4
 _MOST_GROUPS = 100_000
 _LEAST_NOISE = 1e-5
@@ -27,12 +28,13 @@ _LEAST_NOISE = 1e-5
 
 def bins_for_season(season: Season) -> float:
     for_eclipses = (_GROUPS_PER_HALF_WIDTH / eclipse.half_width for eclipse in season.eclipses)
-    return season.cycles * max([GROUPS_PER_PERIOD * max(season.harmonics / HARMONICS, 1), *for_eclipses])
+    per_cycle = max([GROUPS_PER_PERIOD * max(season.harmonics / HARMONICS, 1), *for_eclipses])
+    return max(per_cycle * season.cycles, GROUPS_PER_WAVE * season.fastest_tone)
 
 
 def narrow_enough(model: Model, edf: float) -> Binning:
     stated = GROUPS_PER_PERIOD / (model.stated.period or math.inf)
-    wanted = max(GROUPS_PER_EDF * edf, stated, bins_for_season(season) if (season := season_of(model)) else 0.0)
+    wanted = max(GROUPS_PER_EDF * edf, stated, bins_for_season(season) if (season := model.part(Season)) else 0.0)
     return Binning(int(np.clip(wanted, NARROW_BINS, max(_MOST_GROUPS, model.series.n / 50))))
 
 

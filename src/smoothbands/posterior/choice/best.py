@@ -14,9 +14,9 @@ from smoothbands.model.parts import Autocorrelation, Cycle, Outliers
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, suggested_parts
+from smoothbands.posterior.choice.further_periods import with_richer_season
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched, unpooled_if_short
 from smoothbands.posterior.choice.moves import merit, with_demanded
-from smoothbands.posterior.choice.sharp_seasons import sharpened
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
@@ -45,7 +45,7 @@ def posterior_of(model: Model) -> Posterior:
         edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
     best = searched(model, plain, edf, suggested)
     if suggested is None or best.model.part_names:  # Otherwise these same residuals have been folded.
-        best = sharpened(best)
+        best = with_richer_season(best)
     best = unpooled_if_short(best)
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
@@ -73,7 +73,7 @@ def _integrated(best: Located) -> Posterior:
     heaviest = max(posterior.centres, key=attrgetter("log_mass"))
     if Autocorrelation.name in model.stated.parts or best.is_balanced(heaviest):
         return posterior
-    independent = best.moved_to(model.with_parts(part for part in model.parts if part.name != Autocorrelation.name))
+    independent = best.moved_to(model.without(Autocorrelation.name))
     return posterior if independent is None else CubaturePosterior(independent.reweighed())
 
 

@@ -9,7 +9,6 @@ from smoothbands.data.groups import NARROW, NARROW_BINS, UNPOOLED, Binning
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Part, Season, Trend
 from smoothbands.model.parts.autocorrelation import correlation_score, may_be_correlated
 from smoothbands.model.parts.events import find_events
-from smoothbands.model.parts.season import season_of
 from smoothbands.model.priors import Priors
 from smoothbands.model.specification import Model, specify
 from smoothbands.model.stated import Stated
@@ -51,7 +50,7 @@ def edf_beside_correlated_noise(model: Model) -> float | None:
     if not found.model.has(Autocorrelation.name):
         return None
     edf = found.edf if found.least_edf > _WINDOW_EDF else 0.25  # This makes the bins half as wide as the window.
-    cycles = season.cycles if (season := season_of(found.model)) else 0.0
+    cycles = season.cycles if (season := found.model.part(Season)) else 0.0
     return max(edf, GROUPS_PER_PERIOD / GROUPS_PER_EDF * cycles) * len(series.distinct_x) / UNPOOLED
 
 

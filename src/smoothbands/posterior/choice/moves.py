@@ -7,7 +7,6 @@ from functools import cache, partial
 
 import numpy as np
 
-from smoothbands.evidence.composite import Composite
 from smoothbands.model.parts import (
     PARTS,
     Autocorrelation,
@@ -18,7 +17,7 @@ from smoothbands.model.parts import (
     Part,
     Season,
 )
-from smoothbands.model.parts.base import Clues, picked
+from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.knots import logarithmic_knots
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
@@ -120,9 +119,8 @@ def drops_from(best: Located, newest: Part | None) -> dict[str, Move]:
     model = best.model
 
     def drop(part: Part, to_beat: float) -> Iterator[Located | None]:
-        fewer = model.with_parts(other for other in model.parts if other is not part)
         asked = max(part.asked(best.edf, best.peaks[0], model.kernel), part.threshold)
-        trial = best.moved_to(fewer, afresh=True, needed=best.log_evidence + to_beat - asked)
+        trial = best.moved_to(model.without(part.name), afresh=True, needed=best.log_evidence + to_beat - asked)
         yield trial and _without_drawn_season(best, trial)
 
     optional = [part for part in model.parts if part.name not in model.stated.parts and part is not newest]
@@ -133,25 +131,22 @@ def _without_drawn_season(best: Located, trial: Located) -> Located:
     """A season whose cycles the process draws is refused, but it may have led to a far better process."""
     if trial.log_evidence < best.log_evidence + OVERWHELMING or merit(trial) > -math.inf or trial.edf < 2 * best.edf:
         return trial
-    return trial.moved_to(trial.model.with_parts(p for p in trial.model.parts if not isinstance(p, Season))) or trial
+    return trial.moved_to(trial.model.without(Season.name)) or trial
 
 
 def _stands_a_chance(located: Located, part: Part) -> bool:
     """A season is slow to fit. The less of it the process can have drawn, the more it must gain without a refit."""
     if not isinstance(part, Season) or part.cycles < _DRAWN[0] * located.edf:
         return True
-    composite, peak, starts = located.composite, located.peaks[0], part.starts()
-    trial = Composite(located.model.with_parts([*located.model.parts, part]), composite.pooled, composite.floor)
-    with np.errstate(all="ignore"):
-        gained = trial.log_likelihood(picked(peak, np.zeros(starts.shape[1], int)) | {part.name: starts}).max()
-    gained += part.log_odds - composite.log_likelihood(peak)[0]
+    model = located.model
+    gained = located.height_under(model.with_part(part), {part.name: part.starts()})
+    gained += part.log_odds - located.height_under(model)
     return not gained < np.interp(part.cycles, np.multiply(_DRAWN, located.edf), (-_FROM_A_REFIT, 0))
 
 
 def _with_part(located: Located, part: Part, needed: float) -> Located | None:
-    model = located.model.with_parts([*located.model.parts, part])
     too_fast = isinstance(part, Season) and part.cycles > located.edf  # for the process to have drawn any of it
-    return located.moved_to(model, [part], part.rivals_process and not too_fast, needed)
+    return located.moved_to(located.model.with_part(part), [part], part.rivals_process and not too_fast, needed)
 
 
 def with_outliers(located: Located) -> Located | None:

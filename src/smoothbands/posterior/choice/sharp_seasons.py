@@ -1,9 +1,8 @@
 """Eclipses, or more harmonics, for a season with a sharp shape. They are slow, and so are added last."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,98 +12,44 @@ from smoothbands.evidence.left_out import leave_out
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, Season
 from smoothbands.model.parts.eclipses import Eclipse
 from smoothbands.model.parts.folding import Residuals
+from smoothbands.model.parts.periodogram import frequency_odds
 from smoothbands.model.parts.season import (
     HARMONICS,
     calendar_cycles,
-    frequency_odds,
     most_harmonics,
     only_phases,
-    season_of,
 )
-from smoothbands.model.specification import Model
-from smoothbands.posterior.choice.baseline import bins_for_season, narrow_enough
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, may_have_season
-from smoothbands.posterior.choice.moves import DECISIVE, merit, with_outliers
-from smoothbands.posterior.choice.search import pruned, search
+from smoothbands.posterior.choice.search import pruned
+from smoothbands.posterior.choice.season_steps import reconsidered, repeatedly, with_season
 from smoothbands.posterior.cubature.modes import Located
 
 _MOST_HARMONICS, _MOST_ECLIPSES = 48, 3
 _BESIDE_ECLIPSES = 2  # harmonics, unless more are needed
-_MOST_WORK = (48 * 7) ** 2 * 10_000  # about 20 seconds
-_FITS_IN_A_SEARCH = 10
 
 _STIFF = {"length_scale": np.array([0.3]), "signal_sd": np.ones(1), "noise_sd": np.ones(1)}
-
-_Sharper = Callable[[Located, Season | None], Iterator[Season]]
-
-
-class _Step(NamedTuple):
-    located: Located
-    gain: float  # in merit
 
 
 def sharpened(best: Located) -> Located:
     """Other parts may have stood in for the sharp shape, and are weighed again."""
-    eclipsed = _repeatedly(best, _with_an_eclipse, Season.threshold)
-    if eclipsed.gain and (season := season_of(eclipsed.located.model)):
+    eclipsed = repeatedly(best, _with_an_eclipse, Season.threshold)
+    if eclipsed.gain and (season := eclipsed.located.model.part(Season)):
         if season.harmonics > _BESIDE_ECLIPSES:
-            plainer = _with_season(eclipsed.located, replace(season, harmonics=_BESIDE_ECLIPSES), -Season.threshold / 2)
+            plainer = with_season(eclipsed.located, replace(season, harmonics=_BESIDE_ECLIPSES), -Season.threshold / 2)
             if plainer is None:  # The whole cycle has a shape, as a pulsating star's does.
-                finer = _repeatedly(best, _with_overtones, 0.0)
+                finer = repeatedly(best, _with_overtones, 0.0)
                 if finer.gain > eclipsed.gain - Season.threshold:
                     return pruned(finer.located)
             eclipsed = plainer or eclipsed
-        best = eclipsed.located
-        quick = _FITS_IN_A_SEARCH * _work(best.model, len(best.composite.groups.x)) < _MOST_WORK
-        best = search(best) if quick and len(season.eclipses) < _MOST_ECLIPSES else pruned(best)
-    finer = _repeatedly(best, _with_overtones, 0.0)
+        best = (reconsidered if len(season.eclipses) < _MOST_ECLIPSES else pruned)(eclipsed.located)
+    finer = repeatedly(best, _with_overtones, 0.0)
     return pruned(finer.located) if finer.gain else best
-
-
-def _repeatedly(best: Located, sharper: _Sharper, least_gain: float) -> _Step:
-    """Take the first season that gains so much, for as long as one does."""
-    total = 0.0
-    while True:
-        old = season_of(best.model)
-        steps = (_with_season(best, new, least_gain if old else 0.0) for new in sharper(best, old))
-        if (step := next(filter(None, steps), None)) is None:
-            return _Step(best, total)
-        best, total = step.located, total + step.gain
-
-
-def _with_season(best: Located, season: Season, least_gain: float) -> _Step | None:
-    """In place of any that it has. None unless that gains enough."""
-    model, old, pooled = best.model, season_of(best.model), best.composite.pooled
-    afresh, gone = old is None or old.eclipses != season.eclipses, {Season.name}
-    if afresh and ChangingSmoothness.name not in model.stated.parts:
-        gone.add(ChangingSmoothness.name)  # It would keep each eclipse to itself.
-    model = model.with_parts([*(part for part in model.parts if part.name not in gone), season])
-    binning = narrow_enough(model, best.edf)
-    finer = pooled.groups.binned and min(binning.count, bins_for_season(season)) > pooled.binning.count
-    if _work(model, min(binning.count, model.series.n) if finer else len(pooled.groups.x)) > _MOST_WORK:
-        return None
-    if (before := best.repooled(binning, afresh=False) if finer else best) is None:
-        return None
-    first = afresh and not (old and old.eclipses)  # Later ones change the other hyperparameters little.
-    readmitted = afresh and model.outliers is not None
-    model = model.setting_aside(None).no_finer_than_the_data() if readmitted else model
-    needed = -math.inf if readmitted else before.log_evidence + least_gain - DECISIVE
-    if (trial := before.moved_to(model, [season] if first else [], first, needed)) is None:
-        return None
-    trial = trial.reweighed()
-    trial = (readmitted and with_outliers(trial)) or trial
-    return _Step(trial, gain) if (gain := merit(trial) - merit(before)) > least_gain else None
-
-
-def _work(model: Model, groups: int) -> int:
-    """Each curvature takes a pass for every pair of hyperparameters, in which every pair of columns meets."""
-    return ((len(model.free) + sum(part.size for part in model.parts)) * model.columns) ** 2 * groups
 
 
 def _residuals(located: Located, mirrored: bool, stiff: bool = False) -> Residuals:
     """Without the parts that would have taken up what a season misses. A `stiff` process takes up nothing brief."""
     model, composite = located.model, located.composite
-    plainer = model.with_parts(p for p in model.parts if not isinstance(p, Autocorrelation | ChangingSmoothness))
+    plainer = model.without(Autocorrelation.name, ChangingSmoothness.name)
     if len(plainer.parts) < len(model.parts):
         nodes = located.peaks[0] | (_STIFF if stiff else {})
         scores = leave_out(Composite(plainer, composite.pooled, composite.floor), nodes).scores

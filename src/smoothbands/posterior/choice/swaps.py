@@ -38,7 +38,7 @@ def with_noise_and_a_partner(located: Located, part: Autocorrelation, clues: Clu
         partners += ChangingSpread.candidates(clues, True)
     if not partners:
         return None
-    kept = [other for other in model.parts if other.name != ChangingSmoothness.name]
+    kept = model.without(ChangingSmoothness.name).parts
     return located.moved_to(model.with_parts([*kept, part, *partners]), [part, *partners], True, needed)
 
 
@@ -48,7 +48,6 @@ def with_other_warps(located: Located, needed: float) -> Iterator[Located | None
     old = model.part(ChangingSmoothness)
     if old is None or old.rivals_process:  # Events and logarithms are plain to see in any case.
         return
-    kept = [part for part in model.parts if part is not old]
     for warp in ChangingSmoothness.candidates(clues_from(located), True):
         if warp.steps != old.steps:
-            yield located.moved_to(model.with_parts([*kept, warp]), [warp], True, needed)
+            yield located.moved_to(model.with_part(warp), [warp], True, needed)

@@ -11,9 +11,8 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.parts import Autocorrelation, Season
 from smoothbands.model.parts.autocorrelation import may_be_correlated
 from smoothbands.model.parts.events import events_in
-from smoothbands.model.parts.season import season_of
 from smoothbands.model.specification import Model
-from smoothbands.posterior.choice.baseline import GROUPS_PER_EDF, bins_for_season
+from smoothbands.posterior.choice.baseline import GROUPS_PER_EDF, GROUPS_PER_WAVE, bins_for_season
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, pooled_clues
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.interface import Posterior
@@ -21,7 +20,6 @@ from smoothbands.posterior.interface import Posterior
 LONG = 2 * (NARROW_BINS + UNPOOLED)  # distinct x
 LEEWAY = 1.5  # by which bins may be fewer than are wanted
 _WIDE_PER_EDF = 14
-_BINS_PER_WAVE = 11  # of the highest harmonic, of whose information they then keep 97%
 _MOST_BULGE = 0.3  # of the curve within a bin, in its own sds; the bin's mean is then off by a tenth of one
 _MOST_SEASONAL_BULGE = 0.1  # in sds of a row; it then adds at most 2% to the variance within a bin
 _MOST_LEVERAGE = 0.25
@@ -47,7 +45,7 @@ def first_bins(
         groups = Pooled.of(model, NARROW).groups
         if seasons := _obvious_seasons(model, plain, groups):
             waves = max(season.cycles * season.harmonics for season in seasons)
-            binning = Binning(int(max(WIDE_BINS, _BINS_PER_WAVE * waves, *map(bins_for_season, seasons))))
+            binning = Binning(int(max(WIDE_BINS, GROUPS_PER_WAVE * waves, *map(bins_for_season, seasons))))
         elif len(series.distinct_x) < LONG and may_be_correlated(series, 6.0):
             return None, []
         elif len((events := events_in(model, groups)).places):
@@ -81,7 +79,7 @@ def holds_fine_parts(located: Located) -> bool:
         binning.correlated and _LEAST_MEMORIES * memory_in_gaps(located) < UNPOOLED
     ):
         return False
-    if (season := season_of(model)) is None:
+    if (season := model.part(Season)) is None:
         return True
     groups = composite.groups
     shape = composite.condition(located.peaks[0], groups.x, Season.name).mean(0)[:, 0]

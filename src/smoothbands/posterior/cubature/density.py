@@ -6,7 +6,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.compiled.jit import compiled, inlined
-from smoothbands.compiled.lanes import clip, larger, whole
+from smoothbands.compiled.lanes import clip, larger, padded, whole
 from smoothbands.compiled.memory import allocate
 from smoothbands.evidence.composite import Composite
 from smoothbands.model.parts import Trend
@@ -43,8 +43,8 @@ class JointDensity:
 
     @np.errstate(all="ignore")
     def __call__(self, points: Floats) -> Floats:
-        nodes, log_prior = self._read(points)
-        values = log_prior + self.composite.log_likelihood(nodes)
+        nodes, log_prior = self._read(padded(points) if self.composite.width > 1 else points)
+        values = (log_prior + self.composite.log_likelihood(nodes))[: points.shape[1]]
         return np.where(np.isfinite(values), values, -1e300)
 
     def log_prior(self, points: Floats) -> Floats:

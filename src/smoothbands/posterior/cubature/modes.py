@@ -16,7 +16,7 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Autocorrelation, ChangingSpread, Part, trend
-from smoothbands.model.parts.base import Nodes
+from smoothbands.model.parts.base import Nodes, picked
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.climbing import STEP, Mode, climb
 from smoothbands.posterior.cubature.density import JointDensity
@@ -81,6 +81,13 @@ class Located:
     @cached_property
     def left_out(self) -> LeftOut:
         return leave_out(self.composite, self.peaks[0])
+
+    def height_under(self, model: Model, scores: Nodes | None = None) -> float:
+        """The log-likelihood of a model of the same rows at this peak, with the best of any new part's `scores`."""
+        lanes = max((values.shape[1] for values in (scores or {}).values()), default=1)
+        nodes = picked(self.peaks[0], np.zeros(lanes, int)) | (scores or {})
+        with np.errstate(all="ignore"):
+            return float(Composite(model, self.composite.pooled, self.composite.floor).log_likelihood(nodes).max())
 
     def moved_to(
         self, model: Model, new: Sequence[Part] = (), afresh: bool = False, needed: float = -math.inf

@@ -24,13 +24,14 @@ class LanewiseBandedSolver:
     def __init__(self, problem: Lanewise) -> None:
         loadings = np.zeros_like(problem.weights) if problem.loadings is None else problem.loadings
         self.problem = problem = problem._replace(loadings=loadings)
+        problem = problem._replace(positions=problem.positions / problem.lengths)
         self._lanes = [
             Lanewise(problem.x, *(np.ascontiguousarray(np.asarray(field)[..., k]) for field in problem[1:]))
             for k in range(len(problem.ratios))
         ]
 
     def evidence(self, stretches: Iterable[Floats]) -> Evidence:
-        columns, parts = np.concatenate(list(stretches), axis=1), []
+        columns, parts = np.concatenate(list(stretches)), []
         for k, lane in enumerate(self._lanes):
             system, _, _, log_determinant = _system(lane, columns[..., k], lane.x[:0])
             found = evidence_of(system, lane.ratios)
@@ -38,7 +39,7 @@ class LanewiseBandedSolver:
         return Evidence(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
     def condition(self, columns: Floats, at: Floats, positions: Floats) -> _SideBySide:
-        conditionals, grams = [], []
+        conditionals, grams, positions = [], [], positions / self.problem.lengths
         for k, lane in enumerate(self._lanes):
             system, lattice, placed, _ = _system(lane, columns[..., k], np.ascontiguousarray(positions[:, k]))
             factor = Factor(system, lane.ratios)
@@ -70,9 +71,9 @@ class _SideBySide:
     def with_noise(self, loadings: Floats) -> Moments:
         """The noise is smoothed from what f leaves. For the variance, f is taken as level over its memory."""
         problem, columns = self.solver.problem, self.columns
-        left = columns - self.solver.condition(columns, problem.x, problem.positions).mean(0).transpose(1, 0, 2)
+        left = columns - self.solver.condition(columns, problem.x, problem.positions).mean(0)
         alone = LanewiseStateSpaceSolver(Process(3, 1.0), problem._replace(ratios=0 * problem.ratios))
-        left = np.concatenate([left, np.ones_like(left[:1])])
+        left = np.concatenate([left, np.ones_like(left[:, :1])], axis=1)
         noise = alone.condition(left, self.at, 0 * loadings).with_noise(loadings)
         means = noise.mean(0)
         return KnownMoments(
@@ -92,7 +93,7 @@ def _system(lane: Lanewise, columns: Floats, at: Floats) -> tuple[System, bumps.
     placed, at_placed, size = bumps.place(lane.positions, at, lattice.step, 2 * reach, 2 * reach)
     matrix, sides, plain, log_determinant = _whiten(
         placed, size, own_reach, 2 * reach, lattice.sharpness, lattice.height,
-        lane.weights, np.ascontiguousarray(columns), np.asarray(lane.loadings),
+        lane.weights, np.ascontiguousarray(columns.T), np.asarray(lane.loadings),
         np.exp(-lane.forgetting * np.diff(x, prepend=-np.inf)),
     )  # fmt: skip
     rows = np.arange(size)

@@ -21,6 +21,7 @@ from smoothbands.compiled.memory import allocate, load, registers, store, zeros
 _FORGOTTEN = 60.0  # after so long a step, exp(-t) t^2 is below 1e-22 and the state is a fresh stationary draw
 _SHORT, _MIDDLING = 0.01, 0.15  # below these steps, 7 and 12 terms of a series reach double precision; below 1, 24
 _MOST_CANCELLATION = 1e7  # the signal's variance times all the weight; rounding then moves a likelihood by under 1e-8
+_BATCH = 3  # rows, whose lanes then just fit in the processor's registers
 TINY = 1e-140  # keeps a decaying covariance out of the subnormal numbers, which some processors handle very slowly
 
 
@@ -73,9 +74,25 @@ def _advance(matrix: Any, jump: Any, order: int, size: int, lines: int, across: 
             matrix[line * across + i * along] = total
 
 
+@inlined
+def _add_products(gram: Floats, innovations: Floats, gains: Floats) -> None:
+    """Of a batch of rows, whose `gains` are then cleared. Row by row, a large Gram matrix would wait on memory."""
+    count, pulls = len(innovations) // _BATCH, registers(load(gains, 0))
+    for a in range(count):
+        for k in range(_BATCH):
+            pulls[k] = load(gains, k) * load(innovations, a * _BATCH + k)
+        for b in range(a + 1):
+            total = load(gram, a * count + b)
+            for k in range(_BATCH):
+                total += pulls[k] * load(innovations, b * _BATCH + k)
+            store(gram, a * count + b, total)
+    for k in range(_BATCH):
+        store(gains, k, 0.0)
+
+
 @compiled
 def run_filter(
-    x: Floats, positions: Floats, weights: Floats, columns: Floats, intensities: Floats, rate: float, decay: float,
+    x: Floats, positions: Floats, weights: Floats, columns: Floats, intensities: Floats, rates: Floats, decay: float,
     states: tuple[int, ...], initial: Floats, at: Floats, at_positions: Floats,
     loadings: Floats | None, forgetting: Floats | None, block: int, blocks: int,
     first: int, stop: int, carried: Floats,
@@ -85,9 +102,9 @@ def run_filter(
     The process runs over the `positions`, and the correlated noise over x, at the rate `forgetting`.
     The length of `states` is the order: as a tuple's length it is known when compiling, so the small loops unroll.
     `initial` is each column's state one unit before the first point.
-    Each row of the arrays holds `blocks` of lanes, of which one `block` is filtered.
-    The `columns` are those of the rows from `first` to `stop`. Unless it is empty, `carried` takes the state from one
-    such stretch to the next.
+    Each row of the arrays holds `blocks` of lanes, of which one `block` is filtered. All may share the positions.
+    `columns` has the rows from `first` to `stop`, one after another. Unless it is empty, `carried` takes the state from
+    one such stretch to the next.
 
     The state at the latest output point, the anchor, is carried along with its covariance with the current state.
     So the memory depends on the number of output points alone. Record j describes output j and the one after it, given
@@ -102,11 +119,14 @@ def run_filter(
     outputs = len(at)
     records = allocate(outputs * (3 * square + 2 * vector), intensities)
     totals = zeros(count * count + 1, intensities)
-    means = zeros(2 * vector + count, intensities)  # the anchor's, the current ones, then the innovations
+    means = zeros(2 * vector, intensities)  # the anchor's, and then the current ones
+    innovations, gains = zeros(count * _BATCH, intensities), zeros(_BATCH, intensities)
     for k in range(len(initial)):
         store(means, vector + k, load(initial, k))
 
-    intensity = load(intensities, block)
+    intensity, rate = load(intensities, block), load(rates, block)
+    own_blocks = len(positions) // len(x)
+    own_block = block % own_blocks
     loading = information = zero = intensity * 0.0
     for i in range(first, stop):
         information += load(weights, i * blocks + block)
@@ -116,13 +136,13 @@ def run_filter(
     cross = registers(zero)
     state = registers(zero)
     seen, anchor_seen = registers(zero), registers(zero)  # each state's covariance with what a row observes
-    previous, previous_position = -1e9, load(positions, block)
+    previous, previous_position = -1e9, load(positions, own_block)
     jump, noise = registers(previous_position), registers(previous_position)
     for k in range(square):
         covariance[k] = anchor[k] = cross[k] = zero
     if first:
         previous = load(x, first - 1)
-        previous_position = load(positions, (first - 1) * blocks + block)
+        previous_position = load(positions, (first - 1) * own_blocks + own_block)
         for k in range(square):
             covariance[k] = load(carried, vector + k)
         for k in range(vector):
@@ -132,7 +152,7 @@ def run_filter(
     for event in range(first, stop + outputs + 1):
         observed, point, position = i < stop, previous, previous_position
         if observed:
-            point, position = load(x, i), load(positions, i * blocks + block)
+            point, position = load(x, i), load(positions, i * own_blocks + own_block)
         if j < outputs and (not observed or load(at, j) < point):
             observed, point, position = False, load(at, j), load(at_positions, j)
         # The spline's line has a flat prior, so any proper start will do for it.
@@ -175,19 +195,21 @@ def run_filter(
                 product = zero + 1.0
 
         # Between rows the gain is 0, and the means only advance.
+        slot = (i - first) % _BATCH
         for a in range(count):
             for r in range(size):
                 state[r] = load(means, vector + a * size + r)
             _advance(state, jump, order, size, 1, 0, 1)
-            innovation = load(columns, (a * rows + smaller(i, stop - 1) - first) * blocks + block) - state[0]
+            innovation = load(columns, ((smaller(i, stop - 1) - first) * count + a) * blocks + block) - state[0]
             if loadings is not None:
                 innovation -= loading * state[last]
-            store(means, 2 * vector + a, innovation)
+            store(innovations, a * _BATCH + slot, innovation)
             pull = innovation * gain
             for r in range(size):
                 store(means, vector + a * size + r, state[r] + pull * seen[r])
-            for b in range(a + 1):
-                store(totals, a * count + b, load(totals, a * count + b) + pull * load(means, 2 * vector + b))
+        store(gains, slot, gain)
+        if observed and (slot == _BATCH - 1 or i == stop - 1):
+            _add_products(totals, innovations, gains)
 
         if observed and outputs:
             for r in range(size):
@@ -197,7 +219,8 @@ def run_filter(
             for r in range(size):
                 pull = anchor_seen[r] * gain
                 for a in range(count):
-                    store(means, a * size + r, load(means, a * size + r) + pull * load(means, 2 * vector + a))
+                    innovation = load(innovations, a * _BATCH + slot)
+                    store(means, a * size + r, load(means, a * size + r) + pull * innovation)
                 for c in range(size):
                     anchor[r * size + c] -= pull * anchor_seen[c]
                     cross[r * size + c] += TINY - pull * seen[c]

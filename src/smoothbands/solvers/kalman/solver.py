@@ -37,7 +37,7 @@ class Process:
 class StateSpaceSolver:
     def __init__(self, process: Process, points: Points) -> None:
         self._process, self._points = process, points
-        x, columns = points.x, np.ascontiguousarray(points.columns)
+        x, columns = points.x, points.columns
         # The spline's line is a path of its process. Filtering it as data would leave nothing but rounding, so its
         # columns are emptied, and each starts from minus its own state, which gives the same innovations.
         self._lines = np.zeros((2, len(columns)))  # each column's value at the first point, and its slope
@@ -46,7 +46,7 @@ class StateSpaceSolver:
             self._lines[:, 1:3] = (first, (last - first) / (x[-1] - x[0]))
             columns = columns.copy()
             columns[1:3] = EMPTY
-        self._columns = columns.reshape(-1, *points.weights.shape[1:])
+        self._columns = np.ascontiguousarray(columns.swapaxes(0, 1)).reshape(-1, *points.weights.shape[1:])
 
     def evidence(self, length: float, ratios: Floats) -> Evidence:
         return self._filter(length, ratios, None)[0]
@@ -75,7 +75,7 @@ class StateSpaceSolver:
         outputs = x[:0] if at is None else at
         totals, records = run_filter(
             x, x, self._points.weights, self._columns, intensities,
-            process.rate(length), process.decay, (0,) * process.order, initial.ravel(), outputs, outputs,
+            np.full(1, process.rate(length)), process.decay, (0,) * process.order, initial.ravel(), outputs, outputs,
             None, None, 0, 1, 0, len(x), intensities[:0],
         )  # fmt: skip
         return Evidence.unpacked(totals), records
@@ -84,36 +84,39 @@ class StateSpaceSolver:
 class LanewiseStateSpaceSolver:
     def __init__(self, process: Process, problem: Lanewise) -> None:
         self._process, self._problem = process, problem
-        x, positions, weights, ratios, loadings, forgetting = problem
-        noise = (None, None) if loadings is None else (packed(loadings), packed(forgetting))
-        self._packed = x, packed(positions), packed(weights), packed(ratios * process.intensity(1.0)), *noise
+        x, positions, lengths, weights, ratios, loadings, forgetting = problem
+        if positions.shape[1] < min(len(lengths), WIDTH):
+            positions = positions.repeat(WIDTH, axis=1)
+        self._rows = x, packed(positions), packed(weights)
+        self._lanes = packed(ratios * process.intensity(1.0)), packed(process.rate(1.0) / lengths)
+        self._noise = (None, None) if loadings is None else (packed(loadings), packed(forgetting))
 
     def evidence(self, stretches: Iterable[Floats]) -> Evidence:
-        x, lanes = self._problem.x, len(self._problem.ratios)
-        nowhere, first, totals = (x[:0], self._packed[1][:0]), 0, np.zeros(1)
+        (x, positions, _), lanes = self._rows, len(self._problem.ratios)
+        nowhere, first, totals = (x[:0], positions[:0]), 0, np.zeros(1)
         for columns in stretches:
             if not first:
                 size = self._process.order + 1
-                carried = np.empty((max(lanes // WIDTH, 1), size * (size + len(columns)), min(lanes, WIDTH)))
+                carried = np.empty((len(self._lanes[0]), size * (size + columns.shape[1]), min(lanes, WIDTH)))
             found = [self._filter(columns, *nowhere, block, first, room)[0] for block, room in enumerate(carried)]
-            first, totals = first + columns.shape[1], totals + np.concatenate(found, axis=-1)
+            first, totals = first + len(columns), totals + np.concatenate(found, axis=-1)
         return Evidence.unpacked(totals)
 
     def condition(self, columns: Floats, at: Floats, positions: Floats) -> MarkovConditional:
+        positions = np.broadcast_to(positions, (len(at), columns.shape[2])).copy()
         totals, records = self._filter(columns, at, packed(positions), 0, 0, positions[:0])
         noise_states = int(self._problem.loadings is not None)
         smoother.link(records, len(at), (0,) * (self._process.order + noise_states))
-        lines = np.zeros((2, len(columns)))
+        lines = np.zeros((2, columns.shape[1]))
         return MarkovConditional(self._process, 1.0, records, at, lines, Evidence.unpacked(totals), noise_states)
 
     def _filter(
         self, columns: Floats, at: Floats, at_positions: Floats, block: int, first: int, carried: Floats
     ) -> tuple[Floats, Floats]:
-        process, (x, positions, weights, intensities, loadings, forgetting) = self._process, self._packed
+        process, (intensities, rates), (loadings, forgetting) = self._process, self._lanes, self._noise
         return run_filter(
-            x, positions, weights, packed(columns), intensities, process.rate(1.0), process.decay,
-            (0,) * process.order, x[:0], at, at_positions, loadings, forgetting,
-            block, len(weights) // len(x), first, first + columns.shape[1], packed(carried),
+            *self._rows, packed(columns), intensities, rates, process.decay, (0,) * process.order, at[:0],
+            at, at_positions, loadings, forgetting, block, len(rates), first, first + len(columns), packed(carried),
         )  # fmt: skip
 
 
