@@ -11,7 +11,7 @@ from smoothbands.compiled.jit import inlined
 from smoothbands.compiled.lanes import LANES, VECTOR, WIDTH, larger
 
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
-ROUNDER = 1.5 * 2**52 + 1023  # Any number that is added to this is rounded to a whole one.
+_ROUNDER = 1.5 * 2**52 + 1023
 
 
 def _elementwise(name: str) -> Any:
@@ -43,11 +43,11 @@ def _shift_into_exponent(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def _exponent(typing: Any, value: Any) -> Any:
-    """The power of two at or below a positive number, plus `ROUNDER`."""
+    """The power of two at or below a positive number, plus `_ROUNDER`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         biased = builder.lshr(builder.bitcast(arguments[0], _BITS), _BITS([52] * WIDTH))
-        return builder.bitcast(builder.or_(biased, builder.bitcast(VECTOR([ROUNDER - 1023] * WIDTH), _BITS)), VECTOR)
+        return builder.bitcast(builder.or_(biased, builder.bitcast(VECTOR([_ROUNDER - 1023] * WIDTH), _BITS)), VECTOR)
 
     return LANES(LANES), emit
 
@@ -72,8 +72,8 @@ def exp_plus(value: Any, shift: float) -> Any:
     The C library would take the lanes one at a time.
     """
     value = larger(value, -700.0)
-    biased = value * (1 / math.log(2)) + ROUNDER  # The sum's low bits now hold the power of two, with its bias.
-    remainder = value - (biased - ROUNDER) * math.log(2)
+    biased = value * (1 / math.log(2)) + _ROUNDER  # The sum's low bits now hold the power of two, with its bias.
+    remainder = value - (biased - _ROUNDER) * math.log(2)
     # Even and odd terms apart: two short chains of dependent operations are quicker than one long one.
     square = remainder * remainder
     even = 1 / 2 + square * (1 / 24 + square * (1 / 720 + square * (1 / 40320)))
@@ -91,4 +91,10 @@ def quick_log(value: Any) -> Any:
     square, total = ratio * ratio, value * 0.0
     for k in range(8):
         total = total * square + 2 / (15 - 2 * k)
-    return total * ratio + (biased - ROUNDER) * math.log(2)
+    return total * ratio + (biased - _ROUNDER) * math.log(2)
+
+
+@inlined
+def less_whole(value: Any) -> Any:
+    """Less the nearest whole number."""
+    return value - ((value + _ROUNDER) - _ROUNDER)

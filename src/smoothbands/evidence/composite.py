@@ -23,7 +23,7 @@ from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
 WITH_NOISE = "with correlated noise"  # in place of a part of the curve: the curve plus that part of the noise
 _ABSENT = 1e-40
 _CELLS_AT_ONCE = 32_000  # of rows by lanes, so that the arrays of one pass stay in the processor's cache
-_ENTRIES_AT_ONCE, _FEWEST_ROWS = 10_000, 256  # likewise, of rows by columns
+_ENTRIES_AT_ONCE, _FEWEST_ROWS = 6000, 256  # likewise, of rows by columns
 _KEPT_POINTS = 5000
 _BOOST = 0.05
 

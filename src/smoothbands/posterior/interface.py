@@ -121,8 +121,8 @@ class Posterior(ABC):
         """A similar model of the same rows."""
 
     @abstractmethod
-    def null_evidence(self, model: Model) -> float:
-        """The log evidence for a model of the same rows whose process is a constant, or is absent."""
+    def log_bayes_factor(self, model: Model, null: Model) -> float:
+        """Of this model or a similar one, over the same without its season, or without its process's variation."""
 
 
 @dataclass(frozen=True)

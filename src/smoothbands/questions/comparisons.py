@@ -86,10 +86,9 @@ def bayes_factor(curves: Curves, against: Any) -> BayesFactor:
     """Both models have the noise's parts. For the trend, both have the season too."""
     posterior, model, keep = curves.posterior, curves.model, curves.part and Season.name
     if curves.part == Season.name:
-        without = model.without(Season.name)
         if against != "constant":
             raise InputError('A season can be compared only with "constant", which is no season.')
-        return _described(posterior.log_evidence - posterior.refitted(without).log_evidence, Mean("constant", 0.0))
+        return _described(posterior.log_bayes_factor(model, model.without(Season.name)), Mean("constant", 0.0))
     if callable(against):
         against = [against]
     if not (against in POLYNOMIALS if isinstance(against, str) else isinstance(against, list | tuple)):
@@ -105,16 +104,14 @@ def bayes_factor(curves: Curves, against: Any) -> BayesFactor:
     if (mean.powers, mean.functions) != (model.mean.powers, model.mean.functions) or isinstance(
         model.mean.given, GivenCurve
     ):
-        others = (part for part in model.parts if part.name != Trend.name)  # The shape takes the trend's place.
-        posterior = posterior.refitted(model.with_mean(against).with_parts(others))
-    null = posterior.null_evidence(posterior.model.without_curve(signal=False, keep=keep))
-    return _described(posterior.log_evidence - null, mean)
+        model = model.with_mean(against).without(Trend.name)  # The shape takes the trend's place.
+    return _described(posterior.log_bayes_factor(model, model.without_curve(signal=False, keep=keep)), mean)
 
 
 def evidence_of_a_curve(posterior: Posterior) -> BayesFactor:
     """Against the same model at infinite length, where the process only shifts the fit's mean up or down."""
-    null = posterior.null_evidence(posterior.model.without_curve(signal=True))
-    return _described(posterior.log_evidence - null, posterior.model.mean)
+    model = posterior.model
+    return _described(posterior.log_bayes_factor(model, model.without_curve(signal=True)), model.mean)
 
 
 def _described(log: float, mean: Mean) -> BayesFactor:

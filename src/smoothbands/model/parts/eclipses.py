@@ -6,6 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import EMPTY, Floats
+from smoothbands.compiled.elementary import exp, less_whole
+from smoothbands.compiled.jit import compiled
+from smoothbands.compiled.lanes import any_above, in_blocks, larger, smaller
+from smoothbands.compiled.memory import allocate, load, store
 
 # In half-widths: Gaussians so close together that their sum is level. Each of an eclipse's columns is a sum of them.
 _STEP = 1 / 6
@@ -50,20 +54,39 @@ class Eclipse(NamedTuple):
 
     def columns(self, folding: Folding, size: Floats, derivative: int) -> Floats:
         """The box may be as deep as the variance of y allows. Departures from it have this `size`."""
-        turns, log_envelope, blurs, speeds, growths = folding
-        offsets = turns - self.phase
-        offsets = (offsets - np.rint(offsets)) / self.half_width
-        variances = EDGE_VARIANCE + (blurs + (_SOFTNESS * self.gap) ** 2) / self.half_width**2
-        near = np.flatnonzero(np.abs(offsets).min(axis=1) < _CENTRES[-1] + 6.5 * np.sqrt(variances))
-        apart, variances = offsets[near] - _CENTRES[:, None, None], variances[near, None]
-        bumps = np.exp(np.maximum(apart * apart * (-0.5 / variances), -100)) * variances**-0.5
-        if derivative:
-            speeds = speeds / self.half_width
-            rates = growths[near] - apart * speeds / variances
-            bumps *= rates if derivative == 1 else rates**2 - speeds**2 / variances
-        shapes = np.tensordot(_MIXING, bumps, 1) * np.exp(log_envelope[near])
-        shapes[0] *= (2 * self.half_width) ** -0.5
-        shapes[1:] *= size
-        columns = np.full((len(turns), COLUMNS, turns.shape[1]), EMPTY)
-        columns[near] = shapes.swapaxes(0, 1)
-        return columns
+        variances = EDGE_VARIANCE + (folding.blurs + (_SOFTNESS * self.gap) ** 2) / self.half_width**2
+        sizes = np.vstack([np.full_like(size, (2 * self.half_width) ** -0.5), size])
+        fields = folding.turns, folding.log_envelope, folding.speeds, folding.growths, sizes
+        columns = _columns(*map(in_blocks, fields), variances, self.phase, 1 / self.half_width, derivative)
+        return columns.reshape(len(variances), COLUMNS, -1)[..., : len(size)]
+
+
+@compiled
+def _columns(
+    turns: Floats, log_envelope: Floats, speeds: Floats, growths: Floats, sizes: Floats,
+    variances: Floats, phase: float, scale: float, derivative: int,
+) -> Floats:  # fmt: skip
+    """`scale` takes turns to half-widths. The `growths` are read only for a derivative."""
+    blocks = len(speeds)
+    columns = allocate(COLUMNS * len(turns), turns)
+    for i, variance in enumerate(variances):
+        reach = _CENTRES[-1] + 6.5 * math.sqrt(variance)
+        for block in range(blocks):
+            here, first = i * blocks + block, i * COLUMNS * blocks + block
+            for column in range(COLUMNS):
+                store(columns, first + column * blocks, EMPTY)
+            offset = less_whole(load(turns, here) - phase) * scale
+            if not any_above(reach * reach - offset * offset, 0.0):
+                continue
+            for k, centre in enumerate(_CENTRES):
+                exponent = larger((offset - centre) * (offset - centre) * (-0.5 / variance), -100.0)
+                bump = exp(exponent + load(log_envelope, here)) * (1 / math.sqrt(variance))
+                if derivative:
+                    speed = load(speeds, block) * scale
+                    rate = load(growths, here) - (offset - centre) * speed / variance
+                    bump *= rate if derivative == 1 else rate * rate - speed * speed / variance
+                for column in range(COLUMNS):
+                    if _MIXING[column, k] > 0:
+                        place, size = first + column * blocks, load(sizes, smaller(column, 1) * blocks + block)
+                        store(columns, place, load(columns, place) + bump * size * _MIXING[column, k])
+    return columns

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.compiled.elementary import ROUNDER, exp
+from smoothbands.compiled.elementary import exp, less_whole
 from smoothbands.compiled.jit import compiled
 from smoothbands.compiled.lanes import in_blocks
 from smoothbands.compiled.memory import allocate, load, store
@@ -30,8 +30,7 @@ def _harmonics(turns: Floats, log_envelope: Floats, sizes: Floats, blurs: Floats
         first_fade = math.exp(-2 * math.pi**2 * blurs[i]) if blurs[i] else 1.0
         for block in range(blocks):
             # Series for a quarter of the angle, good to 1e-13, and then two doublings.
-            phase = load(turns, i * blocks + block)
-            angle = (phase - ((phase + ROUNDER) - ROUNDER)) * (math.pi / 2)
+            angle = less_whole(load(turns, i * blocks + block)) * (math.pi / 2)
             square = angle * angle
             cosine = sine = angle * 0.0 + 1.0
             for term in range(14, 0, -2):

@@ -45,13 +45,13 @@ def with_season(best: Located, season: Season, least_gain: float) -> Step | None
         return None
     # A second eclipse changes the other hyperparameters little.
     afresh = reshaped and not (old and old.eclipses and old.tones == season.tones)
-    readmitted = reshaped and model.outliers is not None
-    model = model.setting_aside(None).no_finer_than_the_data() if readmitted else model
-    needed = -math.inf if readmitted else before.log_evidence + least_gain - DECISIVE
+    in_doubt = reshaped and model.outliers is not None  # Those rows may be what the season now draws.
+    model = model.setting_aside(None).no_finer_than_the_data() if in_doubt and afresh else model
+    needed = -math.inf if in_doubt else before.log_evidence + least_gain - DECISIVE
     if (trial := before.moved_to(model, [season] if afresh else [], afresh, needed)) is None:
         return None
     trial = trial.reweighed()
-    trial = (readmitted and with_outliers(trial)) or trial
+    trial = (in_doubt and with_outliers(trial)) or trial
     return Step(trial, gain) if (gain := merit(trial) - merit(before)) > least_gain else None
 
 

@@ -129,21 +129,21 @@ class CubaturePosterior(Posterior):
         return weighted_marginal(self._values(by), self._weights * ratios)
 
     def refitted(self, model: Model) -> CubaturePosterior:
-        return CubaturePosterior(self._relocated(model))
+        return CubaturePosterior(_relocated(self.located, model))
 
-    def null_evidence(self, model: Model) -> float:
-        quick = replace(model, kernel=KERNELS["matern52"]) if model.kernel.order is None else model
-        located = self._relocated(quick)
-        if abs(gap := located.log_evidence - self.located.log_evidence) > _BEYOND_DOUBT:
-            return self.log_evidence + gap
-        return CubaturePosterior(located).log_evidence
+    def log_bayes_factor(self, model: Model, null: Model) -> float:
+        if null.kernel.order is None and null.length_prior is not model.length_prior:  # No kernel then differs.
+            null = replace(null, kernel=KERNELS["matern52"])
+        own = self.located if model is self.model else _relocated(self.located, model)
+        other = _relocated(own, null)
+        if abs(gap := own.log_evidence - other.log_evidence) > _BEYOND_DOUBT:
+            return gap
+        sampled = self if model is self.model else CubaturePosterior(own)
+        return sampled.log_evidence - CubaturePosterior(other).log_evidence
 
     @cached_property
     def _leftover(self) -> LeftoverSpread | None:
         return LeftoverSpread.of(self.located)
-
-    def _relocated(self, model: Model) -> Located:
-        return required(self.located.moved_to(model, afresh=True)).reweighed()
 
     def _first_blocks(self, count: int) -> list[Block]:
         return [Block(WIDTH / count, picked(self._herded, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)]
@@ -201,6 +201,10 @@ def required(located: Located | None) -> Located:
     if located is None:
         raise InputError(f"This model cannot be fitted to these data. Use fewer parts, or {option('model', 'auto')}.")
     return located
+
+
+def _relocated(located: Located, model: Model) -> Located:
+    return required(located.moved_to(model, afresh=True)).reweighed()
 
 
 def _logarithms(density: JointDensity, points: Floats, name: str) -> Floats:

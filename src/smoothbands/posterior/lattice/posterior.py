@@ -158,12 +158,13 @@ class LatticePosterior(Posterior):
 
         return infer(model)
 
-    def null_evidence(self, model: Model) -> float:
+    def log_bayes_factor(self, model: Model, null: Model) -> float:
         from smoothbands.posterior.lattice.likelihoods import integrate
 
-        if not isinstance(model.family, ApproximatedFamily):
-            return LatticePosterior(model, self.likelihood, self.floor).log_evidence
-        return integrate(model, self.floor).log_evidence  # Sites found near the curve may be far from these.
+        own = self if model is self.model else self.refitted(model)
+        if isinstance(model.family, ApproximatedFamily):  # Sites found near the curve may be far from the null's.
+            return own.log_evidence - integrate(null, own.floor).log_evidence
+        return own.log_evidence - LatticePosterior(null, own.likelihood, own.floor).log_evidence
 
     @cached_property
     def _table(self) -> NodeTable:
