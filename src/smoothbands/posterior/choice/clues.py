@@ -55,15 +55,16 @@ def pooled_clues(plain: Posterior, groups: Groups) -> Clues:
 
 def clues_from(located: Located, narrow: bool = False) -> Clues:
     """In the model's own bins, unless `narrow` ones are asked for or those are of two widths."""
-    model, composite, pooled = located.model, located.composite, located.composite.pooled
-    groups = pooled.narrow_groups(model) if narrow or pooled.binning.sharp else pooled.groups
-    scores = model.family.normal_scores(located.left_out.scores)
-    scores = scores if model.outliers is None else scores[model.outliers.kept]
-    curve = composite.condition(located.peaks[0], groups.x, "trend").mean(0)[:, 0]
-    clues = _gathered(model, groups, curve, scores, located.edf)
-    if not model.has(Season.name):
-        return clues
-    return clues._replace(season=composite.condition(located.peaks[0], groups.x, Season.name).mean(0)[:, 0])
+    model, pooled = located.model, located.composite.pooled
+    narrow = pooled.groups.binned and (narrow or bool(pooled.binning.sharp))
+    if narrow not in located.clues:
+        groups = pooled.narrow_groups(model) if narrow else pooled.groups
+        scores = model.family.normal_scores(located.left_out.scores)
+        scores = scores if model.outliers is None else scores[model.outliers.kept]
+        clues = _gathered(model, groups, located.curve(groups.x, "trend"), scores, located.edf)
+        season = located.curve(groups.x, Season.name) if model.has(Season.name) else None
+        located.clues[narrow] = clues._replace(season=season)
+    return located.clues[narrow]
 
 
 def _gathered(model: Model, groups: Groups, curve: Floats, scores: Floats, edf: float) -> Clues:

@@ -82,7 +82,7 @@ def holds_fine_parts(located: Located) -> bool:
     if (season := model.part(Season)) is None:
         return True
     groups = composite.groups
-    shape = composite.condition(located.peaks[0], groups.x, Season.name).mean(0)[:, 0]
+    shape = located.curve(groups.x, Season.name)
     inside = composite.noise(composite.terms(located.peaks[0], groups.x), inside=True).inside[1:-1, 0]
     bulge = math.sqrt(np.mean(_bulges(groups, shape) ** 2 / inside))
     return bins_for_season(season) <= LEEWAY * binning.count and bulge < _MOST_SEASONAL_BULGE

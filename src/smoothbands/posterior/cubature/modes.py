@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Autocorrelation, ChangingSpread, Part, trend
-from smoothbands.model.parts.base import Nodes, picked
+from smoothbands.model.parts.base import Clues, Nodes, picked
 from smoothbands.model.specification import Model
 from smoothbands.posterior.cubature.climbing import STEP, Mode, climb
 from smoothbands.posterior.cubature.density import JointDensity
@@ -33,6 +33,7 @@ class Located:
     density: JointDensity
     modes: list[Mode]  # the heaviest first
     drift: float = 0.0  # by how much the log evidence still changed when its stand-in rows were last made
+    clues: dict[bool, Clues] = field(default_factory=dict, init=False)  # any that were gathered, by their bins
 
     @property
     def model(self) -> Model:
@@ -81,6 +82,10 @@ class Located:
     @cached_property
     def left_out(self) -> LeftOut:
         return leave_out(self.composite, self.peaks[0])
+
+    def curve(self, at: Floats, part: str) -> Floats:
+        """The trend or the season, at the heaviest mode."""
+        return self.composite.condition(self.peaks[0], at, part).mean(0)[:, 0]
 
     def height_under(self, model: Model, scores: Nodes | None = None) -> float:
         """The log-likelihood of a model of the same rows at this peak, with the best of any new part's `scores`."""
