@@ -108,7 +108,7 @@ def test_a_density_converts_its_argument_to_the_unit_of_y(wave):
 def test_only_errors_are_in_the_unit_of_y(wave):
     data = {"x": wave[0], "y": np.round(5 * wave[1]) * u.ct, "t": np.full(80, 2.0) * u.s}
     fit = sb.fit("x", "y", data=data, family="poisson", exposure="t", model="plain")
-    assert fit.prediction_band(at=[5], exposure=2 * u.s).upper == fit.prediction_band(at=[5], exposure=2).upper
+    assert fit.prediction_band(at=[5], exposure=2 * u.min).upper == fit.prediction_band(at=[5], exposure=120).upper
     with pytest.raises(sb.InputError, match="yerr is in s"):
         sb.fit("x", "y", data=data, yerr="t")
 

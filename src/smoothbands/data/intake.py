@@ -31,7 +31,8 @@ def read_series(
         raise _too_many_rows()
     columns = {"x": read_column(x, "x", data), "y": numeric_column(y, "y", data)}
     if extra is not None:
-        columns[extra[0]] = extra_column(*extra, data, columns["y"].unit, len(columns["y"].values))
+        unit = columns["y"].unit if extra[0] == "yerr" else None
+        columns[extra[0]] = extra_column(*extra, data, unit, len(columns["y"].values))
     if limit is not None:
         if np.asarray(look_up(limit, "limit", data) if isinstance(limit, str) else limit).dtype == bool:
             raise InputError(
@@ -60,6 +61,7 @@ def read_series(
         axis, columns["y"].label, scaled, y_values, others[0] if extra else None,
         order if rows is None else rows[order], starts, missing=len(columns["x"].values) - len(order),
         y_unit=columns["y"].unit, extra_name=columns[extra[0]].name if extra else "",
+        extra_unit=extra and columns[extra[0]].unit,
         sides=others[-1] if limit is not None and others[-1].any() else None, covariates=found and found.only(order),
         dropped=None if rows is None else _dropped(axis, columns["x"].values, rows, found, terms),
     )  # fmt: skip
@@ -90,17 +92,15 @@ def _placed(axis: Axis, x: Floats) -> Floats:
     return np.round(axis.unit_interval(x) % 1, 10) % 1 if axis.cyclic else axis.unit_interval(x)
 
 
-def extra_column(role: str, source: Any, data: Any, y_unit: Any, rows: int) -> Column:
-    """One number serves for all `rows`. Errors are converted to y's unit, which an exposure or trials do not share."""
-    unit = y_unit if role == "yerr" else None
-    if unit is not None:
-        source = in_unit(source, unit, role)
-    if not isinstance(source, str) and np.ndim(source) == 0:
-        source = np.full(rows, getattr(source, "value", source))
+def extra_column(role: str, source: Any, data: Any, unit: Any, rows: int) -> Column:
+    """One number serves for all `rows`. A quantity is converted to this `unit`, if there is one."""
+    if not isinstance(source, str):
+        source = source if unit is None else in_unit(source, unit, role)
+        source = np.full_like(source, source, shape=rows) if np.ndim(source) == 0 else source
     column = numeric_column(source, role, data)
-    if unit is None or column.unit is None:
-        return column
-    return replace(column, values=in_unit(column.values * column.unit, unit, role))
+    if unit is not None and column.unit is not None:
+        column = replace(column, values=in_unit(column.values * column.unit, unit, role))
+    return column if unit is None else replace(column, unit=unit)
 
 
 def complete_rows(columns: dict[str, Column]) -> tuple[Integers | None, list[Floats]]:

@@ -45,6 +45,7 @@ class Series:
     repeats: int = 0
     y_unit: Any = None
     extra_name: str = ""
+    extra_unit: Any = None
     sides: Floats | None = None  # if any row is a limit: 0 if measured, -1 if the value is below y, 1 if above
     covariates: Covariates | None = None
     dropped: Placed | None = None

@@ -140,7 +140,8 @@ def prediction_band(curves: Curves, level: float, at: Any, sizes: dict[str, Any]
     """`sizes` has the new observation's yerr, exposure and trials, of which one at most suits the family."""
     levels, (points, order) = tails(level), points_for(curves, at)
     _, given = read_family(curves.model.family.name, None, sizes)
-    amounts = None if given is None else extra_column(*given, None, curves.y_unit, 1).values
+    unit = curves.model.series.extra_unit if curves.model.family.linked else curves.y_unit
+    amounts = None if given is None else extra_column(*given, None, unit, 1).values
     if amounts is not None and (
         len(amounts) not in (1, len(points[order])) or not np.all((amounts > 0) & (amounts < np.inf))
     ):

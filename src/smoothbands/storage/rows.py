@@ -20,7 +20,7 @@ def stored_rows(series: Series) -> dict[str, Any]:
     axis, clock = series.axis, series.axis.clock
     return {name: getattr(series, name) for name in _PLAIN} | {
         "axis": {"label": axis.label, "start": axis.start, "span": axis.span, "cyclic": axis.cyclic},
-        "units": [None if unit is None else str(unit) for unit in (axis.unit, series.y_unit)],
+        "units": [None if unit is None else str(unit) for unit in (axis.unit, series.y_unit, series.extra_unit)],
         "clock": clock and {
             "origin": [clock.origin.astype(np.int64), clock.origin.dtype.str[1:]], "zone": _stored_zone(clock.zone),
             "from_pandas": clock.from_pandas, "scale": clock.scale,
@@ -31,9 +31,9 @@ def stored_rows(series: Series) -> dict[str, Any]:
 
 
 def restored_rows(stored: dict[str, Any]) -> Series:
-    x_unit, y_unit = (
+    x_unit, y_unit, extra_unit = (
         None if text is None else optional_import("astropy.units", "astropy").Unit(text, parse_strict="silent")
-        for text in stored["units"]
+        for text in [*stored["units"], None][:3]  # Before format 5 there are two.
     )
     if clock := stored["clock"]:
         ticks, kind = clock["origin"]
@@ -41,7 +41,8 @@ def restored_rows(stored: dict[str, Any]) -> Series:
         clock = Clock(np.int64(ticks).astype(kind), _restored_zone(clock["zone"]), clock["from_pandas"], clock["scale"])
     covariates, x = stored["covariates"], stored["x"]
     series = Series(
-        axis=Axis(**stored["axis"], clock=clock, unit=x_unit), starts=starts_of_ties(x), y_unit=y_unit,
+        axis=Axis(**stored["axis"], clock=clock, unit=x_unit), starts=starts_of_ties(x),
+        y_unit=y_unit, extra_unit=extra_unit,
         covariates=covariates and Covariates(**covariates | {"names": tuple(covariates["names"])}),
         dropped=stored["dropped"] and Placed(**stored["dropped"]), **{name: stored[name] for name in _PLAIN},
     )  # fmt: skip
