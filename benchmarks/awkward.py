@@ -1,6 +1,7 @@
 """Faults that the yardstick lacks, for which the plain model is the only peer."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 import smoothbands as sb
 from benchmarks.common import simulate, table
@@ -47,10 +48,29 @@ def rounded(rng):
     return x, np.round(rng.normal(truth, 0.15)), truth
 
 
+def two_modes(rng):
+    x, (first, second) = rng.uniform(0, 300, 300), rng.uniform(0.3, 3, 2)
+    truth = np.sin(2 * np.pi * x / first) + np.sin(2 * np.pi * x / second + 1) / 2
+    return x, rng.normal(truth, 0.2), truth
+
+
+def tides(rng):
+    x, sizes = np.arange(1440.0), np.array([1, 0.35, 0.2, 0.3, 0.2])
+    truth = np.sin(2 * np.pi * (x[:, None] / [12.4206, 12, 12.6583, 23.9345, 25.8193] + rng.random(5))) @ sizes
+    return x, truth + lfilter([0.04], [1, -0.9], rng.normal(size=len(x))) + rng.normal(0, 0.03, len(x)), truth
+
+
+def weekends(rng):
+    x = np.arange(24 * 56.0)
+    truth = (2 + np.sin(np.pi * x / 12)) * (1 - 0.4 * (x // 24 % 7 > 4))
+    return x, rng.normal(truth, 0.2), truth
+
+
 KINDS = {
     "three steps": steps, "three sudden flares": flares, "a tenth of the rows dropped to 0": dropouts,
     "seven tenfold doses": doses, "exponential growth": growth, "log-normal noise": log_normal,
-    "y rounded to 7 sds of its noise": rounded,
+    "y rounded to 7 sds of its noise": rounded, "two periods, sparsely seen": two_modes, "five tides and a surge": tides,
+    "hours, with lower weekends": weekends,
 }  # fmt: skip
 
 

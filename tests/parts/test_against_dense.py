@@ -45,7 +45,7 @@ def columns_of(model, nodes, x):
             sizes = 0.3 * np.exp(1.5 * size + 0.5 * drift * t) * k ** -np.exp(0.3 + 0.7 * decay)
             angles = 2 * np.pi * k * t / part.lengths(nodes)["period"]
             blocks["season"] = np.vstack([sizes * np.cos(angles), sizes * np.sin(angles)])
-            for cycles, size, _ in part.tones:
+            for cycles, size, *_ in part.tones:
                 waves = size * np.array([np.cos(2 * np.pi * cycles * t), np.sin(2 * np.pi * cycles * t)])
                 blocks["season"] = np.vstack([blocks["season"], waves, waves * t])
     return blocks

@@ -32,6 +32,7 @@ def test_a_second_mode_is_not_left_in_the_noise(star):
     fit = sb.fit(*star)
     assert fit.model == ("season",) and "a second wave, with a period of 0.457" in str(fit)
     assert_allclose([fit.period.median, *fit.other_periods], [0.613, 0.457], rtol=1e-4)
+    assert_allclose(sb.fit(*star, model=fit.model).other_periods, fit.other_periods, rtol=1e-5)
     assert_allclose(fit.noise_sd.median, 0.04, rtol=0.1)
     assert covered(fit.amplitude_band(at=star[0]), two_modes(star[0])) > 0.85
     assert np.abs(fit.predict(star[0], part="trend")).max() < 0.02
@@ -40,6 +41,11 @@ def test_a_second_mode_is_not_left_in_the_noise(star):
     for order in (1, 2):
         before, after = (fit.amplitude_band(at=at + h, derivative=order - 1).mean for h in (-step, step))
         assert_allclose(fit.amplitude_band(at=at, derivative=order).mean, (after - before) / (2 * step), rtol=1e-4)
+
+
+def test_a_survey_gives_the_second_period(star):
+    rows = sb.fit_groups("x", "y", data=pd.DataFrame({"x": star[0], "y": star[1], "id": 1}), by="id", n_jobs=1)
+    assert_allclose(rows["second_period"], 0.457, rtol=1e-4)
 
 
 def test_units_sign_and_direction_change_nothing(star):
@@ -59,15 +65,31 @@ def test_tides_under_a_surge_are_found_together_and_forecast():
     assert np.std(fit.predict(hours[900:]) - tide[900:]) < 0.05
 
 
-def test_a_year_beside_a_week_leaves_the_trend():
-    days = np.arange(1500)
-    y = days / 500 + 2 * wave(days, 365.25) + (days % 7 > 4) + np.random.default_rng(0).normal(0, 0.4, len(days))
-    dates = pd.date_range("2020-01-01", periods=len(days))
-    fit = sb.fit(dates, y)
-    periods = sorted(np.append(fit.other_periods, fit.period.median) / np.timedelta64(1, "D"))
-    assert_allclose(periods, [7, 365.25], rtol=0.01)
-    assert np.std(fit.predict(dates, part="trend") - days / 500) < 0.05
-    assert len(fit.amplitude_band().x) == len(days)
+def test_two_years_beside_a_week_are_forecast():
+    days, dates = np.arange(1095), pd.date_range("2021-01-01", periods=1095)
+    truth = 2 * wave(days, 365.2425) + 0.5 * wave(days, 365.2425 / 2, 1) + (days % 7 > 4)
+    fit = sb.fit(dates[:730], (truth + np.random.default_rng(0).normal(0, 0.4, len(days)))[:730])
+    assert_allclose(sorted(np.append(fit.other_periods, fit.period.median) / np.timedelta64(1, "D")), [7, 365.2425])
+    assert np.std(fit.predict(dates[730:]) - truth[730:]) < 0.1
+    assert len(fit.amplitude_band().x) == 730
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_week_that_modulates_a_day_is_one_further_period(dated):
+    hours = np.arange(0, 168 * 7, 2)
+    truth = (2 + wave(hours, 24)) * (1 - 0.5 * np.exp(3 * (wave(hours, 168) - 1)))
+    x = np.datetime64("2024-01-01T00") + hours if dated else hours
+    fit = sb.fit(x[:-84], (truth + np.random.default_rng(0).normal(0, 0.05, len(x)))[:-84])
+    periods = np.append(fit.period.median, fit.other_periods) / (np.timedelta64(1, "h") if dated else 1)
+    assert_allclose(periods, [24, 168], rtol=3e-3)
+    assert np.std(fit.predict(x[-84:]) - truth[-84:]) < 0.03
+
+
+def test_a_burst_does_not_hide_a_season():
+    x = np.arange(360) / 12
+    y = wave(x, 1) + 4 * np.exp(-(((x - 14) / 0.3) ** 2)) + np.random.default_rng(0).normal(0, 0.2, len(x))
+    fit = sb.fit(x, y)
+    assert fit.model == ("changing_smoothness", "season") and abs(fit.period.median - 1) < 0.002
 
 
 def test_a_shape_that_changes_is_followed():

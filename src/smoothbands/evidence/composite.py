@@ -65,6 +65,10 @@ class Composite:
             edf = self.model.mean.size + np.maximum((values[::2] - values[1::2]) / (2 * _BOOST), 1e-9)
         return np.nan_to_num(edf, nan=1e-9)
 
+    def gram(self, nodes: Nodes) -> Floats:
+        """Of y and the columns, with the latter's priors."""
+        return self._evidence(nodes)[0].gram
+
     def terms(self, nodes: Nodes, at: Floats, derivative: int = 0) -> Terms:
         known = self._latest.get(derivative)
         if known is None or not np.array_equal(known[0], at):

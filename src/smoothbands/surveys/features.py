@@ -58,7 +58,8 @@ class Recipe:
         schema |= {f"{band}_{size}": float for band in ("rough", "smooth") for size in sizes}
         schema["variation_log_bayes_factor"] = float
         if not self.brief:
-            schema |= {"parts": str, "period": float, "correlation_length": float, "set_aside": int, "checks": str}
+            schema |= {"parts": str} | dict.fromkeys(("period", "second_period", "correlation_length"), float)
+            schema |= {"set_aside": int, "checks": str}
             for end in ("highest", "lowest"):
                 schema |= {f"{end}_location": datetime if self.dated else float, f"{end}_height": float}
         return schema | {"error": str}
@@ -138,10 +139,10 @@ class Recipe:
 
 
 def _findings(result: Fit) -> Row:
-    lengths = {
-        name: (found := getattr(result, name)) and float(result._curves.axis.plain_length(found.median, name))
-        for name in ("period", "correlation_length")
-    }
+    medians = {name: (found := getattr(result, name)) and found.median for name in ("period", "correlation_length")}
+    lengths = medians | {"second_period": next(iter(result.other_periods), None)}
+    plain = result._curves.axis.plain_length
+    lengths = {name: None if length is None else float(plain(length, name)) for name, length in lengths.items()}
     checks = checks_that_matter(result.diagnostics(), result.evidence)
     return lengths | {
         "parts": " ".join(result.model) or "none",

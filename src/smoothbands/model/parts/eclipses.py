@@ -57,7 +57,10 @@ class Eclipse(NamedTuple):
         variances = EDGE_VARIANCE + (folding.blurs + (_SOFTNESS * self.gap) ** 2) / self.half_width**2
         sizes = np.vstack([np.full_like(size, (2 * self.half_width) ** -0.5), size])
         fields = folding.turns, folding.log_envelope, folding.speeds, folding.growths, sizes
-        columns = _columns(*map(in_blocks, fields), variances, self.phase, 1 / self.half_width, derivative)
+        turns, log_envelope, speeds, growths, sizes = map(in_blocks, fields)
+        columns = _columns(
+            turns, log_envelope, speeds, growths, sizes, variances, self.phase, 1 / self.half_width, derivative
+        )
         return columns.reshape(len(variances), COLUMNS, -1)[..., : len(size)]
 
 

@@ -10,7 +10,7 @@ from smoothbands.base import Floats, Integers
 from smoothbands.data.ordering import median
 from smoothbands.model.parts.base import Clues
 
-FEWEST_CYCLES, _FEWEST_IF_KNOWN = 3.5, 2.0
+FEWEST_CYCLES, FEWEST_IF_KNOWN = 3.5, 1.9  # Two years of monthly rows span 1.92.
 SLIP = 0.25  # cycles over the whole record, for one unit of a frequency's score
 _MOST_CYCLES = 20_000  # unless there are more than twice as many groups
 _CYCLES_PER_GROUP = 16
@@ -86,8 +86,14 @@ class Periodogram:
 
     def shows(self, cycles: float) -> bool:
         """Whether there is any sign of this frequency, or of its double."""
-        within = max(_FEWEST_IF_KNOWN, self._band[0]) <= cycles <= self._highest and not self._bunched(cycles)
-        return bool(within and self._heights(np.array([cycles, 2 * cycles])).max() > _STANDS_OUT)
+        return bool(self._may_show(cycles) and self._heights(np.array([cycles, 2 * cycles])).max() > _STANDS_OUT)
+
+    def heights_at_known(self, cycles: Floats) -> Floats:
+        """Over the continuum, or 0 for any that stands out but that these x cannot show."""
+        heights = self._heights(cycles)
+        for k in np.flatnonzero(heights > _HINT):
+            heights[k] *= self._may_show(cycles[k])
+        return heights
 
     def prominence(self, cycles: float) -> float:
         """In log odds. Above 0, no peak anywhere would be so high by chance."""
@@ -105,7 +111,7 @@ class Periodogram:
     def peaks(self, demanded: bool) -> list[float]:
         """The few frequencies that are worth fitting."""
         power, cycles = self._power, self._cycles
-        tops = self._tops(_FEWEST_IF_KNOWN if demanded else FEWEST_CYCLES)
+        tops = self._tops(FEWEST_IF_KNOWN if demanded else FEWEST_CYCLES)
         least = math.log(self._highest) + 1
         if not demanded:  # Overtones can at most treble a peak's merit.
             tops = tops[3 * power[tops] > least * self._continuum(cycles[tops])]
@@ -137,11 +143,18 @@ class Periodogram:
         return [float(self._cycles[top])] if self._heights(self._cycles[[top]])[0] > _STANDS_OUT else []
 
     def tallest(self) -> float | None:
-        """The strongest of the peaks that are each, without their overtones, far beyond chance."""
+        """The likeliest of the peaks that are each, without their overtones, far beyond chance."""
         tops = self._tops(FEWEST_CYCLES)
-        tops = tops[self._power[tops] > (math.log(self._highest) + _TOWERING) * self._continuum(self._cycles[tops])]
-        peaks = self._cycles[tops[np.argsort(-self._power[tops], kind="stable")]].tolist()
-        return next((self._refined(cycles) for cycles in peaks if not self._bunched(cycles)), None)
+        powers, cycles = self._power[tops], self._cycles[tops]
+        levels = self._continuum(cycles)
+        towering = powers > (math.log(self._highest) + _TOWERING) * levels
+        # Aliases are about as strong as each other, and the prior favours the slowest.
+        odds = powers / levels[powers.argmax()] - np.log(cycles) if len(tops) else powers
+        peaks = cycles[towering][np.argsort(-odds[towering], kind="stable")].tolist()
+        return next((self._refined(each) for each in peaks if not self._bunched(each)), None)
+
+    def _may_show(self, cycles: float) -> bool:
+        return max(FEWEST_IF_KNOWN, self._band[0]) <= cycles <= self._highest and not self._bunched(cycles)
 
     def _tops(self, fewest: float) -> Integers:
         power, cycles = self._power, self._cycles

@@ -16,8 +16,8 @@ from smoothbands.data.wording import counted, listed, percent
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 from smoothbands.model.parts.eclipses import COLUMNS, Eclipse, Folding
-from smoothbands.model.parts.periodogram import SLIP, Periodogram, periodograms
-from smoothbands.model.parts.tones import RESOLVED, TONE_COLUMNS, Tone, blurred_columns, tone_columns
+from smoothbands.model.parts.periodogram import FEWEST_IF_KNOWN, SLIP, Periodogram, periodograms
+from smoothbands.model.parts.tones import Tone, ToneColumns, distinct_cycles
 from smoothbands.model.parts.waves import differentiated, harmonics
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Season(Part):
 
     @property
     def columns(self) -> int:  # type: ignore[override]
-        return 2 * self.harmonics + COLUMNS * len(self.eclipses) + TONE_COLUMNS * len(self.tones)
+        return 2 * self.harmonics + COLUMNS * len(self.eclipses) + sum(tone.columns for tone in self.tones)
 
     @property
     def phrase(self) -> str:  # type: ignore[override]
@@ -79,13 +79,12 @@ class Season(Part):
         return max((tone.cycles for tone in self.tones), default=0.0)
 
     @property
+    def harmonic_cycles(self) -> Floats:
+        return self.cycles * np.arange(1.0, self.harmonics + 1)
+
+    @property
     def other_periods(self) -> Floats:
-        """Those of its tones, but for any that only change the shape of a harmonic or of a stronger tone."""
-        cycles = [self.cycles * order for order in range(1, self.harmonics + 1)]
-        for tone in self.tones:
-            if all(abs(tone.cycles - other) > RESOLVED for other in cycles):
-                cycles.append(tone.cycles)
-        return 1 / np.array(cycles[self.harmonics :])
+        return 1 / distinct_cycles(self.tones, self.harmonic_cycles)
 
     @property
     def faint(self) -> bool:  # type: ignore[override]
@@ -134,8 +133,8 @@ class Season(Part):
         return self.free == other.free and any(abs(order * self.cycles - other.cycles) < 0.5 for order in orders)
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
-        """If the process still draws a good part of each cycle, the cycle stays in the curve."""
-        if peak is None or self.eclipses or self.tones or edf < 2 * (self.cycles + self.harmonics):
+        """If the process still draws a good part of each cycle of an unknown period, the cycle stays in the curve."""
+        if peak is None or not self.free or self.eclipses or self.tones or edf < 2 * (self.cycles + self.harmonics):
             return self.threshold
         # Under a warp the typical length says little of the roughest stretches.
         length = min(peak["length_scale"][0], 3 / edf if "changing_smoothness" in peak else math.inf)
@@ -151,12 +150,11 @@ class Season(Part):
         starts[0] = -1.6, -0.8, 0.0, 0.8
         return starts
 
-    def design(self, x: Floats, derivative: int) -> tuple[Floats, Floats | None]:
-        tone_waves = tone_columns(np.transpose(self.tones)[0], x, derivative) if self.tones else None
-        return places_of(x, self.mirrored)[:, None], tone_waves
+    def design(self, x: Floats, derivative: int) -> tuple[Floats, ToneColumns | None]:
+        return places_of(x, self.mirrored)[:, None], ToneColumns(self.tones, x, derivative) if self.tones else None
 
-    def apply(self, terms: Terms, design: tuple[Floats, Floats | None], scores: Floats) -> None:
-        places, tone_waves = design
+    def apply(self, terms: Terms, design: tuple[Floats, ToneColumns | None], scores: Floats) -> None:
+        places, tones = design
 
         @cache
         def folding() -> Folding:
@@ -177,9 +175,9 @@ class Season(Part):
             return eclipse.columns(folding(), size, terms.derivative)
 
         terms.columns[self.name] = waves
-        if tone_waves is not None:
-            terms.columns[f"{self.name} tones"] = partial(blurred_columns, self.tones, tone_waves, terms.blurs)
         terms.columns |= {f"{self.name} {k}": partial(brief, eclipse) for k, eclipse in enumerate(self.eclipses)}
+        if tones is not None:
+            terms.columns[f"{self.name} tones"] = partial(tones, terms.blurs)
 
     def lengths(self, nodes: Nodes) -> dict[str, Floats]:
         return {"period": 1 / self._cycles(nodes[self.name])}
@@ -207,7 +205,7 @@ class Season(Part):
         return f"{main}{brief}{drift}{self._about_tones(found.model.series.axis)}"
 
     def _about_tones(self, axis: Axis) -> str:
-        periods = [axis.length_text(period, max(3, 1 - int(math.log10(period)))) for period in self.other_periods]
+        periods = [axis.length_text(period, 3 - int(math.log10(period))) for period in self.other_periods]
         if not periods:
             return " Its shape changes along x." if self.tones else ""
         if len(periods) == 1:
@@ -241,8 +239,9 @@ def only_phases(model: Model) -> tuple[float, float] | None:
 
 
 def calendar_cycles(series: Series) -> list[float]:
-    """Those of a year, a week and a day, if x holds times."""
-    return [series.axis.span / days for days in CALENDAR.values()] if series.axis.clock else []
+    """Those of a year, a week and a day, if x holds times, and as far as the record is long enough."""
+    cycles = [series.axis.span / days for days in CALENDAR.values()] if series.axis.clock else []
+    return [each for each in cycles if each >= FEWEST_IF_KNOWN]
 
 
 def places_of(x: Floats, mirrored: bool) -> Floats:

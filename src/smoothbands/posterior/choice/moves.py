@@ -21,7 +21,12 @@ from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.knots import logarithmic_knots
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
-from smoothbands.posterior.choice.swaps import in_place_of_rough_process, with_noise_and_a_partner, with_other_warps
+from smoothbands.posterior.choice.swaps import (
+    in_place_of_rough_process,
+    with_hidden_events,
+    with_noise_and_a_partner,
+    with_other_warps,
+)
 from smoothbands.posterior.cubature.modes import Located
 from smoothbands.posterior.cubature.posterior import required
 
@@ -104,7 +109,8 @@ def _ways_to_add(best: Located, part: Part, clues: Clues, needed: float) -> Iter
     """Beside the other parts, or in place of those that stood in for it."""
     yield (beside := _with_part(best, part, needed + part.asked(0.0, None, best.model.kernel)))
     if isinstance(part, Season | ChangingSpread) and beside and beside.log_evidence > best.log_evidence + OVERWHELMING:
-        yield from with_other_warps(beside, beside.log_evidence - DECISIVE)
+        rewarped = with_other_warps if merit(beside) > -math.inf else with_hidden_events
+        yield from rewarped(beside, beside.log_evidence - DECISIVE)
     if isinstance(part, Season | Autocorrelation):
         # A multiple of the period that has decided the matter must not win just by bringing correlated noise along.
         decided = max(needed - best.log_evidence, gain(best, beside) if beside else 0.0) > OVERWHELMING

@@ -15,13 +15,15 @@ from smoothbands.posterior.cubature.modes import Located
 _MOST_WORK = (48 * 7) ** 2 * 10_000  # about 20 seconds
 _FITS_IN_A_SEARCH = 10
 
+type Richer = Callable[[Located, Season | None], Iterator[Season]]
+
 
 class Step(NamedTuple):
     located: Located
     gain: float  # in merit
 
 
-def repeatedly(best: Located, richer: Callable[[Located, Season | None], Iterator[Season]], least_gain: float) -> Step:
+def repeatedly(best: Located, richer: Richer, least_gain: float) -> Step:
     """Take the first season that gains so much, for as long as one does."""
     total = 0.0
     while True:

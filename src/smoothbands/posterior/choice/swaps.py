@@ -51,3 +51,11 @@ def with_other_warps(located: Located, needed: float) -> Iterator[Located | None
     for warp in ChangingSmoothness.candidates(clues_from(located), True):
         if warp.steps != old.steps:
             yield located.moved_to(model.with_part(warp), [warp], True, needed)
+
+
+def with_hidden_events(located: Located, needed: float) -> Iterator[Located | None]:
+    """A season is refused beside a rough process, which may be rough only for a burst or a step that the season hid."""
+    if ChangingSmoothness.name not in located.model.stated.never:
+        for warp in ChangingSmoothness.candidates(clues_from(located), False):
+            if warp.rivals_process:
+                yield located.moved_to(located.model.with_part(warp), [warp], True, needed)
