@@ -69,8 +69,8 @@ def weekends(rng):
 KINDS = {
     "three steps": steps, "three sudden flares": flares, "a tenth of the rows dropped to 0": dropouts,
     "seven tenfold doses": doses, "exponential growth": growth, "log-normal noise": log_normal,
-    "y rounded to 7 sds of its noise": rounded, "two periods, sparsely seen": two_modes, "five tides and a surge": tides,
-    "hours, with lower weekends": weekends,
+    "y rounded to 7 sds of its noise": rounded, "two periods, sparsely seen": two_modes,
+    "five tides and a surge": tides, "hours, with lower weekends": weekends,
 }  # fmt: skip
 
 

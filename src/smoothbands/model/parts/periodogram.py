@@ -91,7 +91,7 @@ class Periodogram:
     def heights_at_known(self, cycles: Floats) -> Floats:
         """Over the continuum, or 0 for any that stands out but that these x cannot show."""
         heights = self._heights(cycles)
-        for k in np.flatnonzero(heights > _HINT):
+        for k in np.flatnonzero(heights > _HINT / 2):
             heights[k] *= self._may_show(cycles[k])
         return heights
 

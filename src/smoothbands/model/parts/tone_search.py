@@ -12,7 +12,7 @@ from smoothbands.model.parts.tones import RESOLVED, Tone, unit_columns
 _NEWTON_STEPS, _LONGEST_STEP = 3, 0.25  # the latter in cycles over the record
 _MOST_GROWTH = 0.25  # over the record, as a share of the size; the pieces of a wandering cycle have about 1
 _RIDGE = 1e-5  # keeps two tones that draw together from cancelling
-_MOST_ORDERS = 200
+_MOST_ORDERS, _ROUNDS = 200, 3
 _FEWEST_IN_A_COMB, _OFF_THE_COMB = 4, 0.2  # the latter in cycles over the record
 
 
@@ -54,19 +54,22 @@ def free_tones(periodogram: Periodogram, most: int) -> FreeTones | None:
 
 
 def locked_tones(periodogram: Periodogram, fundamental: float, taken: Floats, most: int) -> tuple[Tone, ...]:
-    """The strongest of its harmonics that promise to repay their odds, which fall with their order."""
+    """The strongest of its harmonics that promise to repay their odds, which are better the more of them there are."""
     orders = np.arange(1.0, _MOST_ORDERS + 1)
     orders = orders[np.abs(fundamental * orders[:, None] - taken).min(axis=1) > _OFF_THE_COMB]
     heights = np.maximum(periodogram.heights_at_known(fundamental * orders), 1)
-    promises = heights - 1 - np.log(heights * (1 + orders))
+    count = 0
+    for _ in range(_ROUNDS):
+        log_odds = np.log(max(count, 1) / (max(count, 1) + orders))
+        promises = heights - 1 - np.log(heights) + log_odds
+        count = np.count_nonzero(promises > 0)
     if promises.clip(0).sum() < 1 or most < 1:
         return ()
-    orders = orders[np.argsort(-promises, kind="stable")[: min(np.count_nonzero(promises > 0), most)]]
-    (levels,), _ = _least_squares(periodogram, unit_columns(fundamental * orders, periodogram.x, 0)[..., :2])
-    return tuple(
-        Tone(fundamental * order, size, -math.log(1 + order), int(order))
-        for order, size in zip(orders.tolist(), (abs(levels) / math.sqrt(2)).tolist(), strict=True)
-    )
+    chosen = np.argsort(-promises, kind="stable")[: min(count, most)]
+    cycles = fundamental * orders[chosen]
+    (levels,), _ = _least_squares(periodogram, unit_columns(cycles, periodogram.x, 0)[..., :2])
+    fields = cycles, abs(levels) / math.sqrt(2), log_odds[chosen], orders[chosen].astype(int)
+    return tuple(map(Tone, *(field.tolist() for field in fields), strict=True))
 
 
 def _least_squares(periodogram: Periodogram, columns: Floats) -> tuple[Any, Floats]:
