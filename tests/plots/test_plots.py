@@ -126,7 +126,7 @@ def test_words_agree_with_the_eye():
 def test_the_overview_has_a_panel_for_each_part_in_use(wave, wave_fit):
     fit = sb.fit(*wave, model=["changing_spread", "changing_smoothness"], period=3)
     titles = [ax.get_title("left") for ax in fit.plot_parts().axes]
-    assert titles == ["The curve", "The trend", "The season", "The local length-scale", "The noise"]
+    assert titles == ["The curve", "The trend", "The season", "The local length-scale", "The noise", "One cycle"]
     assert len(wave_fit.plot_parts().axes) == 1
 
 
@@ -145,3 +145,14 @@ def test_letters_come_from_an_installed_font_or_are_missed_once(wave, monkeypatc
             ax = sb.fit("x", label, data={"x": wave[0], label: wave[1]}).plot()
             ax.figure.savefig(io.BytesIO())
             assert len(caught) == (label >= "\U00030000")
+
+
+def test_many_cycles_are_folded_and_do_not_hide_the_data():
+    rng = np.random.default_rng(0)
+    x = np.append(0, rng.uniform(0, 300, 200))
+    y = np.sin(2 * np.pi * x / 0.61) + np.sin(2 * np.pi * x / 0.46) / 2 + rng.normal(0, 0.05, len(x))
+    whole, _, folded = sb.fit(x, y).plot_parts().axes
+    assert [line.get_alpha() < 0.2 for line in whole.lines] == [False, True, True]
+    assert folded.get_xlabel().startswith("phase, in cycles of 0.61")
+    for phases, values in (line.get_data() for line in folded.lines):
+        assert np.std(values - np.sin(2 * np.pi * phases)) < 0.06

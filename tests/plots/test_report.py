@@ -182,3 +182,13 @@ def test_at_a_phones_width(browser, wave, tmp_path):
     assert chart["top"] <= title["top"] and title["bottom"] <= chart["bottom"] and chart["left"] <= title["left"] + 1
     assert legend["bottom"] <= frame["top"] and legend["right"] <= chart["right"] and frame["height"] > 200
     assert re.sub(r"\s", "", page("document.querySelector('#curve .ytitle').textContent")) == label.replace(" ", "")
+
+
+def test_every_chart_of_a_season_is_drawn(show):
+    x = np.arange(120.0)
+    page = show(sb.fit(x, np.sin(x) + np.random.default_rng(0).normal(0, 0.2, 120)))
+    assert page("Object.keys(charts).filter(name => document.getElementById(name).data.length)") == [
+        "curve", "part-0", "part-1", "part-2", "posterior", "residuals",
+    ]  # fmt: skip
+    phases = list(trace(page, "data", "part-2")["x"])
+    assert len(phases) == 120 and phases == sorted(phases) and phases[-1] < 1

@@ -21,7 +21,7 @@ from smoothbands.model.specification import typical_error
 from smoothbands.posterior.curves import Curves
 from smoothbands.posterior.interface import Posterior
 from smoothbands.posterior.lattice.posterior import LatticePosterior
-from smoothbands.posterior.rivals import RANDOM_WALK
+from smoothbands.posterior.rivals import is_a_walk
 from smoothbands.questions.comparisons import CLEAR, BayesFactor, bayes_factor
 from smoothbands.questions.distribution import Distribution, LengthDistribution
 from smoothbands.questions.smoothness import SmoothnessBands, supported_optima
@@ -47,7 +47,7 @@ def summarise(
     lines += _about_the_parts(posterior, {name: length.describe(bands.level) for name, length in lengths.items()})
     if curves.model.stated.period is not None and bayes_factor(whole.of("season"), "constant").log < CLEAR:
         lines.append("  That period was stated, and the data show no clear sign of it.")
-    lines += [_about_a_random_walk(r.posterior, bands.level) for r in whole.rivals if r.model.kernel == RANDOM_WALK]
+    lines += [_about_a_random_walk(r.posterior, bands.level) for r in whole.rivals if is_a_walk(r.posterior)]
     if slopes:
         scale = f", on the {family.link_name} scale" if isinstance(family := curves.model.family, CountFamily) else ""
         lines.append(f"The curve is shown at the means of the covariates, whose coefficients are{scale}:")

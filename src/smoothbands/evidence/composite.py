@@ -17,10 +17,12 @@ from smoothbands.evidence.warped import Warped
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import Autocorrelation, Cycle, Season
 from smoothbands.model.parts.base import Nodes, Terms, picked
+from smoothbands.model.parts.season import TONES
 from smoothbands.model.specification import Model
 from smoothbands.solvers.interface import Evidence, Lanewise, LanewiseSolver
 
 WITH_NOISE = "with correlated noise"  # in place of a part of the curve: the curve plus that part of the noise
+MAIN_PERIOD = "season less its tones"  # likewise
 _ABSENT = 1e-40
 _CELLS_AT_ONCE = 32_000  # of rows by lanes, so that the arrays of one pass stay in the processor's cache
 _ENTRIES_AT_ONCE, _FEWEST_ROWS = 6000, 256  # likewise, of rows by columns
@@ -199,4 +201,6 @@ def _side_by_side(blocks: list[Floats], lanes: int) -> Floats:
 
 def _is_in(term: str, part: str | None) -> bool:
     """The trend is every term but the season."""
+    if part == MAIN_PERIOD:
+        return term.startswith(Season.name) and term != TONES
     return part in (None, WITH_NOISE) or term.startswith(Season.name) == (part == Season.name)

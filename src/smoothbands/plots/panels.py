@@ -62,16 +62,22 @@ def draw_panels(figure: Any, panels: list[tuple[str, Callable[[Any], Any] | str]
 
 
 def draw_stack(figure: Any, scenes: dict[str, Scene]) -> Any:
-    """One above another, with their titles, on one x axis."""
+    """One above another, with their titles. Those that run along x come first, and share it."""
     if figure is None:
         figure = canvas.axes_or_new(None).figure
         figure.clear()
         figure.set_size_inches(stack_size(len(scenes)))
-    axes = figure.subplots(len(scenes), sharex=True, squeeze=False)[:, 0]
+    axes = figure.subplots(len(scenes), squeeze=False)[:, 0]
+    along_x = axes[: sum(scene.axis is not None for scene in scenes.values())]
+    for ax in along_x[1:]:
+        ax.sharex(along_x[0])
     for ax, (title, scene) in zip(axes, scenes.items(), strict=True):
         draw(replace(scene, y_label=textwrap.fill(scene.y_label, 24)), ax, legend=ax is axes[0])
         ax.set_title(title, loc="left", fontsize="medium", **as_typed(title))
-        ax.label_outer()
+    for ax in along_x[:-1]:
+        ax.set_xlabel("")
+        ax.tick_params(labelbottom=False)
+        ax.xaxis.offsetText.set_visible(False)
     return figure
 
 

@@ -112,7 +112,7 @@ class _Page:
     def _chart(self, name: str, scene: Scene, title: str, exact: bool = False) -> str:
         self.charts[name] = self.store.chart(scene, exact)
         label, moves = f"Chart: {title}.", ""
-        if scene.axis is not None:
+        if scene.logarithmic != "x":
             buttons = (f'<button type="button" value="{move}">{text}</button>' for move, text in _BUTTONS.items())
             label += " The arrow keys move it, + and - zoom, and 0 shows all."
             moves = f'<div class="moves" data-chart="{name}">{"".join(buttons)}</div>'

@@ -1,5 +1,6 @@
 """The scene for each kind of picture."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,15 @@ import numpy as np
 from smoothbands.base import Floats, Integers
 from smoothbands.checks.diagnostics import Diagnostics
 from smoothbands.data.axis import Axis
+from smoothbands.data.options import tails
 from smoothbands.data.series import Series
 from smoothbands.data.wording import Answer, percent
-from smoothbands.evidence.composite import WITH_NOISE
+from smoothbands.evidence.composite import MAIN_PERIOD, WITH_NOISE
 from smoothbands.model.families.base import sizes
 from smoothbands.model.families.censored import limit_sides
 from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Autocorrelation
+from smoothbands.model.parts.season import period_text
 from smoothbands.plots.scene import (
     FALLING,
     INK,
@@ -29,6 +32,7 @@ from smoothbands.plots.scene import (
     Strips,
 )
 from smoothbands.posterior.curves import Curves
+from smoothbands.posterior.marginals import value_at
 from smoothbands.posterior.random_curve import RandomCurve
 from smoothbands.questions.amplitude import Band
 from smoothbands.questions.distribution import LengthProfile
@@ -38,14 +42,16 @@ from smoothbands.questions.smoothness import SmoothnessBands
 _MOST_CIRCLED = 2000
 _MOST_WIGGLES = 20_000
 _MOST_NAMED = 5
+_POINTS_IN_A_CYCLE = 801
+_MOST_TURNS, _TINT = 600, 0.18
 _AS_THEY_ARE = {"increasing": "increasing", "decreasing": "decreasing"}
 
 
 def rows(curves: Curves, downweighted: Integers) -> Scene:
     model, series = curves.model, curves.model.all_rows
-    observed = model.family.observed(series)
+    observed, label = model.family.observed(series), curves.label
     if isinstance(model.family, CountFamily) and curves.part == "season":
-        observed = model.family.working_rows(model).knees
+        observed, label = model.family.working_rows(model).knees, f"{model.family.link_name} {label}"
     x, y, layers = series.x, observed - curves.other_part(series), list[Layer]()
     shown = np.ones(series.n, bool)
     if model.errors is not None and series.informative is not series:
@@ -58,15 +64,40 @@ def rows(curves: Curves, downweighted: Integers) -> Scene:
             shown &= ~limits
     layers.insert(0, Points(x[shown], y[shown], errors=None if model.errors is None else sizes(series)[shown]))
     if 0 < len(downweighted) <= _MOST_CIRCLED:
-        label = "down-weighted" if model.outliers is None else "set aside"
-        layers.append(Points(x[downweighted], y[downweighted], label, mark="ring", colour=INK))
+        fate = "down-weighted" if model.outliers is None else "set aside"
+        layers.append(Points(x[downweighted], y[downweighted], fate, mark="ring", colour=INK))
     if model.has(Autocorrelation.name) and not model.family.linked:
         at = series.distinct_x[:: 1 + len(series.distinct_x) // _MOST_WIGGLES]
         peak = curves.posterior.peak
         noise = Curves(curves.posterior, WITH_NOISE).at_nodes(peak, at) - Curves(curves.posterior).at_nodes(peak, at)
         layers.append(Line(at, curves.at_nodes(peak, at) + noise, "with correlated noise", width=0.5, opacity=0.35))
     less = {"trend": ", less the season", "season": ", less the trend"}.get(curves.part or "", "")
-    return Scene(series.axis, curves.label + less + ", adjusted" * (series.covariates is not None), tuple(layers))
+    return Scene(series.axis, label + less + ", adjusted" * (series.covariates is not None), tuple(layers))
+
+
+def one_cycle(season: Curves, along_x: Scene, level: float) -> Scene:
+    """The main period's shape in the middle of the record, with each row's residual drawn about it at that phase."""
+    axis, main = season.axis, Curves(season.posterior, MAIN_PERIOD)
+    period = value_at(season.posterior.marginal("period"), 0.5)
+    start = period * (0.5 // period)
+    at = main.grid((start, start + period), _POINTS_IN_A_CYCLE).points
+    drawn, (shape, _, (lower, upper)) = (at - start) / period, main.spread(at, 0, tails(level))
+
+    def folded(points: Points) -> Points:
+        x, tied = np.unique(points.x, return_inverse=True)
+        phases = (points.x / period + 1e-9) % 1  # Rounding must not move a row from the start of a cycle to its end.
+        y = points.y - season.at_nodes(season.posterior.peak, x)[tied] + np.interp(phases, drawn, shape)
+        order = phases.argsort()
+        errors = None if points.errors is None else points.errors[order]
+        return points._replace(x=phases[order], y=y[order], errors=errors)
+
+    layers: tuple[Layer, ...] = (
+        *(folded(layer) for layer in along_x.layers if isinstance(layer, Points) and len(layer.x)),
+        Ribbon(drawn, lower, upper, f"{percent(level)} pointwise band"),
+        Line(drawn, shape, "shape", ROUGH),
+    )
+    label = f"phase, in cycles of {period_text(axis, period)} from {axis.position_text(0, period / 100)}"
+    return replace(along_x, axis=None, layers=layers, x_label=label)
 
 
 def with_curves(
@@ -78,8 +109,8 @@ def with_curves(
     words = {"decreasing": "rising", "increasing": "falling"} if scene.inverted else _AS_THEY_ARE
     return scene.with_layers(
         *(_ribbon(scene.axis, band) for band in ribbons),
-        Line(x, bands.rough, f"rough ({notes[0]})", ROUGH, width=width),
-        Line(x, bands.smooth, f"smooth ({notes[1]})", SMOOTH, "dashed", width),
+        _tinted_if_dense(Line(x, bands.rough, f"rough ({notes[0]})", ROUGH, width=width)),
+        _tinted_if_dense(Line(x, bands.smooth, f"smooth ({notes[1]})", SMOOTH, "dashed", width)),
         *(() if slopes is None else _strips(scene.axis, slopes, words)),
     )
 
@@ -141,6 +172,12 @@ def against_normal(diagnostics: Diagnostics) -> Scene:
     expected, observed = diagnostics.against_normal()
     diagonal = Line(expected[[0, -1]], expected[[0, -1]], None, width=0.8)
     return Scene(None, "", (diagonal, Points(expected, observed, None)), "normal quantile")
+
+
+def _tinted_if_dense(line: Line) -> Line:
+    """One that turns so often that it fills an area would hide the data."""
+    dense = np.count_nonzero(np.diff(np.diff(line.y) > 0)) > _MOST_TURNS
+    return line._replace(dash="solid", opacity=_TINT) if dense else line
 
 
 def _placed(axis: Axis, positions: Any) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from smoothbands.base import Floats, InputError, check_choice, on_command_line, option
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.data.series import Series
-from smoothbands.evidence.composite import WITH_NOISE
+from smoothbands.evidence.composite import MAIN_PERIOD, WITH_NOISE
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.parts import Season
 from smoothbands.model.parts.base import NO_BREAKS, Nodes, picked
@@ -222,7 +222,7 @@ class Curves(RandomCurve):
     def _in_units(self, values: Floats, at: Floats, derivative: int) -> Floats:
         """Convert, in place, an array with a row for each position."""
         values *= self._unit(derivative)
-        if self.part != Season.name:
+        if self.part not in (Season.name, MAIN_PERIOD):
             values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * self.axis.span**-derivative
         return values
 

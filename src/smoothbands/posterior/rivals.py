@@ -44,6 +44,11 @@ def rivals_of(posterior: Posterior) -> list[Posterior]:
     ]  # fmt: skip
 
 
+def is_a_walk(rival: Posterior) -> bool:
+    """A random walk with detail of its own, beyond that of any season."""
+    return rival.model.kernel == RANDOM_WALK and rival.typical_edf - rival.model.columns > _LEAST_EDF
+
+
 def _with_kernel(posterior: Posterior, kernel: Kernel) -> Posterior | None:
     model = replace(posterior.model, kernel=kernel)
     if not isinstance(posterior, CubaturePosterior):

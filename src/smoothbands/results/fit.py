@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,8 @@ from smoothbands.results.smoothed import CurvePosterior
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import FigureBase
+
+_MOST_CYCLES_DRAWN = 100
 
 
 class Fit(CurvePosterior):
@@ -200,7 +203,7 @@ class Fit(CurvePosterior):
     def plot_parts(
         self, figure: "FigureBase | None" = None, *, level: float = 0.95, invert_y: bool = False
     ) -> "FigureBase":
-        """Draw the curve, and under it any trend, season, local length-scale and noise. Returns the Figure."""
+        """Draw the curve over any trend, season, local length-scale, noise and folded cycle. Returns the Figure."""
         from smoothbands.plots.panels import draw_stack
 
         whole = self._part_scene(None, level, invert_y)
@@ -212,13 +215,18 @@ class Fit(CurvePosterior):
         return self._scene(bands, [band], None, part, invert_y)
 
     def _part_scenes(self, level: float, invert_y: bool) -> dict[str, Scene]:
-        found = {}
-        if self._model.has("season"):
-            found = {f"The {part}": self._part_scene(part, level, invert_y) for part in ("trend", "season")}
+        found, season = {}, self._model.part(Season)
+        if season is not None:
+            found["The trend"] = self._part_scene("trend", level, invert_y)
+        if season is not None and season.cycles <= _MOST_CYCLES_DRAWN:
+            found["The season"] = self._part_scene("season", level, invert_y)
         if self._model.has("changing_smoothness"):
             found["The local length-scale"] = scenes.local_band(self._curves, self.length_band(level=level))
         if self._model.has("changing_spread") or (self._model.has("autocorrelation") and not self._model.family.linked):
             found["The noise"] = scenes.local_band(self._curves, self.noise_band(level=level))
+        if season is not None:
+            along_x = replace(self._data_scene("season"), inverted=invert_y)
+            found["One cycle"] = scenes.one_cycle(self._curves.of("season"), along_x, level)
         return found
 
     def _section(self, level: float, by: str | None, invert_y: bool, part: str | None, answers: list[Any]) -> Section:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from smoothbands.model.specification import Model
 
 CALENDAR = {"year": 365.2425, "week": 7.0, "day": 1.0}
+TONES = "season tones"  # the name of their columns
 HARMONICS = 6  # at most, while the parts are being chosen
 _DRIFT = 0.5  # the prior sd of the change in log(size) over the record
 _SIZE, _SIZE_DOUBT = 0.3, 1.5  # the first harmonic's size is log-normal, in units of sd(y)
@@ -177,7 +178,7 @@ class Season(Part):
         terms.columns[self.name] = waves
         terms.columns |= {f"{self.name} {k}": partial(brief, eclipse) for k, eclipse in enumerate(self.eclipses)}
         if tones is not None:
-            terms.columns[f"{self.name} tones"] = partial(tones, terms.blurs)
+            terms.columns[TONES] = partial(tones, terms.blurs)
 
     def lengths(self, nodes: Nodes) -> dict[str, Floats]:
         return {"period": 1 / self._cycles(nodes[self.name])}
@@ -205,7 +206,7 @@ class Season(Part):
         return f"{main}{brief}{drift}{self._about_tones(found.model.series.axis)}"
 
     def _about_tones(self, axis: Axis) -> str:
-        periods = [axis.length_text(period, 3 - int(math.log10(period))) for period in self.other_periods]
+        periods = [period_text(axis, period) for period in self.other_periods]
         if not periods:
             return " Its shape changes along x." if self.tones else ""
         if len(periods) == 1:
@@ -236,6 +237,11 @@ def only_phases(model: Model) -> tuple[float, float] | None:
     spacing = float((x - x.mean()) @ steps / ((steps - steps.mean()) @ steps))
     slip = abs(season.cycles * phases * spacing - 1) * steps[-1]  # in steps, over the record
     return (median(x - spacing * steps), spacing) if fast_tones or slip < phases / 4 else None
+
+
+def period_text(axis: Axis, period: float) -> str:
+    """With digits enough to keep its phase over the record."""
+    return axis.length_text(period, 3 - int(math.log10(period)))
 
 
 def calendar_cycles(series: Series) -> list[float]:

@@ -62,7 +62,7 @@ def locked_tones(periodogram: Periodogram, fundamental: float, taken: Floats, mo
     for _ in range(_ROUNDS):
         log_odds = np.log(max(count, 1) / (max(count, 1) + orders))
         promises = heights - 1 - np.log(heights) + log_odds
-        count = np.count_nonzero(promises > 0)
+        count = int(np.count_nonzero(promises > 0))
     if promises.clip(0).sum() < 1 or most < 1:
         return ()
     chosen = np.argsort(-promises, kind="stable")[: min(count, most)]

@@ -35,6 +35,8 @@ def with_richer_season(best: Located) -> Located:
 
 
 def _toned(best: Located, richer: Richer) -> Located:
+    if best.model.series.axis.cyclic:  # Tones would not join up.
+        return best
     toned = repeatedly(best, richer, Season.threshold)
     return reconsidered(_without_needless_tones(toned.located)) if toned.gain else best
 
