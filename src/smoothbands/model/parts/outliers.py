@@ -64,7 +64,8 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     if (n := series.n) < _FEWEST_ROWS:
         return None
     middle, scale, _ = shape = _bulk(series, scores, before)
-    sizes = np.abs(scores - middle)
+    sizes = scores - middle
+    np.abs(sizes, out=sizes)
     rows = np.flatnonzero(sizes > _least_gross(n, _MOST_SHARE * n) * scale)
     rows = np.sort(rows[_gross(n, sizes[rows] / scale)])  # Every step below only makes a row less gross.
     if not len(rows):

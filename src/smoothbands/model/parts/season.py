@@ -208,7 +208,7 @@ class Season(Part):
     def _about_tones(self, axis: Axis) -> str:
         periods = [period_text(axis, period) for period in self.other_periods]
         if not periods:
-            return " Its shape changes along x." if self.tones else ""
+            return " Its shape changes along x." if any(not tone.order for tone in self.tones) else ""
         if len(periods) == 1:
             return f" It includes a second wave, with a period of {periods[0]}."
         which = "with" if len(periods) <= _MOST_NAMED else "the strongest with"

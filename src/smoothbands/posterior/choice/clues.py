@@ -37,7 +37,7 @@ def suggested_parts(plain: Posterior) -> list[Part] | None:
     if plain.typical_edf > max(SIMPLE_EDF, model.series.n / _ROWS_PER_EDF):
         return None
     scores = plain.left_out_residuals()
-    if find_outliers(model.series, scores, np.full(len(scores), model.unit * plain.peak["noise_sd"][0]), None):
+    if find_outliers(model.series, scores, np.broadcast_to(model.unit * plain.peak["noise_sd"], len(scores)), None):
         return None
     groups = Pooled.of(model, NARROW).groups
     if may_have_season(model) and Residuals(model.series.x, scores, groups.ruler.mirrored).at_any_period():
