@@ -104,3 +104,13 @@ def test_spikes_are_told_from_a_skewed_noise_that_they_overlap():
     y = np.sin(x) + 0.2 * (rng.gamma(2, size=1000) - 2)
     y[rng.choice(1000, 100, replace=False)] += rng.uniform(2, 5, 100)
     assert np.abs(sb.fit(x, y).predict() - np.sin(x)).mean() < 0.08
+
+
+@pytest.mark.parametrize("step", [1e-9, 0.25])
+def test_ties_that_agree_but_for_the_wild_rows(step):
+    x = np.arange(60.0).repeat(2)
+    truth = step * np.round(np.sin(x / 5) / step)
+    y = truth + 15 * np.isin(np.arange(120), [31, 80])
+    fit = sb.fit(x, y)
+    assert sorted(fit.downweighted) == [31, 80] and fit.n == len(fit.residuals) == 120
+    assert np.abs(fit.predict(x) - truth).max() < max(step, 0.01)

@@ -161,9 +161,10 @@ class Model:
         return replace(self, parts=tuple(part for part in self.parts if part.name not in names))
 
     def setting_aside(self, outliers: Outliers | None) -> Model:
-        """The priors take their scales from the rows that are left."""
+        """The priors take their scales from the rows that are left. All of those stay, even if their ties now agree."""
         rest = self.all_rows if outliers is None else outliers.rest
-        return replace(specify(rest, self.family, self.stated), kernel=self.kernel, parts=self.parts, outliers=outliers)
+        plain = specify(rest, self.family, self.stated, drop_repeats=False)
+        return replace(plain, kernel=self.kernel, parts=self.parts, outliers=outliers)
 
     def scaled_prior(self, name: str, factor: float) -> LogPrior:
         """A default length prior keeps its floor, which the data set and not its scale."""
@@ -194,7 +195,7 @@ def relative_weights(errors: Floats | None) -> Floats | None:
     return None if errors is None else (typical_error(errors) / errors) ** 2
 
 
-def specify(series: Series, family: Family, stated: Stated) -> Model:
+def specify(series: Series, family: Family, stated: Stated, drop_repeats: bool = True) -> Model:
     """The plain model."""
     chosen, noise, priors = stated.kernel or KERNELS["squared_exponential"], stated.noise, stated.priors
     series = family.checked(series)
@@ -208,7 +209,8 @@ def specify(series: Series, family: Family, stated: Stated) -> Model:
         unit, noise_prior = 1.0, LogPrior.fixed(math.log(family.row_sd(series)))
     else:
         unit, noise_prior = _unit_and_noise_prior(family.for_scales(series), noise, priors)
-        if noise != "jitter" and not noise_prior.is_fixed and (kept := series.without_exact_repeats()) is not series:
+        scaled_to_fit = noise != "jitter" and not noise_prior.is_fixed
+        if drop_repeats and scaled_to_fit and (kept := series.without_exact_repeats()) is not series:
             series = kept
             unit, noise_prior = _unit_and_noise_prior(family.for_scales(kept), noise, priors)
 
