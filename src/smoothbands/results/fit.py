@@ -67,7 +67,7 @@ class Fit(CurvePosterior):
 
     @property
     def other_periods(self) -> Any:
-        """The periods of any further waves in the season, as an array with the strongest first."""
+        """The periods of any further waves in the season, as an array in the order in which they were found."""
         season = self._model.part(Season)
         return self._curves.axis.lengths(np.empty(0) if season is None else season.other_periods)
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.model.parts.periodogram import Periodogram
-from smoothbands.model.parts.tones import RESOLVED, Tone, unit_columns
+from smoothbands.model.parts.tones import OFF_THE_COMB, RESOLVED, Tone, unit_columns
 
 _NEWTON_STEPS, _LONGEST_STEP = 3, 0.25  # the latter in cycles over the record
 _MOST_GROWTH = 0.25  # over the record, as a share of the size; the pieces of a wandering cycle have about 1
 _RIDGE = 1e-5  # keeps two tones that draw together from cancelling
 _MOST_ORDERS, _ROUNDS = 200, 3
-_FEWEST_IN_A_COMB, _OFF_THE_COMB = 4, 0.2  # the latter in cycles over the record
+_FEWEST_IN_A_COMB = 4
 
 
 class FreeTones(NamedTuple):
@@ -26,7 +26,7 @@ class FreeTones(NamedTuple):
         cycles, sizes = np.array([tone[:2] for tone in self.found]).T
         for slowest in (own, cycles.min()):
             orders = np.maximum(np.rint(cycles / slowest), 1)
-            on = np.abs(cycles - orders * np.median(cycles / orders)) < _OFF_THE_COMB
+            on = np.abs(cycles - orders * np.median(cycles / orders)) < OFF_THE_COMB
             if on.sum() >= max(_FEWEST_IN_A_COMB, 0.6 * len(cycles)):
                 return float(np.average(cycles / orders, weights=on * (orders * sizes) ** 2))
         return None
@@ -56,7 +56,7 @@ def free_tones(periodogram: Periodogram, most: int) -> FreeTones | None:
 def locked_tones(periodogram: Periodogram, fundamental: float, taken: Floats, most: int) -> tuple[Tone, ...]:
     """The strongest of its harmonics that promise to repay their odds, which are better the more of them there are."""
     orders = np.arange(1.0, _MOST_ORDERS + 1)
-    orders = orders[np.abs(fundamental * orders[:, None] - taken).min(axis=1) > _OFF_THE_COMB]
+    orders = orders[np.abs(fundamental * orders[:, None] - taken).min(axis=1) > OFF_THE_COMB]
     heights = np.maximum(periodogram.heights_at_known(fundamental * orders), 1)
     count = 0
     for _ in range(_ROUNDS):

@@ -7,6 +7,7 @@ import numpy as np
 from smoothbands.base import Floats
 
 RESOLVED = 1.5  # in cycles over the record; two waves that are closer are one that changes
+OFF_THE_COMB = 0.2  # likewise; a wave that is closer to a harmonic is that harmonic
 
 
 class Tone(NamedTuple):
@@ -51,6 +52,6 @@ def distinct_cycles(tones: tuple[Tone, ...], harmonics: Floats) -> Floats:
     for tone in tones:
         cycles = tone.cycles / max(tone.order, 1)
         multiples = [other * max(round(cycles / other), 1) for other in named] if not tone.order else named
-        if np.abs(np.append(harmonics, multiples) - cycles).min() > (0.2 if tone.order else RESOLVED):
+        if np.abs(np.append(harmonics, multiples) - cycles).min() > (OFF_THE_COMB if tone.order else RESOLVED):
             named.append(cycles)
     return np.array(named)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -109,15 +110,16 @@ def _without_needless_tones(best: Located) -> Located:
     gram = best.composite.gram(best.peaks[0])[..., 0]
     owners = np.repeat(np.arange(len(season.tones)), [tone.columns for tone in season.tones])
 
-    def height(kept: list[int]) -> float:
+    @cache
+    def height(kept: tuple[int, ...]) -> float:
         used = np.append(np.ones(len(gram) - len(owners), bool), np.isin(owners, kept))
         log_determinant, residual = eliminate(Evidence(np.zeros(1), gram[np.ix_(used, used)][..., None]))
         odds = sum(season.tones[k].log_odds - Season.threshold * (not season.tones[k].order) for k in kept)
         return odds - float(log_determinant[0] + residual[0]) / 2
 
-    kept = list(range(len(season.tones)))
+    kept = tuple(range(len(season.tones)))
     for k in reversed(range(len(season.tones))):
-        kept = max(kept, [other for other in kept if other != k], key=height)
+        kept = max(kept, tuple(other for other in kept if other != k), key=height)
     if len(kept) == len(season.tones):
         return best
     fewer = replace(season, tones=tuple(season.tones[k] for k in kept))

@@ -144,9 +144,7 @@ def _stands_a_chance(located: Located, part: Part) -> bool:
     """A season is slow to fit. The less of it the process can have drawn, the more it must gain without a refit."""
     if not isinstance(part, Season) or part.cycles < _DRAWN[0] * located.edf:
         return True
-    model = located.model
-    gained = located.height_under(model.with_part(part), {part.name: part.starts()})
-    gained += part.log_odds - located.height_under(model)
+    gained = located.height_with(part) + part.log_odds - located.composite.log_likelihood(located.peaks[0])[0]
     return not gained < np.interp(part.cycles, np.multiply(_DRAWN, located.edf), (-_FROM_A_REFIT, 0))
 
 

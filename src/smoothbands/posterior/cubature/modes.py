@@ -87,10 +87,10 @@ class Located:
         """The trend or the season, at the heaviest mode."""
         return self.composite.condition(self.peaks[0], at, part).mean(0)[:, 0]
 
-    def height_under(self, model: Model, scores: Nodes | None = None) -> float:
-        """The log-likelihood of a model of the same rows at this peak, with the best of any new part's `scores`."""
-        lanes = max((values.shape[1] for values in (scores or {}).values()), default=1)
-        nodes = picked(self.peaks[0], np.zeros(lanes, int)) | (scores or {})
+    def height_with(self, part: Part) -> float:
+        """The log-likelihood at this peak if the part is added, from the best of its starts."""
+        model, starts = self.model.with_part(part), part.starts()
+        nodes = picked(self.peaks[0], np.zeros(starts.shape[1], int)) | {part.name: starts}
         with np.errstate(all="ignore"):
             return float(Composite(model, self.composite.pooled, self.composite.floor).log_likelihood(nodes).max())
 
