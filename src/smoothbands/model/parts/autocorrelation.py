@@ -24,6 +24,9 @@ _GROUPS_PER_FACTOR = 100
 _LAGS, _SAMPLE = (2, 4, 8), 20_000
 _MANY_EDF, _BENEFIT = 14, 5.0
 _FEW_ROWS, _SHORT, _DISFAVOUR = 14, 0.07, 6.0
+# Real noise is often a little smoother than this part, and a process of a row or two's length then gains on every row.
+_EDF_PER_ROW, _PER_EXCESS_EDF = 0.35, 0.3
+_ROW_OR_TWO, _PER_ROW = 3.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -57,16 +60,18 @@ class Autocorrelation(Part):
 
         So where this part spares the curve that, it has the benefit of the doubt.
         """
-        without, with_it = (
-            np.clip(value / _MANY_EDF - 0.5, 0, 1) * min(value * _ROWS_PER_EDF / (2 * self.groups), 1)
-            for value in (self.edf_without, edf)
-        )
-        return self.threshold - _BENEFIT * max(without - with_it, 0)
+        return self.threshold - max(self._doubt(self.edf_without) - self._doubt(edf), 0)
+
+    def _doubt(self, edf: float) -> float:
+        """Of a curve with so many degrees of freedom, in log odds."""
+        share = np.clip(edf / _MANY_EDF - 0.5, 0, 1) * min(edf * _ROWS_PER_EDF / (2 * self.groups), 1)
+        return _BENEFIT * share + _PER_EXCESS_EDF * max(edf - _MANY_EDF - _EDF_PER_ROW / self.gap, 0)
 
     def log_prior(self, nodes: Nodes) -> Floats:
         """Beside this part, a process that changes within a few rows would be a second copy of it."""
-        short = min(_FEW_ROWS / self.groups, _SHORT)
-        return -_DISFAVOUR / (1 + (nodes["length_scale"] / short) ** 3)
+        length, short = nodes["length_scale"], min(_FEW_ROWS / self.groups, _SHORT)
+        on_every_row = _PER_ROW * self.groups / (1 + (length / min(_ROW_OR_TWO * self.gap, short / 4)) ** 6)
+        return -_DISFAVOUR / (1 + (length / short) ** 3) - on_every_row
 
     def apply(self, terms: Terms, design: Any, scores: Floats) -> None:
         terms.correlated = np.exp(1.6 * heavy_tailed(scores[1], 0.3))
