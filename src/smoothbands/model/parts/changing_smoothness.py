@@ -163,7 +163,7 @@ class ChangingSmoothness(Part):
         )
         changes = f"The smoothness changes along x: the local length-scale runs from about {rough} to {smooth}."
         if not len(self.breaks):
-            return changes
+            return changes if rough != smooth else "The smoothness changes only where there are no rows."
         jumps = about_breaks(self.breaks, axis)
         return f"{jumps} {changes}" if lengths.max() > _WORTH_SAYING * lengths.min() else jumps
 

@@ -1,4 +1,4 @@
-"""Noise whose size changes slowly along x."""
+"""Noise whose size changes slowly along x, or with a season."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,8 +10,9 @@ from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
 from smoothbands.data.groups import Ruler
 from smoothbands.model.parts.base import Clues, Found, Part, Terms
+from smoothbands.model.parts.season import places_of
 
-_WAVES = np.arange(1, 7)
+_WAVES, _HARMONICS = np.arange(1, 7), np.array([1, 1, 2, 2])
 _SIZE = 0.7
 _LEAST_PROMISE = 0.5
 _PER_SKEW, _MOST_SKEW = 2.0, 1.75  # a gamma distribution of shape 2 then leaves a fifth of that
@@ -21,37 +22,47 @@ _PER_SKEW, _MOST_SKEW = 2.0, 1.75  # a gamma distribution of shape 2 then leaves
 class ChangingSpread(Part):
     """log(spread) is a sum of cosines, of which the k-th has the prior sd 0.7 / k, and averages 0 over the rows.
 
+    Beside them may be two harmonics of a season, with the sds of the first two cosines.
+
     Under skewed noise, a stretch that happens to lie low also looks quiet, and would drag the curve down with its
     extra weight. So that prior narrows with the skew.
     """
 
     ruler: Ruler
     cyclic: bool
-    sizes: Floats
+    sizes: Floats  # of the cosines
     centres: Floats | float = 0.0
+    cycles: float = 0.0  # of any season that it follows
     name = "changing_spread"
     threshold = 2.5
     of_curve = False
     shapes = True
-    size = len(_WAVES)
-    phrase = "a noise level that changes slowly along x"
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return len(_WAVES) + len(_HARMONICS) * bool(self.cycles)
+
+    @property
+    def phrase(self) -> str:  # type: ignore[override]
+        return f"a noise level that changes slowly along x{' and with the season' * bool(self.cycles)}"
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
-        groups = clues.groups
-        part = cls(
-            groups.ruler,
-            clues.model.series.axis.cyclic,
-            _SIZE / _WAVES / (1 + _PER_SKEW * min(abs(clues.skew), _MOST_SKEW) ** 2),
-        )
-        waves = part.design(groups.x, 0)
-        waves -= (centres := groups.counts @ waves / groups.counts.sum())
-        # The log Bayes factor of a likelihood that is quadratic about an even spread.
-        score = waves.T @ clues.squares * (groups.counts.sum() / max(clues.squares.sum(), 1e-300))
-        precision = np.eye(cls.size) + 2 * (waves.T * groups.counts) @ waves
-        promise = (score @ np.linalg.solve(precision, score) - np.linalg.slogdet(precision)[1]) / 2
+        part, promise = cls._along_x(clues)._weighed(clues)
         if demanded or (promise > _LEAST_PROMISE and clues.model.noise != "known"):
-            yield replace(part, centres=centres)
+            yield part
+
+    @classmethod
+    def seasonal(cls, clues: Clues, cycles: float) -> Self | None:
+        """In place of any that the model has, if the clues show the season in the scatter."""
+        part, promise = (clues.model.part(cls) or cls._along_x(clues))._weighed(clues)
+        part, with_season = replace(part, cycles=cycles)._weighed(clues)
+        return part if with_season > promise + cls.threshold and clues.model.noise != "known" else None
+
+    @classmethod
+    def _along_x(cls, clues: Clues) -> Self:
+        narrowing = 1 + _PER_SKEW * min(abs(clues.skew), _MOST_SKEW) ** 2
+        return cls(clues.groups.ruler, clues.model.series.axis.cyclic, _SIZE / _WAVES / narrowing)
 
     @property
     def narrowing(self) -> float:
@@ -63,7 +74,11 @@ class ChangingSpread(Part):
     def design(self, x: Floats, derivative: int) -> Floats:
         angles = np.pi * self.ruler(x)[:, None]
         waves = np.cos(angles * (_WAVES + _WAVES % 2) - _WAVES % 2 * np.pi / 2 if self.cyclic else angles * _WAVES)
-        return waves * self.sizes - self.centres
+        waves *= self.sizes
+        if self.cycles:
+            turns = np.outer(places_of(x, self.ruler.mirrored), self.cycles * _HARMONICS) - [0, 0.25, 0, 0.25]
+            waves = np.hstack([waves, np.cos(2 * np.pi * turns) * self.sizes[_HARMONICS - 1]])
+        return waves - self.centres
 
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
         terms.log_spread = design @ scores
@@ -71,7 +86,17 @@ class ChangingSpread(Part):
     def sentence(self, found: Found) -> str:
         spread = np.exp(found.terms.log_spread).ravel()
         place = found.model.series.axis.position_text
-        return (
-            f"The scatter changes along x: near {place(found.x[spread.argmax()], 1e-2)} it is "
-            f"{number_text(spread.max() / spread.min(), 2)} times that near {place(found.x[spread.argmin()], 1e-2)}."
-        )
+        widest, narrowest = (place(found.x[k], 0.1 / max(self.cycles, 10)) for k in (spread.argmax(), spread.argmin()))
+        ratio = number_text(spread.max() / spread.min(), 2)
+        how = "with the season" if self.cycles else "along x"
+        return f"The scatter changes {how}: near {widest} it is {ratio} times that near {narrowest}."
+
+    def _weighed(self, clues: Clues) -> tuple[Self, float]:
+        """This part centred on the rows, and its log Bayes factor if the likelihood were quadratic."""
+        counts = clues.groups.counts
+        columns = replace(self, centres=0.0).design(clues.groups.x, 0)
+        columns -= (centres := counts @ columns / counts.sum())
+        score = columns.T @ clues.squares * (counts.sum() / max(clues.squares.sum(), 1e-300))
+        precision = np.eye(self.size) + 2 * (columns.T * counts) @ columns
+        promise = (score @ np.linalg.solve(precision, score) - np.linalg.slogdet(precision)[1]) / 2
+        return replace(self, centres=centres), float(promise)

@@ -10,7 +10,9 @@ from smoothbands.compiled.lanes import WIDTH, in_blocks
 from smoothbands.compiled.memory import allocate, load, store, zeros
 from smoothbands.data.ordering import quantile_of_sorted
 
-_LOPSIDED = 0.06  # the median x lies so near one end if x is log-spaced over three decades
+# The median x lies so near one end if x is log-spaced over three decades, or over one and a bit.
+_LOPSIDED, _IF_DESIGNED = 0.06, 0.2
+_DESIGNED = 2.0  # the widest step in the logarithm over the mean one, which random x seldom keep under
 _WIDEST_GAP = 0.35  # of the range of the logarithm; a wider one is that to a stray x
 
 
@@ -19,14 +21,14 @@ def logarithmic_knots(x: Floats, count: int) -> tuple[Floats, Floats] | None:
 
     The shift puts the median x in the middle.
     """
-    if (middle := quantile_of_sorted(x, 0.5)) > 1 - _LOPSIDED:
+    if (middle := quantile_of_sorted(x, 0.5)) > 1 - _IF_DESIGNED:
         found = logarithmic_knots(1 - x[::-1], count)
         return found and (1 - found[0][::-1], found[1][::-1])
-    if middle > _LOPSIDED:
+    if middle > _IF_DESIGNED:
         return None
     shift = max(middle**2 / (1 - 2 * middle), 1e-14)  # Closer knots would round to the same x.
-    logs = np.log(x + shift)
-    if np.diff(logs).max() > _WIDEST_GAP * (logs[-1] - logs[0]):
+    steps = np.diff(np.log(x + shift))
+    if steps.max() > _WIDEST_GAP * steps.sum() or (middle > _LOPSIDED and steps.max() > _DESIGNED * steps.mean()):
         return None
     shifted = np.geomspace(shift, 1 + shift, count)
     return shifted - shift, -np.log(shifted)

@@ -129,6 +129,7 @@ class Periodogram:
         if not demanded:
             found = [top for top in found if self._might_help(top)]
             found = [top for top in found if not self._wanders(top) and not self._mimics_a_slow_wave(top)]
+        found = [self._whole_cycle(top) for top in found]
         if found:
             below = found[0] / np.array([2.0, 3.0])
             lower = below[(below >= FEWEST_CYCLES) & (self._heights(below) > _STANDS_OUT)]
@@ -154,7 +155,14 @@ class Periodogram:
         return next((self._refined(each) for each in peaks if not self._bunched(each)), None)
 
     def _may_show(self, cycles: float) -> bool:
-        return max(FEWEST_IF_KNOWN, self._band[0]) <= cycles <= self._highest and not self._bunched(cycles)
+        in_reach = max(FEWEST_IF_KNOWN, self._band[0]) <= cycles <= self._highest
+        return bool(in_reach and self._bunching(np.array([cycles]))[0] < _ALIASED)
+
+    def _whole_cycle(self, cycles: float) -> float:
+        """Rows that come only in summer show a year as a wave of six months, or four, and say nothing of winter."""
+        slower = cycles / np.arange(2, 5)
+        bunching = self._bunching(slower) * (slower >= FEWEST_IF_KNOWN)
+        return float(slower[bunching.argmax()]) if _MOST_BUNCHING < bunching.max() < _ALIASED else cycles
 
     def _tops(self, fewest: float) -> Integers:
         power, cycles = self._power, self._cycles

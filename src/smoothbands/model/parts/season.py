@@ -16,6 +16,7 @@ from smoothbands.data.wording import counted, listed, percent
 from smoothbands.model.kernels import Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms
 from smoothbands.model.parts.eclipses import COLUMNS, Eclipse, Folding
+from smoothbands.model.parts.heights import Heights, followed_heights
 from smoothbands.model.parts.periodogram import FEWEST_IF_KNOWN, SLIP, Periodogram, periodograms
 from smoothbands.model.parts.tones import Tone, ToneColumns, distinct_cycles
 from smoothbands.model.parts.waves import differentiated, harmonics
@@ -38,12 +39,15 @@ _MOST_NAMED = 4
 _IF_ROUNDED = 6.0  # in log odds; coarse rounding makes ripples of its own along a slope
 _OBVIOUS = 40.0  # a prominence
 
+type _Design = tuple[Floats, Heights | None, ToneColumns | None]
+
 
 @dataclass(frozen=True)
 class Season(Part):
     """The k-th harmonic has the prior sd size / k^decay.
 
-    Its scores: size, drift, decay, any free frequency, and how far any eclipses depart from boxes.
+    Its scores: size, drift, decay, any free frequency, any floor under the heights, and how
+    far any eclipses depart from boxes.
     """
 
     cycles: float  # over the range of x
@@ -54,6 +58,7 @@ class Season(Part):
     eclipses: tuple[Eclipse, ...] = ()
     y_range: float = 0.0  # in sds of y, if there are eclipses
     tones: tuple[Tone, ...] = ()
+    heights: tuple[float, ...] = ()  # of the trend, if its size follows that
     prominence: float = field(default=0.0, compare=False)  # of its peak in the periodogram
     name = "season"
     threshold = 2.0
@@ -63,7 +68,7 @@ class Season(Part):
 
     @property
     def size(self) -> int:  # type: ignore[override]
-        return 3 + self.free + bool(self.eclipses)
+        return 3 + self.free + bool(self.heights) + bool(self.eclipses)
 
     @property
     def columns(self) -> int:  # type: ignore[override]
@@ -73,7 +78,8 @@ class Season(Part):
     def phrase(self) -> str:  # type: ignore[override]
         brief = f", with {counted(len(self.eclipses), 'brief feature')}" if self.eclipses else ""
         further = f", and {counted(len(self.tones), 'further wave')}" if self.tones else ""
-        return f"a periodic component ({counted(self.harmonics, 'harmonic')}{brief}{further})"
+        size = " whose size follows the trend" * bool(self.heights)
+        return f"a periodic component{size} ({counted(self.harmonics, 'harmonic')}{brief}{further})"
 
     @property
     def fastest_tone(self) -> float:
@@ -97,6 +103,13 @@ class Season(Part):
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
+        for season in cls._at_likely_periods(clues, demanded):
+            if not season.faint and (heights := followed_heights(clues, season.cycles)):
+                yield replace(season, heights=heights)
+            yield season
+
+    @classmethod
+    def _at_likely_periods(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
         model, axis = clues.model, clues.model.series.axis
 
         def at(cycles: float, free: bool, periodogram: Periodogram | None) -> Any:
@@ -151,18 +164,22 @@ class Season(Part):
         starts[0] = -1.6, -0.8, 0.0, 0.8
         return starts
 
-    def design(self, x: Floats, derivative: int) -> tuple[Floats, ToneColumns | None]:
-        return places_of(x, self.mirrored)[:, None], ToneColumns(self.tones, x, derivative) if self.tones else None
+    def design(self, x: Floats, derivative: int) -> _Design:
+        tones = ToneColumns(self.tones, x, derivative) if self.tones else None
+        return places_of(x, self.mirrored)[:, None], Heights(self.heights, x) if self.heights else None, tones
 
-    def apply(self, terms: Terms, design: tuple[Floats, ToneColumns | None], scores: Floats) -> None:
-        places, tones = design
+    def apply(self, terms: Terms, design: _Design, scores: Floats) -> None:
+        places, heights, tones = design
 
         @cache
         def folding() -> Folding:
             cycles, sign = self._cycles(scores), self._direction
             drift, held = _DRIFT * scores[1].clip(-40, 40), places.clip(-1, 1)  # Far out, the drift stops.
-            growths = sign * drift * (held == places) if terms.derivative else drift
-            return Folding(places * cycles, drift * held, terms.blurs * self.cycles**2, sign * cycles, growths)
+            log_envelope, growths = drift * held, sign * drift * (held == places) if terms.derivative else drift
+            if heights is not None:
+                log_envelope += heights.log_sizes(floor := scores[3 + self.free])
+                growths = growths + heights.growths(floor) if terms.derivative else growths
+            return Folding(places * cycles, log_envelope, terms.blurs * self.cycles**2, sign * cycles, growths)
 
         def waves() -> Floats:
             turns, log_envelope, blurs, speeds, growths = folding()
@@ -199,7 +216,7 @@ class Season(Part):
     def sentence(self, found: Found) -> str:
         growth = math.exp(_DRIFT * found.nodes[self.name][1, 0] * self._direction)
         drift = f" It ends {number_text(growth, 2)} times as large as it starts." if not 2 / 3 < growth < 1.5 else ""
-        brief = ""
+        drift, brief = " Its size rises and falls with the trend." if self.heights else drift, ""
         if shares := [percent(float(f"{max(2 * each.half_width, each.gap):.1g}")) for each in self.eclipses]:
             brief = f" It has {counted(len(shares), 'brief feature')}, over about {listed(shares)} of each cycle."
         main = f"There is a season with a period of {found.lengths['period']}."

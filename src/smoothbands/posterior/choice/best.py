@@ -17,6 +17,7 @@ from smoothbands.posterior.choice.clues import SIMPLE_EDF, suggested_parts
 from smoothbands.posterior.choice.further_periods import with_richer_season
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched, unpooled_if_short
 from smoothbands.posterior.choice.moves import merit, with_demanded
+from smoothbands.posterior.choice.seasonal_spread import with_seasonal_spread
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
@@ -45,7 +46,7 @@ def posterior_of(model: Model) -> Posterior:
         edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
     best = searched(model, plain, edf, suggested)
     if suggested is None or best.model.part_names:  # Otherwise these same residuals have been folded.
-        best = with_richer_season(best)
+        best = with_seasonal_spread(with_richer_season(best))
     best = unpooled_if_short(best)
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):

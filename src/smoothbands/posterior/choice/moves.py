@@ -57,7 +57,8 @@ def with_one_of(located: Located, parts: Sequence[Part]) -> Located:
     """The model with whichever of these parts gains the most, if any does."""
     best = located
     for part in parts:
-        needed = located.log_evidence + merit(best) - merit(located) + part.asked(0.0, None, located.model.kernel)
+        asked = 0.0 if located.model.has(part.name) else part.asked(0.0, None, located.model.kernel)
+        needed = located.log_evidence + merit(best) - merit(located) + asked
         best = max(filter(None, (best, _with_part(located, part, needed))), key=merit)
     return best
 

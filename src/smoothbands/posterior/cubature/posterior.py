@@ -11,6 +11,7 @@ from smoothbands.compiled.lanes import WIDTH
 from smoothbands.compiled.threads import filled
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.kernels import KERNELS
+from smoothbands.model.parts import Autocorrelation
 from smoothbands.model.parts.base import Nodes, Terms, picked
 from smoothbands.model.parts.trend import ALONE
 from smoothbands.model.priors import LogPrior
@@ -136,6 +137,8 @@ class CubaturePosterior(Posterior):
             null = replace(null, kernel=KERNELS["matern52"])
         own = self.located if model is self.model else _relocated(self.located, model)
         other = _relocated(own, null)
+        if not other.balanced:  # Its correlated noise is the curve.
+            other = _relocated(own, null.without(Autocorrelation.name))
         if abs(gap := own.log_evidence - other.log_evidence) > _BEYOND_DOUBT:
             return gap
         sampled = self if model is self.model else CubaturePosterior(own)
