@@ -31,6 +31,19 @@ def faulty(fault, seed=0, n=300):
     return x, curve + noise, curve
 
 
+def epidemic(seed):
+    """Daily cases, which halve at weekends."""
+    days = np.arange(140.0)
+    truth = (3 + 800 * np.exp(-(((days - 60) / 16) ** 2) / 2)) * np.resize([1.2, 1.15, 1.1, 1.1, 1, 0.6, 0.5], 140)
+    return days, np.random.default_rng(seed).negative_binomial(60, 60 / (60 + truth)).astype(float), truth
+
+
+def rain(seed):
+    """Monthly, with a dry half of the year."""
+    truth = 2 + 30 * np.maximum(np.sin((months := np.arange(360.0)) * np.pi / 6), 0) ** 2
+    return months, np.random.default_rng(seed).gamma(0.6, truth / 0.6).round(1), truth
+
+
 WILD = [20, 71, 102, 145]
 
 

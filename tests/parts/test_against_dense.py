@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, linalg, special
-from simulated import faulty
+from simulated import epidemic, faulty
 
 import smoothbands as sb
 from smoothbands.data.groups import Binning
@@ -43,6 +43,9 @@ def columns_of(model, nodes, x):
             size, drift, decay = nodes["season"][:3, 0]
             t, k = (x - 0.5) * (-1 if part.mirrored else 1), np.arange(1, part.harmonics + 1)[:, None]
             sizes = 0.3 * np.exp(1.5 * size + 0.5 * drift * t) * k ** -np.exp(0.3 + 0.7 * decay)
+            if part.heights:
+                floor, heights = np.exp(2 * nodes["season"][3 + part.free, 0] - 2), np.array(part.heights)
+                sizes *= (np.interp(x, np.linspace(0, 1, len(heights)), heights) + floor) / (heights.mean() + floor)
             angles = 2 * np.pi * k * t / part.lengths(nodes)["period"]
             blocks["season"] = np.vstack([sizes * np.cos(angles), sizes * np.sin(angles)])
             for cycles, size, *_ in part.tones:
@@ -92,6 +95,12 @@ def test_a_season_with_a_tone():
     x, y, _ = awkward(0.1, 200)
     fit = sb.fit(x, y + 0.5 * np.sin(17 * x), period=2 * np.pi / 5)
     assert_allclose(fit.other_periods, [2 * np.pi / 17], rtol=3e-3)
+    assert_matches_dense(fit)
+
+
+def test_a_season_that_follows_the_trend():
+    fit = sb.fit(*epidemic(0)[:2])
+    assert "with the trend" in str(fit) and "with the season" in str(fit)
     assert_matches_dense(fit)
 
 

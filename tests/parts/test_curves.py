@@ -239,3 +239,10 @@ def test_every_question_about_a_week_keeps_to_its_days():
     assert "higher" not in str(sb.difference(fit, sb.fit(days[5:], rng.normal(10, 0.2, 135))).intervals())
     some = rng.random(140) < 0.5
     assert sb.fit(days[some], riders[some]).highest().height.median < 10.4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_six_doses_over_two_decades_saturate(seed):
+    doses = np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 3)
+    band = sb.fit(doses, np.random.default_rng(seed).normal(200 * doses / (doses + 0.06), 12)).amplitude_band(at=[0.83])
+    assert 150 < band.lower[0] < band.upper[0] < 220

@@ -44,7 +44,7 @@ class ChangingSpread(Part):
 
     @property
     def phrase(self) -> str:  # type: ignore[override]
-        return f"a noise level that changes slowly along x{' and with the season' * bool(self.cycles)}"
+        return f"a noise level that changes slowly {self._how}"
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
@@ -88,8 +88,11 @@ class ChangingSpread(Part):
         place = found.model.series.axis.position_text
         widest, narrowest = (place(found.x[k], 0.1 / max(self.cycles, 10)) for k in (spread.argmax(), spread.argmin()))
         ratio = number_text(spread.max() / spread.min(), 2)
-        how = "with the season" if self.cycles else "along x"
-        return f"The scatter changes {how}: near {widest} it is {ratio} times that near {narrowest}."
+        return f"The scatter changes {self._how}: near {widest} it is {ratio} times that near {narrowest}."
+
+    @property
+    def _how(self) -> str:
+        return "along x and with the season" if self.cycles else "along x"
 
     def _weighed(self, clues: Clues) -> tuple[Self, float]:
         """This part centred on the rows, and its log Bayes factor if the likelihood were quadratic."""

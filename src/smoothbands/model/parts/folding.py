@@ -26,6 +26,7 @@ _FEWEST_ROWS = 4  # within an eclipse
 _ASKED = 1.5  # beyond its costs, as a log Bayes factor
 _CLEAREST_CYCLES = 0.1  # of those that show an eclipse. Without them and one more, half of it must be left.
 _ALTERNATES = 3.0  # in sds
+_BY_CHANCE = 1.5  # by which a few rows' variance may exceed the usual one
 _MOST_MULTIPLE = 8
 _POINTS_PER_CYCLE = 512
 
@@ -156,14 +157,25 @@ def _best_box(
 
     own = np.rint(turns := places * cycles - eclipse.phase).astype(np.int64)
     each = np.bincount(own - own.min(), shapes[row, phases - phase] * sums) * (np.sign(height) / sds[row, phase])
-    seen = len(np.unique(own[np.abs(turns - own) < half_width]))
+    within = np.abs(turns - own) < half_width
+    seen = len(np.unique(own[within]))
     rest = np.sort(each)[: -1 - int(_CLEAREST_CYCLES * seen)].sum()
     # The noise may be correlated, so it is judged over stretches that are as long as the eclipse.
     stretches = np.bincount(((places + 0.5) * (cycles / (2 * half_width))).astype(np.int64), sums)
-    noise = math.sqrt(max(float(stretches @ stretches), float(sums @ sums), 1e-100) / counts.sum())
+    overall = max(float(stretches @ stretches), float(sums @ sums), 1e-100) / counts.sum()
+    # It may also be wider here, or at this phase of the fitted season in its other cycles.
+    alike = ~within & (np.abs((turns * fitted.step + 0.5) % 1 - 0.5) < half_width * fitted.step)
+    local = max(_scatter(sums[each], counts[each]) for each in (within, alike))
+    noise = math.sqrt(max(overall, local / _BY_CHANCE))
     of_mean = shape._replace(skew=shape.skew * np.sign(height) / math.sqrt(max(inside[row, phase], 1)))
     score = of_mean.tamed(max(min(abs(height), 2 * float(rest)), 0) / noise)  # A few rows keep some of the skew.
     return Box(abs(height), float(score), float(cycles), eclipse)
+
+
+def _scatter(sums: Floats, counts: Floats) -> float:
+    """The variance of a row about the mean of these runs of rows."""
+    left = sums - counts * (sums.sum() / max(counts.sum(), 1))
+    return float(left @ left / max(counts.sum() - 1, 1))
 
 
 def _gap_within(seen: Floats, reach: float) -> float:

@@ -9,6 +9,7 @@ from smoothbands.model.parts.base import Clues
 
 _PER_CYCLE, _MOST_POINTS = 2, 400
 _FEWEST_CYCLES = 5  # with fewer, a drift does as well
+_FITFUL = 0.5  # a trend that changes more from cycle to cycle would only copy each one's size from the data
 _HARMONICS = np.arange(1, 4)
 _FLOORS, _DRIFTS = np.array([[0.02], [0.2], [0.6], [2.0]]), np.linspace(-5, 5, 21)[:, None]
 _BEYOND_CHANCE, _WORTH_HAVING = 6.0, 0.015  # in log-likelihood, and as a share of the season's power
@@ -24,8 +25,10 @@ def followed_heights(clues: Clues, cycles: float) -> tuple[float, ...]:
     if cycles < _FEWEST_CYCLES or clues.model.family.linked:
         return ()
     grid = np.linspace(0, 1, min(int(_PER_CYCLE * cycles), _MOST_POINTS))
-    trend = _running_mean(groups.x, clues.curve, grid, math.ceil(cycles / len(grid)) / cycles)
-    if not (extent := np.ptp(trend)) > 1e-6:
+    trend = _over_whole_cycles(groups.x, clues.curve, grid, cycles)
+    if trend is None or not (extent := np.ptp(trend)) > 1e-6:
+        return ()
+    if np.mean((trend[_PER_CYCLE:] - trend[:-_PER_CYCLE]) ** 2) > _FITFUL * trend.var():
         return ()
     rising, left = (trend - trend.min()) / extent, groups.y - np.interp(groups.x, grid, trend)
     pulls = np.exp(2j * np.pi * cycles * np.outer(groups.x, _HARMONICS)) * (groups.weights * left)[:, None]
@@ -41,10 +44,17 @@ def followed_heights(clues: Clues, cycles: float) -> tuple[float, ...]:
     return tuple(heights.tolist()) if gain > max(_BEYOND_CHANCE * noise, _WORTH_HAVING * best) else ()
 
 
-def _running_mean(x: Floats, curve: Floats, at: Floats, width: float) -> Floats:
-    areas = np.append(0, np.cumsum(np.diff(x) * (curve[1:] + curve[:-1]) / 2))
-    starts = (at - width / 2).clip(x[0], x[-1] - width)
-    return (np.interp(starts + width, x, areas) - np.interp(starts, x, areas)) / width
+def _over_whole_cycles(x: Floats, curve: Floats, grid: Floats, cycles: float) -> Floats | None:
+    """A running mean, which is interpolated past any gap of half a cycle. None if most of it would be."""
+    steps, width = np.diff(x), math.ceil(cycles / len(grid)) / cycles
+    starts = (grid - width / 2).clip(x[0], x[-1] - width)
+
+    def in_windows(amounts: Floats) -> Floats:
+        return np.diff(np.interp([starts, starts + width], x, np.append(0, amounts.cumsum())), axis=0)[0] / width
+
+    seen = in_windows(steps * (steps * cycles > 0.5)) < 0.01
+    means = in_windows(steps * (curve[1:] + curve[:-1]) / 2)
+    return np.interp(grid, grid[seen], means[seen]) if seen.mean() > 0.25 else None
 
 
 class Heights:

@@ -16,7 +16,7 @@ from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, suggested_parts
 from smoothbands.posterior.choice.further_periods import with_richer_season
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched, unpooled_if_short
-from smoothbands.posterior.choice.moves import merit, with_demanded
+from smoothbands.posterior.choice.moves import merit, unearned_benefit, with_demanded
 from smoothbands.posterior.choice.seasonal_spread import with_seasonal_spread
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
@@ -61,6 +61,7 @@ def _better_of(plain: Posterior, best: Located) -> Posterior:
     best = _under_stated_kernel(best) if best.model.parts else best
     if best.model.parts or (best.model.stated.kernel is None and not best.model.family.linked):
         margin = merit(best, outliers=False) - _evidence_alongside(plain, best)
+        margin -= max(unearned_benefit(best, plain.typical_edf), 0)
         if best.model.parts and margin > 0:
             return _integrated(best)
         if margin > _CLEARLY and not best.model.parts:

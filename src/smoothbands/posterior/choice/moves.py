@@ -116,7 +116,10 @@ def _ways_to_add(best: Located, part: Part, clues: Clues, needed: float) -> Iter
         # A multiple of the period that has decided the matter must not win just by bringing correlated noise along.
         decided = max(needed - best.log_evidence, gain(best, beside) if beside else 0.0) > OVERWHELMING
         if best.model.has(ChangingSmoothness.name) or not decided:
-            yield in_place_of_rough_process(best, part, clues, needed - DECISIVE)
+            swapped = in_place_of_rough_process(best, part, clues, needed - DECISIVE)
+            # Where the process draws each cycle far better, correlated noise must not bring the season back in.
+            drawn = isinstance(part, Season) and beside and merit(beside) == -math.inf
+            yield None if swapped and drawn and swapped.log_evidence < beside.log_evidence - DECISIVE else swapped
     if isinstance(part, Autocorrelation):
         noisy = with_noise_and_a_partner(best, part, clues, needed)
         yield noisy if noisy and gain(best, noisy) > DECISIVE else None
@@ -197,9 +200,17 @@ def merit(located: Located, outliers: bool = True) -> float:
 
 
 def gain(best: Located, trial: Located) -> float:
-    """Correlated noise keeps the benefit of the doubt only while the curve would still be rough without it."""
-    gained, judged = merit(trial) - merit(best), (best.edf, best.peaks[0], best.model.kernel)
-    for part in best.model.parts:
-        if isinstance(part, Autocorrelation) and not trial.model.has(part.name):
-            gained += replace(part, edf_without=trial.edf).asked(*judged) - part.asked(*judged)
-    return gained
+    """No part that comes after correlated noise gains by that noise's benefit of the doubt alone."""
+    gained = merit(trial) - merit(best)
+    if not trial.model.has(Autocorrelation.name):
+        return gained + unearned_benefit(best, trial.edf) if best.model.has(Autocorrelation.name) else gained
+    later = best.model.has(Autocorrelation.name) and len(trial.model.parts) > len(best.model.parts)
+    return min(gained, trial.log_evidence - best.log_evidence) if later else gained
+
+
+def unearned_benefit(best: Located, edf_without: float) -> float:
+    """Correlated noise keeps the benefit of the doubt only as far as the curve would still be rough without it."""
+    if (noise := best.model.part(Autocorrelation)) is None:
+        return 0.0
+    judged = best.edf, best.peaks[0], best.model.kernel
+    return replace(noise, edf_without=edf_without).asked(*judged) - noise.asked(*judged)

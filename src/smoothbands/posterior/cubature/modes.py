@@ -83,8 +83,8 @@ class Located:
     def left_out(self) -> LeftOut:
         return leave_out(self.composite, self.peaks[0])
 
-    def curve(self, at: Floats, part: str) -> Floats:
-        """The trend or the season, at the heaviest mode."""
+    def curve(self, at: Floats, part: str | None) -> Floats:
+        """The whole, the trend or the season, at the heaviest mode."""
         return self.composite.condition(self.peaks[0], at, part).mean(0)[:, 0]
 
     def height_with(self, part: Part) -> float:

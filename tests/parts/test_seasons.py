@@ -1,0 +1,74 @@
+"""Seasons whose size or scatter changes, and those that are seen only in part."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+from simulated import coverage, epidemic, rain
+
+import smoothbands as sb
+
+
+@pytest.mark.parametrize(("seed", "dated"), [(0, True), (1, False)])
+def test_the_week_in_an_epidemic_rises_and_falls_with_it(seed, dated):
+    days, cases, truth = epidemic(seed)
+    x = pd.date_range("2020-03-01", periods=len(days)) if dated else days
+    fit = sb.fit(x, cases)
+    assert "Its size rises and falls with the trend" in str(fit) and not len(fit.other_periods)
+    assert_allclose(fit.period.median / (np.timedelta64(1, "D") if dated else 1), 7, rtol=0.01)
+    assert np.linalg.norm(fit.predict(x) - truth) < 0.65 * np.linalg.norm(cases - truth)
+    assert coverage(fit.amplitude_band(at=x), truth) > 0.8
+
+
+def test_such_a_season_has_its_slope_and_ignores_units_sign_and_direction():
+    days, cases, _ = epidemic(2)
+    first, second = sb.fit(days, cases), sb.fit(9 - 3 * days, 1e4 - cases / 7)
+    assert_allclose(second.predict(9 - 3 * days), 1e4 - first.predict(days) / 7, atol=0.02)
+    at, step = np.arange(30.3, 90, 3), 1e-3
+    slopes = (first.amplitude_band(at=at + step).mean - first.amplitude_band(at=at - step).mean) / (2 * step)
+    assert_allclose(first.amplitude_band(at=at, derivative=1).mean, slopes, atol=0.02 * np.abs(slopes).max())
+
+
+def test_a_steady_season_does_not_follow_the_trend():
+    days, _, _ = epidemic(0)
+    y = 20 * np.exp(-(((days - 60) / 20) ** 2)) + np.sin(2 * np.pi * days / 7)
+    fit = sb.fit(days, np.random.default_rng(0).normal(y, 0.4))
+    assert "season" in fit.model and "rises and falls with" not in str(fit)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 4])
+def test_wet_months_are_no_outliers(seed):
+    months, y, truth = rain(seed)
+    fit, wet = sb.fit(months, y), truth > 20
+    assert fit.model == ("changing_spread", "season") and fit.evidence.log > 5
+    assert fit.predict(months[wet]).mean() > 0.7 * y[wet].mean()
+    noise = fit.noise_band(at=np.array([363.0, 369.0])).mean  # the next year's wettest and driest months
+    assert noise[0] > 5 * noise[1]
+
+
+def test_rare_frosts_stay_in_the_curve():
+    rng, months = np.random.default_rng(4), np.arange(480)
+    chances = np.array([0.5, 0.25, 0.05, 0, 0, 0, 0, 0, 0, 0, 0.03, 0.35])[months % 12]
+    y = (rng.random(480) < chances) * np.ceil(rng.exponential(7, 480))
+    assert sb.fit(months, y).predict(months[::12]).mean() > 0.5 * y[::12].mean()
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_summers_alone_still_show_a_year(dated):
+    dates = pd.date_range("2010", "2016", freq="5D")
+    dates = dates[(dates.month >= 5) & (dates.month <= 9)]
+    years = (dates - dates[0]).days.to_numpy() / 365.25
+    y = np.random.default_rng(2).normal(10 - 12 * np.cos(2 * np.pi * (dates.day_of_year - 15) / 365.25), 1.5)
+    period = sb.fit(dates if dated else years, y).period.median
+    assert_allclose(period / (np.timedelta64(8766, "h") if dated else 1), 1, rtol=0.01)
+
+
+@pytest.mark.parametrize("second", [0.1, 0.4])
+def test_weather_is_not_the_trend(second):
+    days = np.arange(1461.0)
+    weather = lfilter([1], [1, -0.7 * (1 + second), second], np.random.default_rng(1).normal(size=len(days)))
+    truth = 8 * np.sin(2 * np.pi * days / 365.25)
+    fit = sb.fit(days, truth + 3 * weather / weather.std())
+    assert fit.model == ("autocorrelation", "season") and fit.edf.median < 15
+    assert coverage(fit.amplitude_band(at=days), truth) > 0.85
