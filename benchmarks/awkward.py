@@ -66,11 +66,28 @@ def weekends(rng):
     return x, rng.normal(truth, 0.2), truth
 
 
+def weather(rng):
+    truth = 8 * np.sin(2 * np.pi * (x := np.arange(1461.0)) / 365.25)
+    return x, truth + lfilter([2], [1, -0.9, 0.25], rng.normal(size=len(x))), truth
+
+
+def epidemic(rng):
+    week = np.resize([1.2, 1.15, 1.1, 1.1, 1, 0.6, 0.5], len(x := np.arange(140.0)))
+    truth = week * (3 + 800 * np.exp(-(((x - 60) / 16) ** 2) / 2))
+    return x, rng.negative_binomial(60, 60 / (60 + truth)), truth
+
+
+def rain(rng):
+    truth = 2 + 30 * np.maximum(np.sin((x := np.arange(360.0)) * np.pi / 6), 0) ** 2
+    return x, rng.gamma(0.6, truth / 0.6), truth
+
+
 KINDS = {
     "three steps": steps, "three sudden flares": flares, "a tenth of the rows dropped to 0": dropouts,
     "seven tenfold doses": doses, "exponential growth": growth, "log-normal noise": log_normal,
     "y rounded to 7 sds of its noise": rounded, "two periods, sparsely seen": two_modes,
     "five tides and a surge": tides, "hours, with lower weekends": weekends,
+    "a year under AR(2) weather": weather, "an epidemic with a week": epidemic, "monthly rain with a dry season": rain,
 }  # fmt: skip
 
 

@@ -240,3 +240,19 @@ def test_bins_give_nearly_what_every_row_does(fault, monkeypatch):
     ours, theirs = (fit.amplitude_band(at=x[::50]) for fit in (binned, whole))
     assert np.max(np.abs(ours.mean - theirs.mean) / theirs.sd) < 0.25
     assert_allclose(ours.sd, theirs.sd, rtol=0.15)
+
+
+def test_the_length_under_a_warp_is_that_of_a_markov_chain():
+    rng = np.random.default_rng(3)
+    x = np.sort(rng.random(80))
+    fit = sb.fit(x, rng.normal(np.sin(9 * x**3), 0.3), model=["changing_smoothness"])
+    density = fit._posterior.located.density
+    points = density.points(fit._posterior.random(128, rng))
+    heights, lengths = density(points), []
+    for _ in range(1500):  # Differential evolution, over every parameter.
+        trials = points + rng.uniform(0.1, 0.7, 128) * np.subtract(*(points[:, rng.permutation(128)] for _ in "ab"))
+        moved = np.log(rng.random(128)) < (new := density(trials)) - heights
+        points, heights = np.where(moved, trials, points), np.where(moved, new, heights)
+        lengths.append(density.nodes(points)["length_scale"] * np.ptp(x))
+    below = [np.mean(np.array(lengths[300:]) < end) for end in fit.length_scale.interval()]
+    assert_allclose(below, [0.025, 0.975], atol=0.01)

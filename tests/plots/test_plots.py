@@ -156,3 +156,12 @@ def test_many_cycles_are_folded_and_do_not_hide_the_data():
     assert folded.get_xlabel().startswith("phase, in cycles of 0.61")
     for phases, values in (line.get_data() for line in folded.lines):
         assert np.std(values - np.sin(2 * np.pi * phases)) < 0.06
+
+
+def test_a_named_fit_of_many_cycles_is_in_the_legend():
+    x = np.arange(3000.0)
+    fit = sb.fit(x, np.random.default_rng(0).normal(np.sin(x), 0.2))
+    assert [text.get_text().split(" (")[0] for text in fit.plot(label="star").get_legend().get_texts()] == [
+        "star: rough",
+        "star: smooth",
+    ]

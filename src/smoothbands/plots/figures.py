@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from smoothbands.base import Floats
 from smoothbands.plots import canvas
 from smoothbands.plots.legends import add_legend
-from smoothbands.plots.scene import DATA, Line, Points, Ribbon, Scene, Strips
+from smoothbands.plots.scene import DATA, HAIRLINE, Line, Points, Ribbon, Scene, Strips
 
 _MOST_MARKERS = 20_000
 _MOST_ERROR_BARS = 3000
@@ -37,7 +37,7 @@ def draw(scene: Scene, ax: Axes | None, legend: bool = True) -> Axes:
     for layer in scene.layers:
         label = layer.label
         if scene.name is not None and not isinstance(layer, Strips):
-            label = f"{scene.name}: {label}" if isinstance(layer, Line) and layer.opacity == 1 else None
+            label = f"{scene.name}: {label}" if isinstance(layer, Line) and layer.width > HAIRLINE else None
         style: dict[str, Any] = {
             "color": layer.colour if scene.colour is None or isinstance(layer, Strips) else scene.colour
         }

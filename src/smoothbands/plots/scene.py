@@ -9,6 +9,7 @@ from smoothbands.data.axis import Axis
 # From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 ROUGH, SMOOTH, RISING, FALLING = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 DATA, BAND, INK, WINDOW = "#6b6b6b", "#7fb0d4", "#222222", "#E69F00"
+HAIRLINE = 0.5  # the width of a line that is only an aside
 
 
 class Points(NamedTuple):

@@ -19,6 +19,7 @@ from smoothbands.model.parts import Autocorrelation
 from smoothbands.model.parts.season import period_text
 from smoothbands.plots.scene import (
     FALLING,
+    HAIRLINE,
     INK,
     RISING,
     ROUGH,
@@ -70,7 +71,9 @@ def rows(curves: Curves, downweighted: Integers) -> Scene:
         at = series.distinct_x[:: 1 + len(series.distinct_x) // _MOST_WIGGLES]
         peak = curves.posterior.peak
         noise = Curves(curves.posterior, WITH_NOISE).at_nodes(peak, at) - Curves(curves.posterior).at_nodes(peak, at)
-        layers.append(Line(at, curves.at_nodes(peak, at) + noise, "with correlated noise", width=0.5, opacity=0.35))
+        layers.append(
+            Line(at, curves.at_nodes(peak, at) + noise, "with correlated noise", width=HAIRLINE, opacity=0.35)
+        )
     less = {"trend": ", less the season", "season": ", less the trend"}.get(curves.part or "", "")
     return Scene(series.axis, label + less + ", adjusted" * (series.covariates is not None), tuple(layers))
 

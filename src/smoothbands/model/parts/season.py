@@ -228,7 +228,7 @@ class Season(Part):
             return " Its shape changes along x." if any(not tone.order for tone in self.tones) else ""
         if len(periods) == 1:
             return f" It includes a second wave, with a period of {periods[0]}."
-        which = "with" if len(periods) <= _MOST_NAMED else "the strongest with"
+        which = "with" if len(periods) <= _MOST_NAMED else "among them those with"
         return f" It includes {len(periods)} further waves, {which} periods of {listed(periods[:_MOST_NAMED])}."
 
     @property

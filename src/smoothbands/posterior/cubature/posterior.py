@@ -20,7 +20,15 @@ from smoothbands.posterior.cubature.climbing import Mode, climb
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.leftover_spread import LeftoverSpread
 from smoothbands.posterior.cubature.modes import Located
-from smoothbands.posterior.cubature.sampling import Ridge, Sample, even_uniforms, herd, sample, with_outposts
+from smoothbands.posterior.cubature.sampling import (
+    Ridge,
+    Sample,
+    even_uniforms,
+    herd,
+    sample,
+    sample_shapes_too,
+    with_outposts,
+)
 from smoothbands.posterior.interface import ROUGH_TAIL, Block, Posterior, Scaled
 from smoothbands.posterior.marginals import Marginal, value_at, weighted_marginal
 from smoothbands.posterior.mixtures import normal_quantiles
@@ -28,6 +36,7 @@ from smoothbands.posterior.mixtures import normal_quantiles
 _DRAW_NODES, _BAND_NODES = 128, 48
 _TRIALS = 4  # of the shapes, for each core
 _LIGHTEST = 1e-6
+_MOST_CELLS, _LEAST_WORTH = 20_000, 50  # for a sample of the shapes too: groups times columns, and effective points
 _BEYOND_DOUBT = 20.0  # a log Bayes factor, for which Laplace's approximation is close enough
 _SLACK = 0.1  # in sds of the smoothness, within which a curve is held at its quantile
 
@@ -50,7 +59,11 @@ class CubaturePosterior(Posterior):
         self._at_smoothness: dict[tuple[float, str], Nodes] = {}
 
     def marginal(self, name: str) -> Marginal:
-        return weighted_marginal(self._values(name), self._weights)
+        """The edf takes two passes of the filter for each point, and so keeps to the first sample."""
+        if name == "edf":
+            return weighted_marginal(self._values(name), self._weights)
+        points, weights = self._thorough
+        return weighted_marginal(_logarithms(self._density, points, name), weights)
 
     @cached_property
     def blocks(self) -> list[Block]:  # type: ignore[override]
@@ -125,9 +138,12 @@ class CubaturePosterior(Posterior):
         by = self.model.kernel.bands_by
         if prior.high < 20:
             return self.refitted(replace(self.model, **{name: prior})).marginal(by)  # type: ignore[arg-type]
-        logs = self._values({"length_prior": "length_scale", "signal_prior": "signal_sd"}.get(name, "noise_sd"))
+        points, weights = (self._points, self._weights) if by == "edf" else self._thorough
+        parameter = {"length_prior": "length_scale", "signal_prior": "signal_sd"}.get(name, "noise_sd")
+        logs = _logarithms(self._density, points, parameter)
         ratios = np.exp(prior.at_each(logs) - getattr(self.model, name).at_each(logs))
-        return weighted_marginal(self._values(by), self._weights * ratios)
+        values = self._values(by) if by == "edf" else _logarithms(self._density, points, by)
+        return weighted_marginal(values, weights * ratios)
 
     def refitted(self, model: Model) -> CubaturePosterior:
         return CubaturePosterior(_relocated(self.located, model))
@@ -147,6 +163,18 @@ class CubaturePosterior(Posterior):
     @cached_property
     def _leftover(self) -> LeftoverSpread | None:
         return LeftoverSpread.of(self.located)
+
+    @cached_property
+    def _thorough(self) -> tuple[Floats, Floats]:
+        """Points and weights for intervals. Under a warp, Laplace's method would cut short the length's tails."""
+        cells = len(self._composite.groups.x) * (1 + self._composite.columns)
+        if cells < _MOST_CELLS and any(part.erratic for part in self.model.parts):
+            picks = self._evenly(_TRIALS * _DRAW_NODES)
+            shocks = normal_quantiles(even_uniforms(int(self._density.shapes.sum()), 0, len(picks)))
+            found = sample_shapes_too(self._density, self.centres, self._shaken(picks, shocks), self._owners[picks])
+            if found.worth > _LEAST_WORTH:
+                return found.points[:, (kept := found.weights > _LIGHTEST)], found.weights[kept]
+        return self._points, self._weights
 
     def _first_blocks(self, count: int) -> list[Block]:
         return [Block(WIDTH / count, picked(self._herded, slice(k, k + WIDTH))) for k in range(0, count, WIDTH)]

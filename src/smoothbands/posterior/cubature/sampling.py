@@ -1,7 +1,7 @@
 """Weighted points that stand for a density: adaptive importance sampling on a fixed low-discrepancy sequence.
 
-Only the core coordinates are sampled. The many scores that shape the spread and the warp are integrated by Laplace's
-method: they follow their regression on the core, and vary normally about it.
+At first only the core coordinates are sampled. The many scores that shape the spread and the warp are integrated by
+Laplace's method: they follow their regression on the core, and vary normally about it.
 """
 
 import math
@@ -15,14 +15,18 @@ from numpy.typing import NDArray
 from smoothbands.base import Floats, Integers
 from smoothbands.posterior.cubature.climbing import Mode, climb
 
-_BLOCKS, _MOST_ROUNDS = 32, 5  # of 16 points, in a round; fewer, if those should be enough
+_BLOCKS = 32  # of 16 points, in a round; fewer, if those should be enough
+_MOST_ROUNDS, _MOST_WITH_SHAPES = 5, 8
+_EXTRA_LENGTH = 3.0  # which doubles its sd
 ENOUGH = 250  # effective points, which put an end of a 95% interval within about 1% of its width
 _ENOUGH_IF_AWKWARD = 400  # where one round falls short, a few heavy points lie in the tails
 _LOGISTIC_SCALE = 0.62  # gives 1.12 sds, and tails as heavy as the priors'
 _REGRESSION_REACH = 6.0  # in sds; the regression is not trusted further
 _MOST_OUTPOSTS, _OUTPOST_STEP, _FAINT_OUTPOST = 3, 3.0, 3.5
 _NEARLY_NORMAL = 0.15  # an sd of log(length) below which its tail needs no help
-_PRIOR_POINTS = 20.0  # how many points the last covariance counts for in the next
+_PRIOR_POINTS, _PER_COORDINATE = 20.0, 4.0  # how many points the last covariance counts for in the next, at least
+
+type Moments = tuple[Floats, Floats]  # a mean and a covariance
 
 
 class Sample(NamedTuple):
@@ -100,18 +104,39 @@ def with_outposts(density: Callable[[Floats], Floats], modes: list[Mode]) -> lis
 
 
 def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
-    size = len(ridges[0].core.point)
     shares = np.array([ridge.core.log_mass for ridge in ridges])
-    shares = np.exp(shares - np.logaddexp.reduce(shares))
     moments = [(ridge.core.point, 1.5 * np.linalg.inv(ridge.core.precision)) for ridge in ridges]
+    return _adaptively(density, ridges, np.exp(shares - np.logaddexp.reduce(shares)), moments, _MOST_ROUNDS, 0.0)
+
+
+def sample_shapes_too(
+    density: Callable[[Floats], Floats], centres: list[Mode], points: Floats, owners: Integers
+) -> Sample:
+    """In every coordinate, starting from equally weighted `points` that roughly stand for the density."""
+    ridges = [Ridge(centre, np.zeros(len(points), bool)) for centre in centres]
+    moments = [(ridge.core.point, np.linalg.inv(ridge.core.precision)) for ridge in ridges]
+    moments = _adapted(moments, points, np.ones(len(owners)), owners)
+    shares = np.bincount(owners, minlength=len(ridges)) / len(owners)
+    found = _adaptively(density, ridges, shares, moments, _MOST_WITH_SHAPES, _EXTRA_LENGTH)
+    weights = np.minimum(found.weights, len(found.weights) ** -0.5)  # Ionides's limit, for far-out points.
+    return found._replace(weights=weights / weights.sum())
+
+
+def _adaptively(
+    density: Callable[[Floats], Floats], ridges: list[Ridge], shares: Floats, moments: list[Moments], rounds: int,
+    extra: float,
+) -> Sample:  # fmt: skip
+    """Proposals get `extra` times the first coordinate's variance added, to reach the length's tails."""
+    size = len(ridges[0].core.point)
     proposals: list[_Proposal] = []
     cores, tickets, batches = np.empty((size, 0)), np.empty(0), []
     blocks = float(_BLOCKS)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(rounds):
         counts = 16 * np.maximum(np.round(blocks * np.sqrt(shares) / np.sqrt(shares).sum()), 1).astype(int)
         start = cores.shape[1]
-        for pair, number in zip(moments, counts.tolist(), strict=True):
-            proposals.append(_Proposal(*pair, number))
+        for (centre, covariance), number in zip(moments, counts.tolist(), strict=True):
+            along = np.outer(covariance[0], covariance[0]) / covariance[0, 0] if extra else 0.0
+            proposals.append(_Proposal(centre, covariance + extra * along, number))
             uniforms = even_uniforms(size + 1, cores.shape[1], number)
             cores = np.hstack([cores, proposals[-1].draw(uniforms[:-1])])
             tickets = np.append(tickets, uniforms[-1])
@@ -128,7 +153,7 @@ def sample(density: Callable[[Floats], Floats], ridges: list[Ridge]) -> Sample:
             break
         blocks = np.clip(len(heights) / 16 * (_ENOUGH_IF_AWKWARD / found.worth - 1), _BLOCKS / 4, _BLOCKS)
         shares = np.bincount(owners, found.weights, len(ridges))
-        moments = [_adapted(*pair, cores[:, owners == k], found.weights[owners == k]) for k, pair in enumerate(moments)]
+        moments = _adapted(moments, cores, found.weights, owners)
     return found
 
 
@@ -159,13 +184,16 @@ def _definite(matrix: Any) -> Any:
     return (vectors * np.maximum(np.abs(values), 1e-12 * np.abs(values).max(initial=0))) @ vectors.T
 
 
-def _adapted(centre: Floats, covariance: Floats, cores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    if not weights.sum() > 1e-100:
-        return centre, covariance
-    weights = weights / weights.sum()
-    mean, trust = cores @ weights, 1 / (1 + _PRIOR_POINTS * (weights @ weights))
-    offsets = cores - mean[:, None]
-    return mean, trust * (offsets * weights) @ offsets.T + (1 - trust) * covariance
+def _adapted(moments: list[Moments], cores: Floats, weights: Floats, owners: Integers) -> list[Moments]:
+    def towards(own: Floats, weights: Floats, centre: Floats, covariance: Floats) -> Moments:
+        if not weights.sum() > 1e-100:
+            return centre, covariance
+        weights = weights / weights.sum()
+        trust = 1 / (1 + max(_PRIOR_POINTS, _PER_COORDINATE * len(own)) * (weights @ weights))
+        offsets = own - (mean := own @ weights)[:, None]
+        return centre + trust * (mean - centre), trust * (offsets * weights) @ offsets.T + (1 - trust) * covariance
+
+    return [towards(cores[:, owners == k], weights[owners == k], *pair) for k, pair in enumerate(moments)]
 
 
 def even_uniforms(size: int, start: int, count: int) -> Floats:
