@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, special
 from scipy.interpolate import CubicSpline
 
@@ -110,25 +111,25 @@ def posterior(
     def on_lattice(parts, v):
         values, squares, constant = parts
         pivots = 1 + np.exp(2 * (a[0] - v[-1] + step * np.arange(len(a) + len(v) - 1)))[:, None] * values
-        index = np.arange(len(a))[:, None] + np.arange(len(v))[::-1]
-        determinant, residual, edf = np.log(pivots).sum(1), (squares / pivots).sum(1), powers + (1 - 1 / pivots).sum(1)
-        return np.array(
-            [constant - determinant[index] / 2 - len(values) * v - residual[index] * np.exp(-2 * v) / 2, edf[index]]
-        )
+        inverses = 1 / pivots
+        by_ratio = np.log(pivots).sum(1), inverses @ squares, powers + (1 - inverses).sum(1)
+        determinant, residual, edf = (sliding_window_view(terms, len(v))[:, ::-1] for terms in by_ratio)
+        return (constant - len(values) * v) - determinant / 2 - residual * (np.exp(-2 * v) / 2), edf
 
     rng, totals, signal_parts, noise_parts, edf_parts, picks = np.random.default_rng(0), [], [], [], [], []
     edf_edges = np.linspace(-30, np.log(n) + 0.01, 60_000)
     for log_length in log_lengths:
         logs, edf = table(correlation(kernel, x, x, np.exp(log_length)))
-        logs += log_prior + noise_prior + priors[0](np.exp(log_length)) + log_length
-        masses = np.exp(np.maximum(logs - (peak := logs.max()), -300))
-        totals.append(peak + np.log(total := masses.sum()))
-        masses /= total
-        signal_parts.append(masses.sum(1))
-        noise_parts.append(masses.sum(0))
-        cells = (np.log(np.maximum(edf, 1e-12)).ravel() - edf_edges[0]) / (edf_edges[1] - edf_edges[0])
-        edf_parts.append(np.bincount(cells.astype(int), masses.ravel(), len(edf_edges)).astype(np.float32))
-        picks.append(np.searchsorted(np.cumsum(masses), rng.random(draws) * (1 - 1e-9)))
+        logs += log_prior + noise_prior
+        rows, columns = np.nonzero(logs > (peak := logs.max()) - 25)  # The rest hold under 1e-5 of the mass.
+        masses = np.exp(logs[rows, columns] - peak)
+        totals.append(peak + np.log(masses.sum()) + priors[0](np.exp(log_length)) + log_length)
+        masses /= masses.sum()
+        signal_parts.append(np.bincount(rows, masses, len(a)))
+        noise_parts.append(np.bincount(columns, masses, len(v)))
+        cells = (np.log(np.maximum(edf[rows, columns], 1e-12)) - edf_edges[0]) / (edf_edges[1] - edf_edges[0])
+        edf_parts.append(np.bincount(cells.astype(int), masses, len(edf_edges)).astype(np.float32))
+        picks.append((rows * len(v) + columns)[np.cumsum(masses).searchsorted(rng.random(draws) * (1 - 1e-9))])
     densities = special.softmax(totals)
     weights = densities * np.concatenate([[0.5], np.ones(len(totals) - 2), [0.5]])
     weights /= weights.sum()
