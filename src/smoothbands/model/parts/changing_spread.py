@@ -95,11 +95,16 @@ class ChangingSpread(Part):
         return "along x and with the season" if self.cycles else "along x"
 
     def _weighed(self, clues: Clues) -> tuple[Self, float]:
-        """This part centred on the rows, and its log Bayes factor if the likelihood were quadratic."""
+        """This part centred on the rows, and its log Bayes factor if the likelihood were quadratic.
+
+        Under heavy tails the squares vary far more by chance, and count for so much less.
+        """
         counts = clues.groups.counts
         columns = replace(self, centres=0.0).design(clues.groups.x, 0)
         columns -= (centres := counts @ columns / counts.sum())
-        score = columns.T @ clues.squares * (counts.sum() / max(clues.squares.sum(), 1e-300))
-        precision = np.eye(self.size) + 2 * (columns.T * counts) @ columns
-        promise = (score @ np.linalg.solve(precision, score) - np.linalg.slogdet(precision)[1]) / 2
+        excess = clues.squares * (counts.sum() / max(clues.squares.sum(), 1e-300)) - counts
+        score, precision = columns.T @ excess, np.eye(self.size) + 2 * (columns.T * counts) @ columns
+        steps = np.diff(excess / np.sqrt(counts))
+        chance = max(steps @ steps / (4 * len(steps)), 1)
+        promise = (score @ np.linalg.solve(precision, score) / chance - np.linalg.slogdet(precision)[1]) / 2
         return replace(self, centres=centres), float(promise)
