@@ -323,3 +323,16 @@ def test_the_other_waves_of_a_long_tide_are_no_noise():
     tide = sum(size * np.cos(2 * np.pi * x / period + rng.uniform(0, 6)) for size, period in waves)
     fit = sb.fit(x, tide + 0.1 * autoregressive(rng, 7000, 0.95))
     assert np.std(fit.predict() - tide) < 0.12
+
+
+def test_skewed_noise_is_seldom_taken_for_a_changing_spread():
+    draws = (np.random.default_rng(seed).lognormal(size=200) for seed in range(15))
+    assert sum("changing_spread" in sb.fit(np.arange(200), y).model for y in draws) <= 3
+
+
+def test_noise_in_proportion_to_a_peak_is_not_drawn():
+    x = np.arange(50.0)
+    truth = 1 + 50 * np.exp(-(((x - 25) / 6) ** 2) / 2)
+    draws = [truth * np.random.default_rng(seed).normal(1, 0.25, 50) for seed in range(8)]
+    ratios = [np.linalg.norm(sb.fit(x, y).predict(x) - truth) / np.linalg.norm(y - truth) for y in draws]
+    assert np.mean(ratios) < 0.6

@@ -71,6 +71,8 @@ def _stored_part(part: Any) -> dict[str, Any]:
 def _restored_part(name: str, stored: dict[str, Any]) -> Part:
     require(0 < stored.get("waves", stored.get("harmonics", 1)) < _MOST_WAVES, "waves")
     stored.pop("faint", None)  # Format 1 has it, though only the search used it.
+    if "ruler" in stored:
+        stored.setdefault("tail_weight", 1e-9)  # Before format 6, a spread's prior was normal.
     if "heights" in stored:
         stored["heights"] = tuple(stored["heights"])
     for key, kind in (("eclipses", Eclipse), ("tones", Tone)):

@@ -9,7 +9,7 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
 from smoothbands.data.groups import Ruler
-from smoothbands.model.parts.base import Clues, Found, Part, Terms
+from smoothbands.model.parts.base import Clues, Found, Part, Terms, heavy_tailed
 from smoothbands.model.parts.season import places_of
 
 _WAVES, _HARMONICS = np.arange(1, 7), np.array([1, 1, 2, 2])
@@ -20,9 +20,9 @@ _PER_SKEW, _MOST_SKEW = 2.0, 1.75  # a gamma distribution of shape 2 then leaves
 
 @dataclass(frozen=True, eq=False)
 class ChangingSpread(Part):
-    """log(spread) is a sum of cosines, of which the k-th has the prior sd 0.7 / k, and averages 0 over the rows.
+    """log(spread) is a sum of cosines, of which the k-th has the prior scale 0.7 / k, and averages 0 over the rows.
 
-    Beside them may be two harmonics of a season, with the sds of the first two cosines.
+    Beside them may be two harmonics of a season, with the scales of the first two cosines.
 
     Under skewed noise, a stretch that happens to lie low also looks quiet, and would drag the curve down with its
     extra weight. So that prior narrows with the skew.
@@ -33,6 +33,7 @@ class ChangingSpread(Part):
     sizes: Floats  # of the cosines
     centres: Floats | float = 0.0
     cycles: float = 0.0  # of any season that it follows
+    tail_weight: float = 0.8  # of the prior, since noise in proportion to y can grow a thousandfold
     name = "changing_spread"
     threshold = 2.5
     of_curve = False
@@ -81,7 +82,7 @@ class ChangingSpread(Part):
         return waves - self.centres
 
     def apply(self, terms: Terms, design: Floats, scores: Floats) -> None:
-        terms.log_spread = design @ scores
+        terms.log_spread = design @ heavy_tailed(scores, self.tail_weight / self.narrowing**2)
 
     def sentence(self, found: Found) -> str:
         spread = np.exp(found.terms.log_spread).ravel()
@@ -97,7 +98,7 @@ class ChangingSpread(Part):
     def _weighed(self, clues: Clues) -> tuple[Self, float]:
         """This part centred on the rows, and its log Bayes factor if the likelihood were quadratic.
 
-        Under heavy tails the squares vary far more by chance, and count for so much less.
+        Under skewed noise the squares vary far more by chance, and count for so much less.
         """
         counts = clues.groups.counts
         columns = replace(self, centres=0.0).design(clues.groups.x, 0)
@@ -105,6 +106,6 @@ class ChangingSpread(Part):
         excess = clues.squares * (counts.sum() / max(clues.squares.sum(), 1e-300)) - counts
         score, precision = columns.T @ excess, np.eye(self.size) + 2 * (columns.T * counts) @ columns
         steps = np.diff(excess / np.sqrt(counts))
-        chance = max(steps @ steps / (4 * len(steps)), 1)
+        chance = np.clip(steps @ steps / (4 * len(steps)), 1, self.narrowing**2)
         promise = (score @ np.linalg.solve(precision, score) / chance - np.linalg.slogdet(precision)[1]) / 2
         return replace(self, centres=centres), float(promise)
