@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
-from simulated import coverage, epidemic, rain
+from simulated import autoregressive, coverage, epidemic, rain
 
 import smoothbands as sb
 
@@ -72,3 +72,25 @@ def test_weather_is_not_the_trend(second):
     fit = sb.fit(days, truth + 3 * weather / weather.std())
     assert fit.model == ("autocorrelation", "season") and fit.edf.median < 15
     assert coverage(fit.amplitude_band(at=days), truth) > 0.85
+
+
+@pytest.mark.parametrize("period", [None, 365.25])
+def test_a_rivers_year_is_found_beneath_floods(period):
+    truth = np.exp(np.sin(2 * np.pi * (days := np.arange(2500.0)) / 365.25))
+    flow = truth * np.exp(0.4 * autoregressive(np.random.default_rng(0), len(days), 0.9) - 0.08)
+    fit = sb.fit(days, flow, period=period)
+    assert np.std(fit.predict(days) - truth) < 0.5 * np.std(flow - truth)
+
+
+def test_a_strong_daily_cycle_in_yes_or_no():
+    chances = 1 / (1 + np.exp(1 - 2.5 * np.sin(2 * np.pi * (hours := np.arange(2000.0)) / 24)))
+    fit = sb.fit(hours, np.random.default_rng(0).random(2000) < chances)
+    assert_allclose(fit.period.median, 24, rtol=0.002)
+    assert np.std(fit.predict(hours) - chances) < 0.05
+
+
+def test_growing_sales_keep_one_shape_of_week():
+    days = np.arange(730.0)
+    truth = np.exp(days / 365 + np.sin(days / 80) / 5) * np.resize([1.2, 1.1, 1.1, 1, 1.1, 0.8, 0.7], 730)
+    fit = sb.fit(days, truth * np.random.default_rng(0).normal(1, 0.05, 730))
+    assert "rises and falls with the trend" in str(fit) and "shape changes" not in str(fit)

@@ -1,8 +1,10 @@
+import dense
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from simulated import autoregressive
 
 import smoothbands as sb
 
@@ -114,3 +116,19 @@ def test_an_effect_that_grows_along_x_is_noticed():
         y = np.sin(x / 4) + z * (1 + growth * x) + rng.normal(0, 0.2 + x / 40)
         fired.append(sb.fit(x, y, covariates={"diet": z}).diagnostics()["changing_effect"].fired)
     assert fired[0] and sum(fired[1:]) <= 2
+
+
+@pytest.mark.parametrize("parts", [["autocorrelation"], []])
+def test_left_out_errors_are_those_of_a_refit_by_dense_algebra(parts):
+    """A row's leverage includes that of its own covariates."""
+    rng, x = np.random.default_rng(0), np.arange(120.0)
+    z = rng.normal(size=120) * np.where(x == 50, 6, 1)
+    y = np.cos(x / 20) + 2 * z + 0.36 * autoregressive(rng, 120, 0.7 if parts else 0)
+    posterior = sb.fit(x, y, covariates={"z": z}, model=parts or "plain")._posterior
+    model, nodes, rows = posterior.model, posterior.peak, posterior.model.series.x
+    terms = posterior.terms(nodes, rows)
+    independent, correlated = model.noise_variances(terms, None)
+    covariance = nodes["signal_sd"] ** 2 * dense.correlation(model.kernel.name, rows, rows, nodes["length_scale"][0])
+    covariance += independent * np.eye(120) + correlated * np.exp(-np.abs(rows - rows[:, None]) / terms.memory)
+    precision = np.linalg.inv(covariance + 1e5 * model.series.terms.T @ model.series.terms)
+    assert_allclose(posterior.left_out_residuals(), precision @ model.response / precision.diagonal() ** 0.5, atol=0.01)

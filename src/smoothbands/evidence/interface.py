@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, Integers
 from smoothbands.model.kernels import Kernel
 from smoothbands.solvers.banded.solver import SquaredExponentialSolver
 from smoothbands.solvers.interface import Lanewise, LanewiseSolver, Points, Solver
@@ -55,6 +55,9 @@ class Latent(Protocol):
     def coefficients(self) -> tuple[Floats, Floats]:
         """Of the mean's basis: their means, (size, lanes), and a root of their covariance, (lanes, size, any)."""
 
+    def with_coefficients(self) -> Floats:
+        """The covariance of f with each of those, shape (lanes, size, points)."""
+
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats: ...
 
 
@@ -85,6 +88,15 @@ class Likelihood(Protocol):
 def covariate_effects(latent: Latent, terms: Floats) -> Floats | float:
     """On rows with these values of the covariates, given a `latent` with one lane."""
     return latent.coefficients()[0][-len(terms) :, 0] @ terms if len(terms) else 0.0
+
+
+def covariate_doubt(latent: Latent, terms: Floats, points: Integers | slice = slice(None)) -> Floats | float:
+    """What those effects add to the variance of f, on rows that lie at these of the latent's `points`."""
+    if not len(terms):
+        return 0.0
+    spreads = terms.T @ latent.coefficients()[1][0, -len(terms) :]
+    shared = latent.with_coefficients()[0, -len(terms) :][:, points]
+    return np.vecdot(spreads, spreads) + 2 * np.sum(terms * shared, axis=0)
 
 
 def solver_for(kernel: Kernel, points: Points) -> Solver:

@@ -10,7 +10,7 @@ from smoothbands.base import Floats
 from smoothbands.compiled.threads import in_parts
 from smoothbands.data.groups import NARROW_BINS
 from smoothbands.evidence.composite import WITH_NOISE, Composite
-from smoothbands.evidence.interface import covariate_effects
+from smoothbands.evidence.interface import covariate_doubt, covariate_effects
 from smoothbands.model.parts import Season
 from smoothbands.model.parts.base import Nodes
 
@@ -89,7 +89,9 @@ def _predictor(composite: Composite, nodes: Nodes) -> Callable[[slice], tuple[Fl
         level, doubt, noise, slope = table[:, own].repeat(counts, axis=1)
         if model.errors is not None and rows.extra is not None:
             noise = noise + slope * (rows.extra[part] / model.unit) ** 2
-        level = level + covariate_effects(latent, rows.terms[:, part])
+        if len(covariates := rows.terms[:, part]):
+            level = level + covariate_effects(latent, covariates)
+            doubt = doubt + covariate_doubt(latent, covariates, np.arange(len(at))[own].repeat(counts))
         return level + np.interp(rows.x[part], knots, curve), doubt, noise
 
     return predict

@@ -169,6 +169,9 @@ class WithColumns:
         means = self.removed + (self._root @ self._scores)[..., 0].T
         return self.mixing.T @ means[:own], self.mixing.T @ self._root[:, :own]
 
+    def with_coefficients(self) -> Floats:
+        return self.coefficients()[1] @ self._parts(0)[1].transpose(0, 2, 1)
+
     @cached_property
     def _scores(self) -> Floats:
         return np.einsum("lab,al->lb", self._root, self.gram[0, 1:])[..., None]
@@ -192,6 +195,9 @@ class WithoutColumns:
 
     def coefficients(self) -> tuple[Floats, Floats]:
         return np.empty((0, 1)), np.empty((1, 0, 0))
+
+    def with_coefficients(self) -> Floats:
+        return np.empty((1, 0, 0))
 
     def variance(self, derivative: int) -> Floats:
         return self.conditional.variance(derivative)

@@ -142,6 +142,9 @@ class Scaled:
         means, root = self.latent.coefficients()
         return means, root * self.scales[:, None, None]
 
+    def with_coefficients(self) -> Floats:
+        return self.latent.with_coefficients() * self.scales[:, None, None] ** 2
+
     def deviations(self, derivative: int, repeats: int, rng: np.random.Generator) -> Floats:
         values = np.ascontiguousarray(self.latent.deviations(derivative, repeats, rng))
         rows = values.reshape(len(values), -1)  # NumPy is slow to broadcast along a short last axis.

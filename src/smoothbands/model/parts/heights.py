@@ -12,7 +12,7 @@ _FEWEST_CYCLES = 5  # with fewer, a drift does as well
 _FITFUL = 0.5  # a trend that changes more from cycle to cycle would only copy each one's size from the data
 _HARMONICS = np.arange(1, 4)
 _FLOORS, _DRIFTS = np.array([[0.02], [0.2], [0.6], [2.0]]), np.linspace(-5, 5, 21)[:, None]
-_BEYOND_CHANCE, _WORTH_HAVING = 6.0, 0.015  # in log-likelihood, and as a share of the season's power
+_BEYOND_CHANCE, _WORTH_HAVING = 6.0, 0.002  # in log-likelihood, and as a share of the season's power
 _FLOOR, _FLOOR_DOUBT = -2.0, 2.0
 
 

@@ -21,6 +21,7 @@ _HINT = 3.0  # and this far 5% of the time
 _TOWERING = 6.0  # log odds against chance; a season's own parameters cost about as much
 _FEW_CYCLES, _LEAST_SHARE = 12, 0.25  # of the curve's bending, which a hump or two spread over many waves
 _CYCLES_PER_EDF = 0.75
+CROWDED = 30  # degrees of freedom to a cycle, with which the curve is drawing much else
 _SMOOTH_EDF, _SLOW_DEGREE = 20, 9  # Such a polynomial follows waves of up to 3 cycles.
 _SEGMENTS = 8
 _MOST_WANDER = 0.12  # the variance of the phase between segments, in square radians
@@ -203,7 +204,8 @@ class Periodogram:
         clues = self._clues
         absorbed = cycles < _CYCLES_PER_EDF * clues.edf
         if absorbed or self.prominence(cycles) > 0:
-            plain_to_see = absorbed and cycles < _FEW_CYCLES and not clues.model.has("autocorrelation")
+            in_noise = clues.model.has("autocorrelation") or clues.edf > CROWDED * cycles
+            plain_to_see = absorbed and cycles < _FEW_CYCLES and not in_noise
             if not plain_to_see or _share_of_bending(clues, cycles) > _LEAST_SHARE:
                 return True
         wave = np.exp(2j * np.pi * cycles * self.x)

@@ -74,22 +74,26 @@ def moves_from(best: Located, newest: Part | None) -> dict[str, Move]:
         moves[Outliers.name] = lambda _: iter([cleaned()])
         if not model.part_names and (trial := cleaned()) is not None and gain(best, trial) > OVERWHELMING:
             return moves
-    if stated.automatic and (kinds := _kinds_to_weigh(best)) is not None:
+    if stated.automatic:
         clues = clues_from(best)
-        offers = {kind.name: list(kind.candidates(clues, False)) for kind in kinds}
+        offers = _offers(best, clues)
         for name in sorted(offers, key=lambda name: not any(part.obvious for part in offers[name])):
             moves[name] = partial(_additions, best, clues, offers[name])
         moves |= drops_from(best, newest)
     return moves
 
 
-def _kinds_to_weigh(best: Located) -> list[type[Part]] | None:
-    """None if the rows cannot choose among parts. A logarithm of x may be just what would let them."""
+def _offers(best: Located, clues: Clues) -> dict[str, list[Part]]:
+    """Counts that say little cannot choose among parts. A logarithm of x, or an obvious season, may let them."""
     model, kinds = best.model, optional_kinds(best.model)
     if not model.family.linked or np.quantile(best.left_out.fitted[1], 0.9) <= _MOST_DOUBT:
-        return kinds
-    spaced = ChangingSmoothness in kinds and logarithmic_knots(model.series.distinct_x, 2) is not None
-    return [ChangingSmoothness] if spaced else None
+        return {kind.name: list(kind.candidates(clues, False)) for kind in kinds}
+    offers = dict[str, list[Part]]()
+    if ChangingSmoothness in kinds and logarithmic_knots(model.series.distinct_x, 2) is not None:
+        offers[ChangingSmoothness.name] = list(ChangingSmoothness.candidates(clues, False))
+    if Season in kinds:
+        offers[Season.name] = [season for season in Season.candidates(clues, False) if season.obvious]
+    return offers
 
 
 def _additions(best: Located, clues: Clues, parts: list[Part], to_beat: float) -> Iterator[Located]:

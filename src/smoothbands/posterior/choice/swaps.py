@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from smoothbands.model.parts import Autocorrelation, ChangingSmoothness, ChangingSpread, Part, Season
 from smoothbands.model.parts.base import Clues
+from smoothbands.model.parts.periodogram import CROWDED
 from smoothbands.posterior.choice.clues import clues_from, optional_kinds
 from smoothbands.posterior.cubature.modes import Located
 
@@ -18,27 +19,42 @@ def in_place_of_rough_process(located: Located, part: Part, clues: Clues, needed
     kept = [other for other in model.parts if other.name != ChangingSmoothness.name or other.name in model.stated.parts]
     if isinstance(part, Season) and Autocorrelation in optional_kinds(model):
         new += Autocorrelation.candidates(clues, False)
+    if isinstance(part, Season) and _draws_noise(clues):
+        new += _seasonal_spread(clues, part)
     if len(kept) == len(model.parts) and len(new) == 1:
         return None
+    kept = [other for other in kept if other.name not in (each.name for each in new)]
     return located.moved_to(model.with_parts(kept + new), new, True, needed)
+
+
+def _seasonal_spread(clues: Clues, season: Season | None) -> list[Part]:
+    """Only if the process draws far more than the cycles. Otherwise this could pass off a wandering one as noise."""
+    if season is None or ChangingSpread.name in clues.model.stated.never or clues.edf < CROWDED * season.cycles:
+        return []
+    return list(filter(None, [ChangingSpread.seasonal(clues, season.cycles)]))
+
+
+def _draws_noise(clues: Clues) -> bool:
+    return clues.edf * _ROWS_PER_EDF >= len(clues.model.series.distinct_x)
 
 
 def with_noise_and_a_partner(located: Located, part: Autocorrelation, clues: Clues, needed: float) -> Located | None:
     """A process that draws correlated noise may yield only to that and a second part.
 
-    If it has a warp, the noise may be louder there. If it has none, it may be rough for the sake of a brief event.
+    The noise may be louder at some phases of a season, or where a warp is steep. Or the process may be rough for the
+    sake of a brief event.
     """
     model, kinds = located.model, optional_kinds(located.model)
-    if clues.edf * _ROWS_PER_EDF < len(model.series.distinct_x) or ChangingSmoothness.name in model.stated.parts:
+    if not _draws_noise(clues) or ChangingSmoothness.name in model.stated.parts:
         return None
-    partners: list[Part] = []
-    if ChangingSmoothness in kinds:
+    partners: list[Part] = _seasonal_spread(clues, model.part(Season))
+    if not partners and ChangingSmoothness in kinds:
         partners += [warp for warp in ChangingSmoothness.candidates(clues, False) if warp.rivals_process][-1:]
-    elif model.has(ChangingSmoothness.name) and ChangingSpread in kinds and model.noise != "known":
+    elif not partners and model.has(ChangingSmoothness.name) and ChangingSpread in kinds and model.noise != "known":
         partners += ChangingSpread.candidates(clues, True)
     if not partners:
         return None
-    kept = model.without(ChangingSmoothness.name).parts
+    kept = model.without(ChangingSmoothness.name, *(partner.name for partner in partners)).parts
     return located.moved_to(model.with_parts([*kept, part, *partners]), [part, *partners], True, needed)
 
 

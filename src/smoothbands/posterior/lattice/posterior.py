@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from smoothbands.base import Floats
-from smoothbands.evidence.interface import LOG_RESIDUAL, Latent, Likelihood, Setting, covariate_effects
+from smoothbands.evidence.interface import LOG_RESIDUAL, Latent, Likelihood, Setting, covariate_doubt, covariate_effects
 from smoothbands.model.families.base import ApproximatedFamily
 from smoothbands.model.parts.base import Nodes, Terms
 from smoothbands.model.priors import LogPrior
@@ -117,7 +117,7 @@ class LatticePosterior(Posterior):
         variance = latent.variance(0) + model.noise_variances(self.terms(self.peak, aside.x), stated)[0]
         errors = (aside.y - model.mean.offset(aside.x)) / model.unit - latent.mean(0)[:, 0]
         errors -= covariate_effects(latent, aside.terms)
-        residuals[gone] = errors / np.sqrt(variance[:, 0])
+        residuals[gone] = errors / np.sqrt(variance[:, 0] + covariate_doubt(latent, aside.terms))
         residuals[~gone] = self._of_fitted_rows()
         return residuals
 
@@ -131,6 +131,7 @@ class LatticePosterior(Posterior):
         latent = self.condition(self.peak, series.distinct_x)
         curve, variance = (series.repeat_ties(values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
         curve = curve + covariate_effects(latent, series.terms)
+        variance = variance + covariate_doubt(latent, series.terms, series.distinct_x.searchsorted(series.x))
         leverages = variance * self.precisions(curve)
         return self.likelihood.residuals(curve, noise) / np.sqrt(np.clip(1 - leverages, 1e-12, 1))
 
