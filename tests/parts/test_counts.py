@@ -151,3 +151,28 @@ def test_a_rate_that_is_all_but_unknown_has_a_mean_inside_its_band():
     x, y = np.append(np.linspace(0, 1, 40), 1000), np.append(np.random.default_rng(0).poisson(3, 40), 2)
     band = sb.fit(x, y, family="poisson", mean="quadratic").amplitude_band()
     assert np.all((band.lower <= band.mean) & (band.mean <= band.upper))
+
+
+@pytest.mark.parametrize("dispersed", [False, True])
+def test_closed_days_are_set_aside(dispersed, tmp_path):
+    rng, days = np.random.default_rng(0), np.arange(300.0)
+    rate, closed = 100 + 30 * np.sin(days / 40), rng.random(300) < 0.05
+    visits = rng.poisson(rate * (rng.gamma(50, 0.02, 300) if dispersed else 1)) * ~closed
+    fit = sb.fit(days, visits, family="poisson")
+    assert fit.model == ("outliers", "overdispersion")[: 1 + dispersed]
+    assert sorted(fit.downweighted) == np.flatnonzero(closed).tolist()
+    without = sb.fit(days[~closed], visits[~closed], family="poisson")
+    for other in (without, sb.fit(days, visits, family="poisson", model=fit.model)):
+        assert_allclose(fit.predict(days), other.predict(days), rtol=0.005)
+    assert f"Set aside {closed.sum()} outlying rows" in str(fit) and "Check:" not in str(fit)
+    assert_allclose(fit.residuals[closed], -rate[closed], rtol=0.1)
+    fit.save(tmp_path / "fit")
+    assert_allclose(sb.load(tmp_path / "fit").predict(), fit.predict())
+
+
+def test_zeros_that_chance_or_a_timetable_explains_stay():
+    rng, days = np.random.default_rng(0), np.arange(140.0)
+    assert "outliers" not in sb.fit(days, rng.poisson(4, 140), family="poisson").model
+    assert sb.fit(days, rng.poisson(60 * (days % 7 < 6)), family="poisson").model[-1] == "season"
+    exposure, counts = np.where(days == 70, 0.01, 1), rng.poisson(60, 140) * ((days > 1) & (days != 70))
+    assert "outliers" not in sb.fit(days, counts, family="poisson", exposure=exposure).model

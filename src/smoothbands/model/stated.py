@@ -13,7 +13,7 @@ from smoothbands.data.options import check_cycle
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import Family
 from smoothbands.model.kernels import KERNELS, Kernel
-from smoothbands.model.parts import NAMES, ChangingSpread, Cycle, Outliers, Overdispersion, Season, Trend
+from smoothbands.model.parts import NAMES, ChangingSpread, Cycle, Overdispersion, Season, Trend
 from smoothbands.model.parts.season import CALENDAR
 from smoothbands.model.priors import HalfCauchy, Priors
 
@@ -78,7 +78,7 @@ def read_stated(
         if Trend.name in parts or (isinstance(mean, str) and mean in ("linear", "quadratic")):
             raise InputError("A curve that wraps round cannot have a trend. Leave out cyclic, or the trend or mean.")
         parts += (Cycle.name,)
-    never = (ChangingSpread.name, Outliers.name) if family.linked else (Overdispersion.name,)
+    never = (ChangingSpread.name,) if family.linked else (Overdispersion.name,)
     if unsuited := [name for name in parts if name in never]:
         names = ("gaussian", "student_t") if family.linked else ("poisson", "binomial")
         families = " or ".join(option("family", name) for name in names)

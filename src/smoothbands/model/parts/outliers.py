@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from smoothbands.base import Floats, Integers
 from smoothbands.data.series import Series
 from smoothbands.data.wording import counted, listed
-from smoothbands.model.parts.runs import dropouts, in_runs
+from smoothbands.model.parts.runs import closures, dropouts, in_runs
 from smoothbands.model.parts.skew import Shape
 
 _MOST_SHARE = 0.15  # more than this are the noise's shape, and no accident
@@ -88,15 +88,26 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
     if series.sides is None and len(more := np.setdiff1d(dropouts(series), rows)) + len(rows) <= _MOST_SHARE * n:
         rows = np.append(rows, more)
         signed = np.append(signed, (scores[more] - middle) / scale + 1e-100)
-    if not 0 < (count := len(rows)) <= _MOST_SHARE * n:
+    if not 0 < len(rows) <= _MOST_SHARE * n:
         return None
     worst = np.argsort(-np.abs(signed), kind="stable")
     aside, signed = rows[worst], signed[worst]
     widths = _GROSS * sds[aside] * np.abs((scores[aside] - middle) / signed)
     densities = -np.log(np.pi * widths * (1 + (signed / _GROSS) ** 2)).sum()
+    return _if_enough_is_left(series, aside, float(densities))
+
+
+def find_closures(series: Series) -> Outliers | None:
+    """The only outliers among counts: zeros on days when nothing was counted."""
+    rows = closures(series)
+    return _if_enough_is_left(series, rows, 0.0) if 0 < len(rows) <= _MOST_SHARE * series.n else None
+
+
+def _if_enough_is_left(series: Series, aside: Integers, log_density: float) -> Outliers | None:
     # The share of gross errors has a Beta(1, 19) prior.
+    count, n = len(aside), series.n
     choice = math.log(19) + math.lgamma(count + 1) + math.lgamma(n - count + 19) - math.lgamma(n + 20)
-    found = Outliers(series, aside, float(densities + choice))
+    found = Outliers(series, aside, log_density + choice)
     if series.covariates is not None and not series.covariates.only(found.kept).are_distinct():
         return None
     places = np.count_nonzero(series.sum_ties(found.kept))

@@ -14,6 +14,8 @@ _SHORTEST, _LONGEST, _BY_CHANCE = 3, 7, 0.03
 _SAMPLE = 200_000
 _FEWEST_DROPOUTS, _LONGEST_DROPOUT = 3, 10
 _FAR_APART = 8.0  # in sds of the noise
+_FEWEST_COUNTS = 30
+_NEVER_SMALL = 15  # counts that can be 0 by chance are far more often below this
 
 
 def in_runs(series: Series, rows: Integers, signs: Floats, errors: Floats) -> NDArray[np.bool_]:
@@ -85,8 +87,7 @@ def dropouts(series: Series) -> Integers:
     Some must be too few to be an event. A long stretch at that value is real, as a shutdown is.
     """
     for extreme in (series.y.min(), series.y.max()):
-        rows = np.flatnonzero(series.y == extreme)
-        lengths = np.diff(np.flatnonzero(np.diff(rows, prepend=-2) > 1), append=len(rows))
+        rows, lengths = _runs_at(series, extreme)
         brief = lengths <= _LONGEST_DROPOUT
         if brief.sum() >= _FEWEST_DROPOUTS and lengths.min() < _SHORTEST and 2 * len(rows) < series.n:
             rest = series.only(series.y != extreme)
@@ -94,6 +95,28 @@ def dropouts(series: Series) -> Integers:
             if np.abs(rest.y - extreme).min() > _FAR_APART * noise > 0:
                 return rows[brief.repeat(lengths)]
     return rows[:0]
+
+
+def closures(series: Series) -> Integers:
+    """Brief runs of 0 among counts that are otherwise never small.
+
+    Those that keep to a timetable are a season, and one at either end may be where the curve starts.
+    """
+    rows, lengths = _runs_at(series, 0)
+    if not len(rows) or series.n < _FEWEST_COUNTS or np.any((series.y > 0) & (series.y < _NEVER_SMALL)):
+        return rows[:0]
+    lasts = rows[lengths.cumsum() - 1]
+    if len(waits := np.diff(lasts)) > _FEWEST_DROPOUTS and np.mean(waits == median(waits)) > 0.5:
+        return rows[:0]
+    rows = rows[((lengths <= _LONGEST_DROPOUT) & (lengths <= lasts) & (lasts < series.n - 1)).repeat(lengths)]
+    sizes = np.ones(series.n) if series.extra is None else series.extra
+    return rows[2 * sizes[rows] > sizes[series.y > 0].min()]
+
+
+def _runs_at(series: Series, value: float) -> tuple[Integers, Integers]:
+    """The rows at which y has this value, and the length of each run of them."""
+    rows = np.flatnonzero(series.y == value)
+    return rows, np.diff(np.flatnonzero(np.diff(rows, prepend=-2) > 1), append=len(rows))
 
 
 def _noise(series: Series, levels: Floats) -> float:

@@ -11,6 +11,7 @@ from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families import FAMILIES
 from smoothbands.model.parts import Autocorrelation, Cycle, Outliers
+from smoothbands.model.parts.outliers import find_closures
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, suggested_parts
@@ -32,6 +33,8 @@ _LEAST_NOISE_FOR_BUMPS = 2e-4  # that solver's sums cancel sooner than the filte
 def posterior_of(model: Model) -> Posterior:
     """`model` is the plain one."""
     stated, on_lattice = model.stated, model.series.sides is None
+    if model.family.linked and (stated.automatic or Outliers.name in stated.parts):
+        model = model.setting_aside(closed) if (closed := find_closures(model.series)) else model
     on_lattice &= not (math.isfinite(model.family.df) and model.noise == "jitter")
     if on_lattice and not stated.automatic and not stated.parts:
         return infer(model)
@@ -51,7 +54,7 @@ def posterior_of(model: Model) -> Posterior:
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
         return _integrated(_under_stated_kernel(with_demanded(best, Cycle.name)))
-    if plain is None or best.model.outliers is not None:
+    if plain is None or best.model.outliers is not model.outliers:
         plain = infer(model.setting_aside(best.model.outliers))
     return _better_of(plain, best) if stated.automatic else plain
 
