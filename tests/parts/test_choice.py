@@ -72,7 +72,7 @@ def test_what_is_stated_is_kept():
     assert sb.fit(x, y, model="plain", period=0.7).model == ("season",)
     assert "changing_spread" not in sb.fit(x, y, yerr=0.4, noise="known").model
     with pytest.raises(sb.InputError, match="needs family"):
-        sb.fit(x, np.abs(y).round(), family="poisson", model=["outliers"])
+        sb.fit(x, np.abs(y).round(), family="poisson", model=["changing_spread"])
 
 
 @pytest.mark.parametrize(

@@ -176,3 +176,10 @@ def test_zeros_that_chance_or_a_timetable_explains_stay():
     assert sb.fit(days, rng.poisson(60 * (days % 7 < 6)), family="poisson").model[-1] == "season"
     exposure, counts = np.where(days == 70, 0.01, 1), rng.poisson(60, 140) * ((days > 1) & (days != 70))
     assert "outliers" not in sb.fit(days, counts, family="poisson", exposure=exposure).model
+
+
+def test_closed_sundays_are_a_season_even_if_days_are_missing():
+    rng = np.random.default_rng(1)
+    days = np.flatnonzero(rng.random(280) > 0.15)
+    fit = sb.fit(days, rng.poisson(60 * (days % 7 < 6)), family="poisson", period=7)
+    assert "outliers" not in fit.model and fit.predict([139.0])[0] < 3

@@ -94,3 +94,9 @@ def test_growing_sales_keep_one_shape_of_week():
     truth = np.exp(days / 365 + np.sin(days / 80) / 5) * np.resize([1.2, 1.1, 1.1, 1, 1.1, 0.8, 0.7], 730)
     fit = sb.fit(days, truth * np.random.default_rng(0).normal(1, 0.05, 730))
     assert "rises and falls with the trend" in str(fit) and "shape changes" not in str(fit)
+
+
+def test_a_cyclic_curve_with_a_season_joins_up():
+    days, cases, _ = epidemic(0)
+    fit = sb.fit(days, np.roll(cases, -42), cyclic=(0, 140), period=7, model=["changing_spread"])
+    assert_allclose(*fit.predict([0, 139.9999]), rtol=0.01)

@@ -45,7 +45,7 @@ class ChangingSpread(Part):
 
     @property
     def phrase(self) -> str:  # type: ignore[override]
-        return f"a noise level that changes slowly {self._how}"
+        return f"a noise level that changes {'slowly ' * (not self.cycles)}{self._how}"
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:

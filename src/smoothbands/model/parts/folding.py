@@ -165,7 +165,7 @@ def _best_box(
     overall = max(float(stretches @ stretches), float(sums @ sums), 1e-100) / counts.sum()
     # It may also be wider here, or at this phase of the fitted season in its other cycles.
     alike = ~within & (np.abs((turns * fitted.step + 0.5) % 1 - 0.5) < half_width * fitted.step)
-    local = max(_scatter(sums[each], counts[each]) for each in (within, alike))
+    local = max(_scatter(sums[runs], counts[runs]) for runs in (within, alike))
     noise = math.sqrt(max(overall, local / _BY_CHANCE))
     of_mean = shape._replace(skew=shape.skew * np.sign(height) / math.sqrt(max(inside[row, phase], 1)))
     score = of_mean.tamed(max(min(abs(height), 2 * float(rest)), 0) / noise)  # A few rows keep some of the skew.

@@ -22,7 +22,7 @@ def followed_heights(clues: Clues, cycles: float) -> tuple[float, ...]:
     They count from whichever end of the trend's range has the smaller waves, so y's offset and sign change nothing.
     """
     groups = clues.groups
-    if cycles < _FEWEST_CYCLES or clues.model.family.linked:
+    if cycles < _FEWEST_CYCLES or clues.model.family.linked or clues.model.series.axis.cyclic:
         return ()
     grid = np.linspace(0, 1, min(int(_PER_CYCLE * cycles), _MOST_POINTS))
     trend = _over_whole_cycles(groups.x, clues.curve, grid, cycles)
@@ -39,7 +39,7 @@ def followed_heights(clues: Clues, cycles: float) -> tuple[float, ...]:
 
     options = [(power(np.interp(groups.x, grid, each) + _FLOORS), each) for each in (rising, 1 - rising)]
     best, heights = max(options, key=lambda option: option[0])
-    noise = max(groups.weights @ left**2 - 2 * best, 0) / len(left)
+    noise = max(float(groups.weights @ left**2) - 2 * best, 0) / len(left)
     gain = best - power(np.exp(_DRIFTS * (groups.x - 0.5)))
     return tuple(heights.tolist()) if gain > max(_BEYOND_CHANCE * noise, _WORTH_HAVING * best) else ()
 

@@ -14,7 +14,7 @@ _SHORTEST, _LONGEST, _BY_CHANCE = 3, 7, 0.03
 _SAMPLE = 200_000
 _FEWEST_DROPOUTS, _LONGEST_DROPOUT = 3, 10
 _FAR_APART = 8.0  # in sds of the noise
-_FEWEST_COUNTS = 30
+_FEWEST_COUNTS, _IN_PHASE = 30, 0.6
 _NEVER_SMALL = 15  # counts that can be 0 by chance are far more often below this
 
 
@@ -105,12 +105,19 @@ def closures(series: Series) -> Integers:
     rows, lengths = _runs_at(series, 0)
     if not len(rows) or series.n < _FEWEST_COUNTS or np.any((series.y > 0) & (series.y < _NEVER_SMALL)):
         return rows[:0]
-    lasts = rows[lengths.cumsum() - 1]
-    if len(waits := np.diff(lasts)) > _FEWEST_DROPOUTS and np.mean(waits == median(waits)) > 0.5:
+    firsts, lasts = series.x[rows[lengths.cumsum() - lengths]], series.x[rows[lengths.cumsum() - 1]]
+    if _keep_to_a_timetable((firsts + lasts) / 2):
         return rows[:0]
-    rows = rows[((lengths <= _LONGEST_DROPOUT) & (lengths <= lasts) & (lasts < series.n - 1)).repeat(lengths)]
+    rows = rows[((lengths <= _LONGEST_DROPOUT) & (firsts > series.x[0]) & (lasts < series.x[-1])).repeat(lengths)]
     sizes = np.ones(series.n) if series.extra is None else series.extra
     return rows[2 * sizes[rows] > sizes[series.y > 0].min()]
+
+
+def _keep_to_a_timetable(x: Floats) -> bool:
+    """Whether most fall at one phase of their usual wait, though some be missed and others added."""
+    if len(x) <= _FEWEST_DROPOUTS or not (wait := median(np.diff(x))):
+        return False
+    return bool(abs(np.exp(2j * np.pi * x / wait).mean()) > _IN_PHASE)
 
 
 def _runs_at(series: Series, value: float) -> tuple[Integers, Integers]:

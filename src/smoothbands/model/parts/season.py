@@ -175,10 +175,11 @@ class Season(Part):
         def folding() -> Folding:
             cycles, sign = self._cycles(scores), self._direction
             drift, held = _DRIFT * scores[1].clip(-40, 40), places.clip(-1, 1)  # Far out, the drift stops.
-            log_envelope, growths = drift * held, sign * drift * (held == places) if terms.derivative else drift
+            log_envelope, growths, floor = drift * held, drift, scores[3 + self.free :][:1]
             if heights is not None:
-                log_envelope += heights.log_sizes(floor := scores[3 + self.free])
-                growths = growths + heights.growths(floor) if terms.derivative else growths
+                log_envelope += heights.log_sizes(floor)
+            if terms.derivative:
+                growths = sign * drift * (held == places) + (0.0 if heights is None else heights.growths(floor))
             return Folding(places * cycles, log_envelope, terms.blurs * self.cycles**2, sign * cycles, growths)
 
         def waves() -> Floats:
@@ -216,7 +217,9 @@ class Season(Part):
     def sentence(self, found: Found) -> str:
         growth = math.exp(_DRIFT * found.nodes[self.name][1, 0] * self._direction)
         drift = f" It ends {number_text(growth, 2)} times as large as it starts." if not 2 / 3 < growth < 1.5 else ""
-        drift, brief = " Its size rises and falls with the trend." if self.heights else drift, ""
+        if self.heights:
+            drift = " Its size rises and falls with the trend."
+        brief = ""
         if shares := [percent(float(f"{max(2 * each.half_width, each.gap):.1g}")) for each in self.eclipses]:
             brief = f" It has {counted(len(shares), 'brief feature')}, over about {listed(shares)} of each cycle."
         main = f"There is a season with a period of {found.lengths['period']}."

@@ -33,8 +33,9 @@ _LEAST_NOISE_FOR_BUMPS = 2e-4  # that solver's sums cancel sooner than the filte
 def posterior_of(model: Model) -> Posterior:
     """`model` is the plain one."""
     stated, on_lattice = model.stated, model.series.sides is None
-    if model.family.linked and (stated.automatic or Outliers.name in stated.parts):
-        model = model.setting_aside(closed) if (closed := find_closures(model.series)) else model
+    may_be_closed = model.family.linked and (stated.automatic or Outliers.name in stated.parts)
+    if may_be_closed and (closed := find_closures(model.series)):
+        model = model.setting_aside(closed)
     on_lattice &= not (math.isfinite(model.family.df) and model.noise == "jitter")
     if on_lattice and not stated.automatic and not stated.parts:
         return infer(model)

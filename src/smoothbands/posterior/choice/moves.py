@@ -122,8 +122,9 @@ def _ways_to_add(best: Located, part: Part, clues: Clues, needed: float) -> Iter
         if best.model.has(ChangingSmoothness.name) or not decided:
             swapped = in_place_of_rough_process(best, part, clues, needed - DECISIVE)
             # Where the process draws each cycle far better, correlated noise must not bring the season back in.
-            drawn = isinstance(part, Season) and beside and merit(beside) == -math.inf
-            yield None if swapped and drawn and swapped.log_evidence < beside.log_evidence - DECISIVE else swapped
+            refused = beside.log_evidence if beside and merit(beside) == -math.inf else -math.inf
+            outdone = isinstance(part, Season) and swapped and swapped.log_evidence < refused - DECISIVE
+            yield None if outdone else swapped
     if isinstance(part, Autocorrelation):
         noisy = with_noise_and_a_partner(best, part, clues, needed)
         yield noisy if noisy and gain(best, noisy) > DECISIVE else None
@@ -206,10 +207,12 @@ def merit(located: Located, outliers: bool = True) -> float:
 def gain(best: Located, trial: Located) -> float:
     """No part that comes after correlated noise gains by that noise's benefit of the doubt alone."""
     gained = merit(trial) - merit(best)
+    if not best.model.has(Autocorrelation.name):
+        return gained
     if not trial.model.has(Autocorrelation.name):
-        return gained + unearned_benefit(best, trial.edf) if best.model.has(Autocorrelation.name) else gained
-    later = best.model.has(Autocorrelation.name) and len(trial.model.parts) > len(best.model.parts)
-    return min(gained, trial.log_evidence - best.log_evidence) if later else gained
+        return gained + unearned_benefit(best, trial.edf)
+    grew = len(trial.model.parts) > len(best.model.parts)
+    return min(gained, trial.log_evidence - best.log_evidence) if grew else gained
 
 
 def unearned_benefit(best: Located, edf_without: float) -> float:

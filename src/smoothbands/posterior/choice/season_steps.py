@@ -47,7 +47,8 @@ def with_season(best: Located, season: Season, least_gain: float) -> Step | None
         return None
     # A second eclipse changes the other hyperparameters little.
     afresh = reshaped and not (old and old.eclipses and old.tones == season.tones)
-    in_doubt = reshaped and model.outliers is not None  # Those rows may be what the season now draws.
+    # Rows that were set aside may be what the season now draws. Closures among counts are found by rule, and stay.
+    in_doubt = reshaped and model.outliers is not None and not model.family.linked
     model = model.setting_aside(None).no_finer_than_the_data() if in_doubt and afresh else model
     needed = -math.inf if in_doubt else before.log_evidence + least_gain - DECISIVE
     if (trial := before.moved_to(model, [season] if afresh else [], afresh, needed)) is None:

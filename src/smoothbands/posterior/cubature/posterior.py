@@ -55,15 +55,12 @@ class CubaturePosterior(Posterior):
         self._points, self._heights = found.points[:, kept], found.heights[kept]
         self._weights, self._owners, self._tickets = found.weights[kept], found.owners[kept], found.tickets[kept]
         self.log_evidence, self.worth = found.log_total, found.worth
-        self._logs: dict[str, Floats] = {}
+        self._logs: dict[tuple[str, bool], Floats] = {}
         self._at_smoothness: dict[tuple[float, str], Nodes] = {}
 
     def marginal(self, name: str) -> Marginal:
-        """The edf takes two passes of the filter for each point, and so keeps to the first sample."""
-        if name == "edf":
-            return weighted_marginal(self._values(name), self._weights)
-        points, weights = self._thorough
-        return weighted_marginal(_logarithms(self._density, points, name), weights)
+        points, weights = self._sample_for(name)
+        return weighted_marginal(self._values(name, points), weights)
 
     @cached_property
     def blocks(self) -> list[Block]:  # type: ignore[override]
@@ -80,8 +77,9 @@ class CubaturePosterior(Posterior):
     @cached_property
     def short_length(self) -> float:
         """Where a trend stands alone, the length is only its prior's."""
-        shown = self._values("signal_sd") > ALONE / 2 if self._density.may_be_alone else 1.0
-        return value_at(weighted_marginal(self._values("length_scale") * shown, self._weights), ROUGH_TAIL)
+        lengths, signals = (self._values(name, self._points) for name in ("length_scale", "signal_sd"))
+        shown = signals > ALONE / 2 if self._density.may_be_alone else 1.0
+        return value_at(weighted_marginal(lengths * shown, self._weights), ROUGH_TAIL)
 
     def at_smoothness(self, level: float, by: str) -> Nodes:
         """Every other hyperparameter takes its most probable value, given that smoothness."""
@@ -138,12 +136,10 @@ class CubaturePosterior(Posterior):
         by = self.model.kernel.bands_by
         if prior.high < 20:
             return self.refitted(replace(self.model, **{name: prior})).marginal(by)  # type: ignore[arg-type]
-        points, weights = (self._points, self._weights) if by == "edf" else self._thorough
-        parameter = {"length_prior": "length_scale", "signal_prior": "signal_sd"}.get(name, "noise_sd")
-        logs = _logarithms(self._density, points, parameter)
+        points, weights = self._sample_for(by)
+        logs = self._values({"length_prior": "length_scale", "signal_prior": "signal_sd"}.get(name, "noise_sd"), points)
         ratios = np.exp(prior.at_each(logs) - getattr(self.model, name).at_each(logs))
-        values = self._values(by) if by == "edf" else _logarithms(self._density, points, by)
-        return weighted_marginal(values, weights * ratios)
+        return weighted_marginal(self._values(by, points), weights * ratios)
 
     def refitted(self, model: Model) -> CubaturePosterior:
         return CubaturePosterior(_relocated(self.located, model))
@@ -201,10 +197,14 @@ class CubaturePosterior(Posterior):
         priorities = self._weights[:, None] / (self._tickets[:, None] + np.arange(most))
         return np.sort(np.argpartition(-priorities.ravel(), count)[:count] // most)
 
-    def _values(self, name: str) -> Floats:
-        if name not in self._logs:
-            self._logs[name] = _logarithms(self._density, self._points, name)
-        return self._logs[name]
+    def _sample_for(self, name: str) -> tuple[Floats, Floats]:
+        """The edf takes two passes of the filter for each point, and so keeps to the first sample."""
+        return (self._points, self._weights) if name == "edf" else self._thorough
+
+    def _values(self, name: str, points: Floats) -> Floats:
+        if (key := (name, points is self._points)) not in self._logs:
+            self._logs[key] = _logarithms(self._density, points, name)
+        return self._logs[key]
 
     def _shaken(self, picks: Integers, shocks: Floats) -> Floats:
         """These points, with their shapes moved off the regression by standard normal shocks."""
@@ -213,7 +213,7 @@ class CubaturePosterior(Posterior):
         return points
 
     def _most_probable_at(self, name: str, level: float) -> Nodes:
-        values, density = self._values(name), self._density
+        values, density = self._values(name, self._points), self._density
         target, low, high = self.marginal(name).quantiles(np.array([level, 0.05, 0.95]))
         slack = _SLACK * max((high - low) / 3.3, 1e-3)
         start = int(np.argmax(self._heights - ((values - target) / slack) ** 2 / 2))
