@@ -183,3 +183,13 @@ def test_closed_sundays_are_a_season_even_if_days_are_missing():
     days = np.flatnonzero(rng.random(280) > 0.15)
     fit = sb.fit(days, rng.poisson(60 * (days % 7 < 6)), family="poisson", period=7)
     assert "outliers" not in fit.model and fit.predict([139.0])[0] < 3
+
+
+def test_the_season_of_counts_with_closed_days_is_drawn():
+    rng, days = np.random.default_rng(0), np.arange(200.0)
+    visits = rng.poisson(100 + 30 * np.sin(days)) * ~np.isin(days, [11, 40, 58, 97, 103, 150, 171])
+    fit = sb.fit(days, visits, family="poisson")
+    assert fit.model == ("outliers", "season")
+    drawn = {line.get_label(): line.get_ydata() for line in fit.plot(part="season").lines}
+    assert len(drawn["data"]) == 200 and len(drawn["set aside"]) == np.sum(visits == 0)
+    assert np.abs(drawn["data"][visits > 0]).max() < 0.8 and drawn["set aside"].max() < -4

@@ -52,7 +52,8 @@ def rows(curves: Curves, downweighted: Integers) -> Scene:
     model, series = curves.model, curves.model.all_rows
     observed, label = model.family.observed(series), curves.label
     if isinstance(model.family, CountFamily) and curves.part == "season":
-        observed, label = model.family.working_rows(model).knees, f"{model.family.link_name} {label}"
+        observed = model.family.working_rows(replace(model, series=series)).knees
+        label = f"{model.family.link_name} {label}"
     x, y, layers = series.x, observed - curves.other_part(series), list[Layer]()
     shown = np.ones(series.n, bool)
     if model.errors is not None and series.informative is not series:
