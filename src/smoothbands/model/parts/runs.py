@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from smoothbands.base import Floats, Integers
 from smoothbands.data.ordering import MEDIAN_TO_SD, median, row_medians
 from smoothbands.data.series import Series
+from smoothbands.model.families.base import sizes
 
 _AROUND, _STRIDES = np.arange(-10, 11), (1, 3)  # An event may fill the nearer of these stretches.
 _SHORTEST, _LONGEST, _BY_CHANCE = 3, 7, 0.03
@@ -109,8 +110,8 @@ def closures(series: Series) -> Integers:
     if _keep_to_a_timetable((firsts + lasts) / 2):
         return rows[:0]
     rows = rows[((lengths <= _LONGEST_DROPOUT) & (firsts > series.x[0]) & (lasts < series.x[-1])).repeat(lengths)]
-    sizes = np.ones(series.n) if series.extra is None else series.extra
-    return rows[2 * sizes[rows] > sizes[series.y > 0].min()]
+    exposures = sizes(series)
+    return rows[2 * exposures[rows] > exposures[series.y > 0].min()]
 
 
 def _keep_to_a_timetable(x: Floats) -> bool:

@@ -44,18 +44,23 @@ def with_noise_and_a_partner(located: Located, part: Autocorrelation, clues: Clu
     The noise may be louder at some phases of a season, or where a warp is steep. Or the process may be rough for the
     sake of a brief event.
     """
-    model, kinds = located.model, optional_kinds(located.model)
+    model = located.model
     if not _draws_noise(clues) or ChangingSmoothness.name in model.stated.parts:
         return None
-    partners: list[Part] = _seasonal_spread(clues, model.part(Season))
-    if not partners and ChangingSmoothness in kinds:
-        partners += [warp for warp in ChangingSmoothness.candidates(clues, False) if warp.rivals_process][-1:]
-    elif not partners and model.has(ChangingSmoothness.name) and ChangingSpread in kinds and model.noise != "known":
-        partners += ChangingSpread.candidates(clues, True)
-    if not partners:
+    if not (partners := _seasonal_spread(clues, model.part(Season)) or _warp_or_spread(clues)):
         return None
     kept = model.without(ChangingSmoothness.name, *(partner.name for partner in partners)).parts
     return located.moved_to(model.with_parts([*kept, part, *partners]), [part, *partners], True, needed)
+
+
+def _warp_or_spread(clues: Clues) -> list[Part]:
+    model, kinds = clues.model, optional_kinds(clues.model)
+    if ChangingSmoothness in kinds:
+        warps: list[Part] = [warp for warp in ChangingSmoothness.candidates(clues, False) if warp.rivals_process]
+        return warps[-1:]
+    if model.has(ChangingSmoothness.name) and ChangingSpread in kinds and model.noise != "known":
+        return list(ChangingSpread.candidates(clues, True))
+    return []
 
 
 def with_other_warps(located: Located, needed: float) -> Iterator[Located | None]:

@@ -130,8 +130,9 @@ class LatticePosterior(Posterior):
             return residuals / math.sqrt(max(1 - edf / series.n, 0.05))
         latent = self.condition(self.peak, series.distinct_x)
         curve, variance = (series.repeat_ties(values[:, 0]) for values in (latent.mean(0), latent.variance(0)))
-        curve = curve + covariate_effects(latent, series.terms)
-        variance = variance + covariate_doubt(latent, series.terms, series.distinct_x.searchsorted(series.x))
+        if series.covariates is not None:
+            curve = curve + covariate_effects(latent, series.terms)
+            variance = variance + covariate_doubt(latent, series.terms, series.distinct_x.searchsorted(series.x))
         leverages = variance * self.precisions(curve)
         return self.likelihood.residuals(curve, noise) / np.sqrt(np.clip(1 - leverages, 1e-12, 1))
 
