@@ -129,7 +129,7 @@ def _adaptively(
     """Proposals get `extra` times the first coordinate's variance added, to reach the length's tails."""
     size = len(ridges[0].core.point)
     proposals: list[_Proposal] = []
-    cores, tickets, batches = np.empty((size, 0)), np.empty(0), []
+    cores, tickets, rates, batches = np.empty((size, 0)), np.empty(0), np.empty(0), []
     blocks = float(_BLOCKS)
     for _ in range(rounds):
         counts = 16 * np.maximum(np.round(blocks * np.sqrt(shares) / np.sqrt(shares).sum()), 1).astype(int)
@@ -146,7 +146,9 @@ def _adaptively(
         batches.append((points, density(points) + np.array([ridge.log_volume for ridge in ridges])[owners], owners))
 
         points, heights, owners = (np.concatenate(field, axis=-1) for field in zip(*batches, strict=True))
-        logs = heights - _log_sum(np.array([proposal.log_rate(cores) for proposal in proposals]))
+        rates = np.append(rates, _log_rate(proposals[: -len(ridges)], new))
+        rates = np.logaddexp(rates, _log_rate(proposals[-len(ridges) :], cores))
+        logs = heights - rates
         total = float(_log_sum(logs))
         found = Sample(points, heights, np.exp(logs - total), owners, total, tickets)
         if found.worth >= (ENOUGH if len(batches) == 1 else _ENOUGH_IF_AWKWARD):
@@ -170,6 +172,13 @@ def herd(points: Floats, weights: Floats, count: int) -> list[int]:
         chosen.append(int(excess.argmin()))
         excess += to_all - distances[chosen[-1]]
     return chosen
+
+
+def _log_rate(proposals: list[_Proposal], cores: Floats) -> Floats:
+    """Of all of them together."""
+    if not proposals:
+        return np.full(cores.shape[1], -np.inf)
+    return _log_sum(np.array([proposal.log_rate(cores) for proposal in proposals]))
 
 
 def _log_sum(logs: Floats) -> Floats:
