@@ -39,6 +39,9 @@ def columns_of(model, nodes, x):
             t, signal = x - 0.5, nodes["signal_sd"][0]
             bend = np.where(np.abs(t) < 0.5, t**2, np.abs(t) - 0.25) - 1 / 12
             blocks["trend"] = np.array([1 + 0 * t, 12**0.5 * t, 45**0.5 * bend * signal / (signal + np.exp(-7))])
+        for corner in (each for each in part.breaks if each.turn):
+            beyond = x - corner.places[int(15 * special.ndtr(nodes[part.name][0, 0]))]
+            blocks["trend"] = corner.turn * np.maximum([beyond, -beyond], 0)
         if part.name == "season":
             size, drift, decay = nodes["season"][:3, 0]
             t, k = (x - 0.5) * (-1 if part.mirrored else 1), np.arange(1, part.harmonics + 1)[:, None]
@@ -101,6 +104,13 @@ def test_a_season_with_a_tone():
 def test_a_season_that_follows_the_trend():
     fit = sb.fit(*epidemic(0)[:2])
     assert "with the trend" in str(fit) and "with the season" in str(fit)
+    assert_matches_dense(fit)
+
+
+def test_a_corner():
+    x, _, _ = awkward(n=200)
+    fit = sb.fit(x, np.random.default_rng(0).normal(abs(x - 2.53), 0.1), model=["changing_smoothness"])
+    assert fit._model.columns == 2
     assert_matches_dense(fit)
 
 

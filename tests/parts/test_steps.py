@@ -115,3 +115,42 @@ def test_a_season_does_not_hide_a_step(n, period):
     fit = sb.fit(x, y)
     assert abs(fit.period.median / period - 1) < 0.01
     assert np.abs(fit.predict(x, part="trend") - 4 * (x >= 0.6 * n)).max() < 0.25
+
+
+@pytest.mark.parametrize(("n", "height"), [(100, 4), (300, 3), (3000, 2), (30_000, 1)])
+def test_a_step_of_a_few_sds_does_not_ring(n, height):
+    x = np.linspace(0, 1, n)
+    curve = x + height * (x > 0.58)
+    fit = sb.fit(x, np.random.default_rng(0).normal(curve))
+    assert len(fit._model.breaks) == 1 and coverage(fit.amplitude_band(at=x), curve) > 0.9
+    assert fit.peak(prominence=height / 8, between=(0.5, 0.7)).probability < 0.1
+
+
+def test_a_faint_steps_place_is_as_uncertain_as_its_rows_leave_it():
+    """The reference sums over every gap, with a free level on each side."""
+    x = np.arange(400.0)
+    y = np.random.default_rng(3).normal(1.5 * (x > 150))
+    left = np.cumsum(y - y.mean())[:-1] ** 2 * 400 / (x[1:] * (400 - x[1:]))
+    chances = np.exp((left - left.max()) / 2).cumsum()
+    expected = np.interp([0.1, 0.5, 0.9], chances / chances[-1], x[1:])
+    found = sb.fit(x, y).crossing(0.75, between=(100, 200)).location.quantile([0.1, 0.5, 0.9])
+    assert np.ptp(expected) > 3
+    assert_allclose(found, expected, atol=0.25 * np.ptp(expected))
+
+
+def test_a_step_in_counts_only_rises():
+    x = np.arange(120.0)
+    fit = sb.fit(x, np.random.default_rng(0).poisson(np.where(x > 60, 200, 100)), family="poisson")
+    assert fit.monotone(prominence=20).increasing > 0.9 and fit.highest().height.interval()[0] < 203
+
+
+def test_a_corner_is_not_rounded_off(tmp_path):
+    x, noise = np.arange(200.0), np.random.default_rng(1).normal(0, 0.3, 200)
+    stick, tent = sb.fit(x, np.maximum(x - 100, 0) / 10 + noise), sb.fit(x, 5 - abs(x - 90) / 20 + noise)
+    assert [(round(start / 5), direction) for start, _, direction in stick.slope_intervals()] == [(20, "increasing")]
+    assert len(stick._model.breaks) == 1
+    assert_allclose(tent.highest().height.median, 5, atol=0.12)
+    assert_allclose(tent.amplitude_band(at=[60, 120], derivative=1).mean, [0.05, -0.05], atol=0.005)
+    assert_allclose(sb.fit(-x, 9 * (abs(x - 90) / 20 - noise)).predict(-x), 45 - 9 * tent.predict(), atol=0.1)
+    tent.save(tmp_path / "fit")
+    assert str(sb.load(tmp_path / "fit").highest()) == str(tent.highest())

@@ -79,7 +79,7 @@ def test_damage_and_newer_formats_are_refused(wave_fit, tmp_path):
         with pytest.raises(sb.InputError, match=message):
             sb.load(path)
     for old, new, message in (
-        (b'"format": 6', b'"format": 7', "newer"),
+        (b'"format": 7', b'"format": 8', "newer"),
         (b'"shape": [80]', b'"shape": [70]', "damaged"),
     ):
         with zipfile.ZipFile(path, "w") as archive:

@@ -42,17 +42,17 @@ class Groups:
     def to_rows(self, values: Floats) -> Floats:
         return np.repeat(values, self.counts.astype(np.int64))
 
-    def evenly_pooled(self) -> tuple[Floats, Floats]:
-        """x and y, with any stretch that was left apart now in bins like those beside it."""
+    def evenly_pooled(self) -> tuple[Floats, Floats, Floats]:
+        """x, y and the weights, with any stretch that was left apart now in bins like those beside it."""
         middles = np.cumsum(self.distinct) - (self.distinct + self.distinct.sum()) / 2
         apart = np.flatnonzero((np.abs(middles) < UNPOOLED / 2) & (self.distinct == 1))
         if not self.binned or len(apart) < UNPOOLED - 1:
-            return self.x, self.y
+            return self.x, self.y, self.weights
         width = (self.distinct[apart[0] - 2] + self.distinct[apart[-1] + 2]) / 2
         firsts = np.delete(np.arange(len(self.x)), apart[1:][np.diff(middles[apart] // width) == 0])
         masses = np.add.reduceat(self.weights, firsts)
         x, y = (np.add.reduceat(self.weights * values, firsts) / masses for values in (self.x, self.y))
-        return x, y
+        return x, y, masses
 
     @cached_property
     def ruler(self) -> Ruler:

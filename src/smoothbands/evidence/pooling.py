@@ -29,7 +29,7 @@ class Pooled:
     def of(cls, model: Model, binning: Binning, stand_in: StandIn | None = None) -> Pooled:
         series, jitter = model.series, model.noise == "jitter"
         # Bins do not move when rows are set aside, or evidences would differ for that reason alone.
-        edges, cuts = binning.edges(model.all_rows), model.breaks.mean(axis=1)
+        edges, cuts = binning.edges(model.all_rows), model.cuts
         edges = None if edges is None else np.append(edges, cuts)
         starts = group_starts(series, edges, not jitter or model.all_rows.n > 2 * binning.count)
         weights, stated = model.weights, np.zeros(len(starts))

@@ -16,7 +16,7 @@ from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.kernels import KERNELS, Kernel
 from smoothbands.model.means import Mean, read_mean
 from smoothbands.model.parts import NAMES, PARTS, Outliers, Overdispersion, Part
-from smoothbands.model.parts.base import NO_BREAKS, Terms
+from smoothbands.model.parts.base import Terms
 from smoothbands.model.priors import HalfCauchy, LogPrior, Priors, tabulate
 from smoothbands.model.stated import NOISE_MODELS, NOISE_PARAMETER, Stated
 
@@ -71,7 +71,13 @@ class Model:
 
     @property
     def breaks(self) -> Floats:
-        return np.concatenate([NO_BREAKS, *(part.breaks for part in self.parts)])
+        """A row of two x for each, between which the curve jumps."""
+        return np.reshape([(each.low, each.high) for part in self.parts for each in part.breaks], (-1, 2))
+
+    @property
+    def cuts(self) -> Floats:
+        """Every x at which it may."""
+        return np.sort([place for part in self.parts for each in part.breaks for place in each.places])
 
     @property
     def resolution(self) -> float:

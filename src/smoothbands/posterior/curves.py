@@ -12,7 +12,7 @@ from smoothbands.data.series import Series
 from smoothbands.evidence.composite import MAIN_PERIOD, WITH_NOISE
 from smoothbands.evidence.interface import Latent
 from smoothbands.model.parts import Season
-from smoothbands.model.parts.base import NO_BREAKS, Nodes, picked
+from smoothbands.model.parts.base import Nodes, picked
 from smoothbands.model.parts.season import only_phases
 from smoothbands.posterior.grids import Grid, sampling_grid
 from smoothbands.posterior.interface import Block, Posterior
@@ -37,7 +37,7 @@ class Curves(RandomCurve):
         self.posterior, self.model, self.axis = posterior, posterior.model, posterior.model.series.axis
         self.part, self.kernel = part, self.model.kernel
         self.on_phases = part != "trend" and only_phases(self.model) is not None
-        self.breaks = NO_BREAKS if part == Season.name else self.model.breaks
+        self.breaks = self.model.breaks[: 0 if part == Season.name else None]
         self.label, self.y_unit = self.model.curve_label, self.model.series.y_unit
 
     def of(self, part: Any) -> Curves:

@@ -12,7 +12,7 @@ import smoothbands
 from smoothbands.base import InputError
 from smoothbands.tables.writing import check_outputs, replacing
 
-FORMAT = 6
+FORMAT = 7
 _DOCUMENT, _ARRAYS = "smoothbands.json", "arrays.bin"
 _TYPES = {"f": "<f8", "i": "<i8", "b": "|b1"}
 

@@ -14,6 +14,7 @@ from smoothbands.model.families.censored import Censored
 from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.kernels import KERNELS
 from smoothbands.model.parts import PARTS, Outliers, Part
+from smoothbands.model.parts.breaks import Break
 from smoothbands.model.parts.eclipses import Eclipse
 from smoothbands.model.parts.tones import Tone
 from smoothbands.model.priors import HalfCauchy, Priors
@@ -75,7 +76,9 @@ def _restored_part(name: str, stored: dict[str, Any]) -> Part:
         stored.setdefault("tail_weight", 1e-9)  # Before format 6, a spread's prior was normal.
     if "heights" in stored:
         stored["heights"] = tuple(stored["heights"])
-    for key, kind in (("eclipses", Eclipse), ("tones", Tone)):
+    if isinstance(stored.get("breaks"), np.ndarray):  # Before format 7, each was just a gap.
+        stored["breaks"] = [Break.anywhere(*gap) for gap in stored["breaks"]]
+    for key, kind in (("eclipses", Eclipse), ("tones", Tone), ("breaks", Break)):
         if key in stored:
             stored[key] = tuple(kind(*values) for values in stored[key])
     return PARTS[name](**{key: Ruler(**value) if key == "ruler" else value for key, value in stored.items()})

@@ -14,15 +14,13 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
 from smoothbands.model.kernels import Kernel
+from smoothbands.model.parts.breaks import Break
 
 if TYPE_CHECKING:
     from smoothbands.model.specification import Model
 
 type Nodes = dict[str, Floats]
 """Values of the hyperparameters: length_scale, signal_sd and noise_sd in working units, and each part's scores."""
-
-NO_BREAKS = np.empty((0, 2))
-"""A break is a row of two neighbouring x, between which the curve jumps."""
 
 
 def picked(nodes: Nodes, lanes: slice | np.ndarray) -> Nodes:
@@ -93,7 +91,7 @@ class Part:
     fine: bool = False  # whether wide bins would hide it
     obvious: bool = False  # whether this candidate's clue is so strong that it should be tried first
     faint: bool = False  # whether this candidate is so slow and unlikely that it can wait until nothing else helps
-    breaks: Floats = NO_BREAKS
+    breaks: tuple[Break, ...] = ()
     size: int = 0  # of its scores
     columns: int = 0
     log_odds: float = 0.0  # what the search for this very candidate costs

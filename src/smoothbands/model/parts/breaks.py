@@ -10,10 +10,11 @@ from smoothbands.base import Floats
 from smoothbands.data.ordering import MEDIAN_TO_SD, median
 from smoothbands.data.series import Series
 
+PLACES = (np.arange(15) + 0.5) / 15  # the quantiles at which a break may lie. With so few, a band misses none.
 _CLEAR = 6.0  # in sds of a row
 _ROWS_BESIDE = 16  # a break among the rows of a bin
 _SUDDEN = 3.0  # a break's size, over what the slopes beside it explain
-_WIDEST_BREAK = 8.0  # in usual gaps; across a wider one, the curve may have changed in any way
+WIDEST_BREAK = 8.0  # in usual gaps; across a wider one, the curve may have changed in any way
 _FOR_NOISE = 12  # further rows on each side
 _PER_ROW = 2.0  # the squared error at which a row no longer belongs to a line
 
@@ -26,6 +27,26 @@ class Core(NamedTuple):
     noise: float  # its sd there
 
 
+class Break(NamedTuple):
+    """The curve jumps or turns between two x, at one of some `places` that are equally probable."""
+
+    low: float
+    high: float
+    places: Floats
+    log_chances: Floats  # by which the rows put it in the gap that holds each place
+    turn: float = 0.0  # the prior sd of the change in slope, if the curve only turns a corner
+
+    @classmethod
+    def anywhere(cls, low: float, high: float) -> Break:
+        """Between neighbouring rows."""
+        return cls(low, high, np.interp(PLACES, (0, 1), (low, high)), np.zeros(len(PLACES)))
+
+    def is_near(self, low: float, high: float, widths: float = 0.0) -> bool:
+        """Whether this stretch comes within so many of the break's own widths."""
+        reach = widths * (self.high - self.low)
+        return low < self.high + reach and self.low - reach < high
+
+
 type Gap = tuple[float, float]
 type BreakFinder = Callable[[Floats, Floats, int, Core], Gap | None]
 
@@ -35,9 +56,9 @@ def core_of(x: Floats, y: Floats, cleaned: Floats, first: int, last: int) -> Cor
     width = last - first + 1
     low, high = max(first - 2 * width, 0), min(last + 2 * width + 1, len(x))
     size = np.ptp(cleaned[first - width : last + width + 1])
-    bends = np.abs(np.diff(y[max(low - _FOR_NOISE, 0) : high + _FOR_NOISE], 2)) / math.sqrt(6)
-    half = (len(bends) + 1) // 2  # One side may be stuck at a value.
-    noise = max(MEDIAN_TO_SD * median(bends[:half]), MEDIAN_TO_SD * median(bends[-half:]), 1e-6 * size)
+    around = y[max(low - _FOR_NOISE, 0) : high + _FOR_NOISE]
+    half = (len(around) + 3) // 2  # One side may be stuck at a value.
+    noise = max(noise_in(around[:half]), noise_in(around[-half:]), 1e-6 * size)
     if size <= _CLEAR * noise:
         return None
     x, cleaned = x[low:high], cleaned[low:high] / noise
@@ -55,15 +76,18 @@ def core_of(x: Floats, y: Floats, cleaned: Floats, first: int, last: int) -> Cor
 
 def break_between_rows(x: Floats, y: Floats, k: int, core: Core) -> Gap | None:
     """This x and the next, if two lines meet there, or y changes by far more than the slopes beside it explain."""
-    gap = x[k + 1] - x[k]
-    if not 0 < gap < _WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12])):
+    if not is_usual_gap(x, k):
         return None
     near = np.array([k, k, k + 1, k + 1])
     far = np.array([k - 1, k - 4, k + 2, k + 5]).clip(0, len(x) - 1)
     changes = np.abs(y[far] - y[near]) - core.noise * np.array([3, 1, 3, 1])
-    explained = gap * np.max(changes / (np.abs(x[far] - x[near]) + 1e-100))
+    explained = (x[k + 1] - x[k]) * np.max(changes / (np.abs(x[far] - x[near]) + 1e-100))
     sudden = abs(y[k + 1] - y[k]) > max(_CLEAR * core.noise, _SUDDEN * explained)
     return (float(x[k]), float(x[k + 1])) if sudden or core.end == core.start + 1 else None
+
+
+def is_usual_gap(x: Floats, k: int) -> bool:
+    return bool(0 < x[k + 1] - x[k] < WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12])))
 
 
 def break_within_bins(series: Series, x: Floats, y: Floats, k: int, core: Core) -> Gap | None:
@@ -79,6 +103,12 @@ def break_within_bins(series: Series, x: Floats, y: Floats, k: int, core: Core) 
     if (found := core_of(x, y, cleaned, first, first + width - 1)) is None or abs(found.start - first) > width // 2:
         return None
     return break_between_rows(x, y, found.start, found)
+
+
+def noise_in(y: Floats, stride: int = 1) -> float:
+    """Its sd, from the second differences, or from one in every `stride`."""
+    bends = np.abs(y[2::stride] - 2 * y[1:-1:stride] + y[:-2:stride])
+    return MEDIAN_TO_SD * median(bends) / math.sqrt(6) if len(bends) else 0.0
 
 
 def is_straight(x: Floats, y: Floats) -> bool:

@@ -1,20 +1,21 @@
 """A length-scale that changes along x: the process runs over a rising warp of x, whose slope divides its length."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 
-from smoothbands.base import Floats
+from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import Axis
 from smoothbands.data.groups import Groups
 from smoothbands.data.wording import counted, listed
 from smoothbands.model.kernels import PRIOR_LENGTH, Kernel
-from smoothbands.model.parts.base import NO_BREAKS, Clues, Found, Nodes, Part, Terms, heavy_tailed
-from smoothbands.model.parts.events import events_in
+from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
+from smoothbands.model.parts.breaks import PLACES, Break
+from smoothbands.model.parts.events import Events, events_in, faint_breaks_in
 from smoothbands.model.parts.knots import Hats, logarithmic_knots
 
 _MOST_KNOTS = 20
@@ -24,13 +25,14 @@ _CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope
 _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _USUAL_BREVITY = 4.0  # for which that is meant, as log(all the rows / those of an event)
 _BREAK = 4.0  # in lengths
-_PLACES = 15  # within its gap
-_BETWEEN_PLACES = np.array([NormalDist().inv_cdf(k / _PLACES) for k in range(1, _PLACES)])
+_BETWEEN_PLACES = np.array([NormalDist().inv_cdf(level) for level in (PLACES[1:] + PLACES[:-1]) / 2])
 _MOST_NAMED, _WORTH_SAYING = 5, 5.0
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
 _SHORTEST_STEP = 1e-7  # over shorter ones, rounding would pass for curvature
-_EVEN = 0.93  # a wave has 1, and a long stationary process 0.89
+_EVEN, _UNBROKEN = 0.93, 0.97  # a wave has 1, a smoothed corner 0.95, and a long stationary process 0.89
+
+type _Design = tuple[list[Hats], Integers | None, Floats | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class ChangingSmoothness(Part):
 
     That logarithm changes gradually, or walks from knot to knot, or stands higher over brief events. For log-spaced x,
     it starts from that of a logarithm. At a break, the warp jumps so far that the curve starts afresh.
-    The rows cannot say where in its gap that is, so the first score of a part with breaks places them.
+    The rows cannot say just where that is, so the first score of a part with breaks picks one of their places.
     """
 
     knots: Floats
@@ -47,7 +49,7 @@ class ChangingSmoothness(Part):
     steps: int
     log_odds: float = 0.0
     rivals_process: bool = False
-    breaks: Floats = field(default_factory=lambda: NO_BREAKS)
+    breaks: tuple[Break, ...] = ()
     base: Floats | float = 0.0  # log(slope) at scores of 0, as a column
     name = "changing_smoothness"
     threshold = 2.0
@@ -59,9 +61,13 @@ class ChangingSmoothness(Part):
     def size(self) -> int:  # type: ignore[override]
         return self.mixing.shape[1]
 
+    @cached_property
+    def columns(self) -> int:  # type: ignore[override]
+        return 2 * sum(bool(each.turn) for each in self.breaks)
+
     @property
     def phrase(self) -> str:  # type: ignore[override]
-        breaks = f", with {counted(len(self.breaks), 'break')}" if len(self.breaks) else ""
+        breaks = f", with {counted(len(self.breaks), 'break')}" if self.breaks else ""
         return f"a length-scale that changes along x (a monotone warp{breaks})"
 
     @cached_property
@@ -90,9 +96,9 @@ class ChangingSmoothness(Part):
             knots, base = spaced
             gradual = _gradual(len(knots))[:: 1 if base[0] > base[-1] else -1]
             yield cls(knots, centred(knots, gradual), len(_GRADUAL), 0.0, True, base=centred(knots, base))
-        events = events_in(clues.model, groups, clues.season)
-        uneven = clues.edf >= _LEAST_EDF and len(groups.x) >= 6 and _evenness(groups.x, clues.curve) < _EVEN
-        if not (demanded or uneven or len(events.places)):
+        evenness = _evenness(groups.x, clues.curve) if clues.edf >= _LEAST_EDF and len(groups.x) >= 6 else 1.0
+        readings = _readings(clues, evenness < _UNBROKEN)
+        if not ((uneven := demanded or evenness < _EVEN) or readings):
             return
         ruler = groups.ruler
         count = min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
@@ -101,14 +107,14 @@ class ChangingSmoothness(Part):
         backwards = slice(None, None, -1 if ruler.mirrored else 1)
         gradual = _gradual(count)[backwards]
         walk = np.tri(count, count - 1, -1)[backwards] * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
-        if len(events.places):
+        for events in readings:
             finer = np.union1d(knots, events.corners)
             finer = finer[np.diff(finer, prepend=-1) > 1e-12]
             others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
-            placing = [0 * finer] if len(events.breaks) else []
+            placing = [0 * finer] if events.breaks else []
             mixing = centred(finer, *placing, *others, _EVENT * _heights(groups, finer, events.corners))
-            yield cls(finer, mixing, 0, events.log_odds, True, events.breaks)
-        if demanded or uneven:
+            yield cls(finer, mixing, 0, events.log_odds, True, tuple(events.breaks))
+        if uneven:
             yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
             yield cls(knots, centred(knots, walk, crowding), walk.shape[1])
 
@@ -117,9 +123,11 @@ class ChangingSmoothness(Part):
         return 0.0 if self.logarithmic else self.threshold
 
     def log_prior(self, nodes: Nodes) -> Floats | float:
-        """The scale of the length's prior follows the range of x, which a logarithm makes far shorter."""
+        if self.breaks:  # The rows chose the places, and their say must not count twice.
+            return self.log_odds - self._log_chances[_chosen_places(nodes[self.name])]
         if not self.logarithmic:
             return self.log_odds
+        # The scale of the length's prior follows the range of x, which a logarithm makes far shorter.
         extent = self._whole @ np.exp(self.base)
         squares = (nodes["length_scale"] / PRIOR_LENGTH) ** 2
         return np.log((1 + squares) / (extent + squares / extent))
@@ -129,21 +137,29 @@ class ChangingSmoothness(Part):
         starts[-1] = 0.0 if self.steps else (0.6, 1.2, 1.8)
         return starts
 
-    def design(self, x: Floats, derivative: int) -> tuple[list[Hats], Floats | None]:
-        """Also the number of breaks before each x, which rises evenly through each one's gap."""
+    def design(self, x: Floats, derivative: int) -> _Design:
+        """For each choice of the breaks' places, also the number of jumps before each x, and the corners' columns."""
+        jumps, corners = [], []
+        for each, order in self._shuffled:
+            if each.turn:
+                for side in (-1, 1):
+                    beyond = np.maximum(side * (x[:, None] - each.places[order]), 0)
+                    corners.append((beyond, side * (beyond > 0), 0 * beyond)[derivative] * each.turn)
+            else:
+                jumps.append(each.places[order])
+        passed = np.column_stack([places.searchsorted(x) for places in np.sort(jumps, axis=0).T]) if jumps else None
         matrices = [Hats.at(self.knots, x, order) for order in range(derivative + 1)]
-        counts = np.arange(1, self.breaks.size + 1) // 2
-        return matrices, np.interp(x, self.breaks.ravel(), counts) if len(counts) else None
+        return matrices, passed, np.stack(corners, axis=1) if corners else None
 
-    def apply(self, terms: Terms, design: tuple[list[Hats], Floats | None], scores: Floats) -> None:
-        slopes, (matrices, passed) = self._slopes(scores), design
+    def apply(self, terms: Terms, design: _Design, scores: Floats) -> None:
+        slopes, (matrices, passed, corners) = self._slopes(scores), design
         terms.positions, terms.extent = [matrix @ slopes for matrix in matrices], self._whole @ slopes
         if passed is not None:
-            # With a few places, no x has so slight a chance of being beyond a break that a band would miss it.
-            shares = (_BETWEEN_PLACES.searchsorted(scores[0]) + 0.5) / _PLACES
             jump = _BREAK * terms.nodes["length_scale"]
-            terms.positions[0] += np.floor(passed[:, None] + shares) * jump
-            terms.extent += len(self.breaks) * jump
+            terms.positions[0] += passed.take(_chosen_places(scores), axis=1) * jump
+            terms.extent += (len(self.breaks) - self.columns // 2) * jump
+        if corners is not None:
+            terms.columns[self.name] = lambda: corners.take(_chosen_places(scores), axis=2)
 
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
         ends = np.union1d(np.clip(self.knots, *window), window)
@@ -152,7 +168,7 @@ class ChangingSmoothness(Part):
         warped, extent = (Hats.at(self.knots, x, 0) @ slopes)[:, 0], (self._whole @ slopes)[0]
         count = 1.5 * (warped[-1] - warped[0]) * max(per_span / extent, 6 / nodes["length_scale"][0])
         points = np.interp(np.linspace(warped[0], warped[-1], int(min(count, most))), warped, x)
-        beside = np.linspace(self.breaks[:, 0], self.breaks[:, 1], _PLACES + 1).ravel()
+        beside = np.ravel([(each.low, *(each.places[1:] + each.places[:-1]) / 2, each.high) for each in self.breaks])
         return np.append(points, beside[(window[0] < beside) & (beside < window[1])])
 
     def sentence(self, found: Found) -> str:
@@ -162,10 +178,20 @@ class ChangingSmoothness(Part):
             for k in (lengths.argmin(), lengths.argmax())
         )
         changes = f"The smoothness changes along x: the local length-scale runs from about {rough} to {smooth}."
-        if not len(self.breaks):
+        if not self.breaks:
             return changes if rough != smooth else "The smoothness changes only where there are no rows."
-        jumps = about_breaks(self.breaks, axis)
+        jumps = about_breaks(found.model.breaks, axis)
         return f"{jumps} {changes}" if lengths.max() > _WORTH_SAYING * lengths.min() else jumps
+
+    @property
+    def _shuffled(self) -> list[tuple[Break, Integers]]:
+        """Each break with an order for its places, so that neighbours do not move together. The median stays put."""
+        middle, ranks = len(PLACES) // 2, np.arange(len(PLACES))
+        return [(each, (middle + (ranks - middle) * 4 ** (k % 2)) % len(PLACES)) for k, each in enumerate(self.breaks)]
+
+    @cached_property
+    def _log_chances(self) -> Floats:
+        return np.sum([each.log_chances[order] for each, order in self._shuffled], axis=0)
 
     @cached_property
     def _whole(self) -> Floats:
@@ -182,6 +208,17 @@ def about_breaks(breaks: Floats, axis: Axis) -> str:
     places = listed([axis.position_text((low + high) / 2, (high - low) / 2) for low, high in breaks[:_MOST_NAMED]])
     which = f"at {places}" if len(breaks) <= _MOST_NAMED else f"in {len(breaks)} places, first at {places}"
     return f"The curve jumps or turns abruptly {which}."
+
+
+def _readings(clues: Clues, may_be_broken: bool) -> list[Events]:
+    """With any faint breaks, and without them."""
+    clear = events_in(clues.model, clues.groups, clues.season)
+    broken = clear.with_breaks(faint_breaks_in(clues)) if may_be_broken or len(clear.places) else None
+    return [events for events in (broken, clear) if events is not None and len(events.places)]
+
+
+def _chosen_places(scores: Floats) -> Integers:
+    return _BETWEEN_PLACES.searchsorted(scores[0])
 
 
 def _evenness(x: Floats, curve: Floats) -> float:

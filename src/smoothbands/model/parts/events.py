@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cache, partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
 from smoothbands.data.ordering import MEDIAN_TO_SD, median
-from smoothbands.model.parts.base import NO_BREAKS
+from smoothbands.data.series import Series
+from smoothbands.model.parts.base import Clues
 from smoothbands.model.parts.breaks import (
+    Break,
     BreakFinder,
     Gap,
     break_between_rows,
@@ -20,6 +23,7 @@ from smoothbands.model.parts.breaks import (
     is_straight,
     without_lone_rows,
 )
+from smoothbands.model.parts.faint_breaks import Rows, find_faint_breaks
 from smoothbands.model.parts.skew import Shape
 
 if TYPE_CHECKING:
@@ -30,41 +34,77 @@ _STANDS_OUT = 6.0  # in sds of the contrasts of the same width
 _MOST_EVENTS = 100
 _SHORTEST_RAMP = 4.0  # in rows; without those to hold it, the curve would swing between the event's own
 _STRETCHES = 8
+_MISSES = 3.0  # in widths of the corner's interval
 _LEAST_REACH = 80  # with fewer values on each side, a few events would pass for a noisy stretch
 
 
 class Events(NamedTuple):
     corners: Floats  # a row of four x for each: a ramp up, a plateau that holds the event, and a ramp down
-    breaks: Floats  # a row of two x for each: the neighbours between which the curve jumps
-    log_odds: float  # of finding them all in just these places
-
-    @property
-    def places(self) -> Floats:
-        return np.append(self.corners.mean(axis=1), self.breaks.mean(axis=1))
+    widths: Floats  # of each, in rows or bins
+    breaks: list[Break]
+    size: int  # of the rows or bins
 
     @property
     def stretches(self) -> tuple[tuple[float, float], ...]:
-        return tuple((row[0], row[-1]) for row in self.corners.tolist() + self.breaks.tolist())
+        return (*((row[0], row[-1]) for row in self.corners.tolist()), *((each.low, each.high) for each in self.breaks))
+
+    @property
+    def places(self) -> Floats:
+        return np.append(self.corners.mean(axis=1), [(each.low + each.high) / 2 for each in self.breaks])
+
+    @property
+    def log_odds(self) -> float:
+        """Of finding them all in just these places."""
+        return float(np.log(1 + self.widths / 3).sum()) - len(self.places) * math.log(self.size)
+
+    def with_breaks(self, faint: list[Break]) -> Events | None:
+        """In place of the events that hold them, and of breaks that just miss a corner. None if none is new."""
+        if not (new := [each for each in faint if not any(each.is_near(*old[:2]) for old in self.breaks)]):
+            return None
+        kept = [not any(each.is_near(row[0], row[-1]) for each in new) for row in self.corners]
+        old = [old for old in self.breaks if not any(each.turn and each.is_near(*old[:2], _MISSES) for each in new)]
+        return Events(self.corners[kept], self.widths[kept], sorted(old + new, key=itemgetter(0)), self.size)
 
 
 def events_in(model: Model, groups: Groups, season: Floats | None = None) -> Events:
-    """A `season`, given at each group, would hide them."""
+    """With the breaks that are clear row by row. A `season`, given at each group, would hide them."""
+    groups, series = _less_season(model, groups, season)
+    find_break: BreakFinder = partial(break_within_bins, series) if groups.binned else break_between_rows
+    return find_events(*groups.evenly_pooled()[:2], model.resolution, find_break if _may_break(model, groups) else None)
+
+
+def faint_breaks_in(clues: Clues) -> list[Break]:
+    model = clues.model
+    if model.resolution or not _may_break(model, clues.groups):
+        return []
+    groups, series = _less_season(model, clues.groups, clues.season)
+    rows, unpooled = groups.evenly_pooled(), partial(_rows_between, model, series) if groups.binned else None
+    return find_faint_breaks(rows, np.interp(rows[0], groups.x, clues.curve), clues.edf, clues.skew, unpooled)
+
+
+def _may_break(model: Model, groups: Groups) -> bool:
+    """Limits, and the rows in a bin of counts, hide the curve's height."""
+    return model.series.sides is None and not (groups.binned and model.family.linked)
+
+
+def _less_season(model: Model, groups: Groups, season: Floats | None) -> tuple[Groups, Series]:
+    """The rows are wanted only if they are in bins."""
     series = model.series
-    if season is not None:
-        groups = replace(groups, y=groups.y - season)
-        if groups.binned:
-            series = replace(series, y=series.y - model.unit * np.interp(series.x, groups.x, season))
-    x, y = groups.evenly_pooled()
-    find_break: BreakFinder | None = partial(break_within_bins, series) if groups.binned else break_between_rows
-    if series.sides is not None or (groups.binned and model.family.linked):  # Such rows hide the curve's height.
-        find_break = None
-    return find_events(x, y, model.resolution, find_break)
+    if season is not None and groups.binned:
+        series = replace(series, y=series.y - model.unit * np.interp(series.x, groups.x, season))
+    return groups if season is None else replace(groups, y=groups.y - season), series
+
+
+def _rows_between(model: Model, series: Series, low: float, high: float) -> Rows:
+    rows = series.only(chosen := slice(*series.x.searchsorted([low, high])))
+    weights = np.ones(rows.n) if model.weights is None else model.weights[chosen]
+    return rows.distinct_x, rows.sum_ties(weights * rows.y / model.unit) / (totals := rows.sum_ties(weights)), totals
 
 
 def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: BreakFinder | None = None) -> Events:
     """If y was rounded to some `resolution`, a step of that size is no event."""
     if len(y) < 10 * _WIDTHS[0]:
-        return Events(np.empty((0, 4)), NO_BREAKS, 0.0)
+        return Events(np.empty((0, 4)), np.empty(0), [], len(y))
     cleaned, marks, breaks = without_lone_rows(y), list[tuple[float, ...]](), set[Gap]()
     for first, last in _runs(y, cleaned, resolution):
         width = last - first + 1
@@ -80,12 +120,11 @@ def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: Break
             low, high = start + inset, end - inset
             marks.append((low - (inset / 3 if opening else ramp), low, high, high + (inset / 3 if closing else ramp)))
     indices = np.reshape(marks, (-1, 4))
-    log_odds = np.log(1 + np.ptp(indices, axis=1) / 3).sum() - (len(marks) + len(breaks)) * math.log(len(x))
     corners = np.interp(indices, np.arange(len(x)), x)
     if len(corners):  # In a long gap, an event may carry on for twice as long as it was seen.
         reach = 2 * np.maximum(corners[:, [2]] - corners[:, [1]], _SHORTEST_RAMP * median(np.diff(x)))
         corners = corners.clip(corners[:, [1]] - reach, corners[:, [2]] + reach)
-    return Events(corners, np.reshape(sorted(breaks), (-1, 2)), float(log_odds))
+    return Events(corners, np.ptp(indices, axis=1), [Break.anywhere(*gap) for gap in sorted(breaks)], len(x))
 
 
 def _runs(y: Floats, cleaned: Floats, resolution: float) -> list[tuple[int, int]]:

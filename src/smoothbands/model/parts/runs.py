@@ -9,6 +9,7 @@ from smoothbands.base import Floats, Integers
 from smoothbands.data.ordering import MEDIAN_TO_SD, median, row_medians
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import sizes
+from smoothbands.model.parts.breaks import noise_in
 
 _AROUND, _STRIDES = np.arange(-10, 11), (1, 3)  # An event may fill the nearer of these stretches.
 _SHORTEST, _LONGEST, _BY_CHANCE = 3, 7, 0.03
@@ -129,7 +130,5 @@ def _runs_at(series: Series, value: float) -> tuple[Integers, Integers]:
 
 def _noise(series: Series, levels: Floats) -> float:
     """Its sd, from the `levels` at each distinct x and the rows about them."""
-    step = 1 + len(levels) // _SAMPLE
-    bends = np.abs(levels[2::step] - 2 * levels[1:-1:step] + levels[:-2:step]) / math.sqrt(6)
     within = np.zeros(1) if series.starts is None else np.abs(series.y - series.repeat_ties(levels))
-    return MEDIAN_TO_SD * max(median(bends) if len(bends) else 0.0, median(within))
+    return max(noise_in(levels, 1 + len(levels) // _SAMPLE), MEDIAN_TO_SD * median(within))

@@ -103,7 +103,7 @@ class Located:
             model.series is not self.model.series
             or model.mean is not self.model.mean
             or model.noise != self.model.noise
-            or (pooled.groups.binned and not np.array_equal(model.breaks, self.model.breaks))
+            or (pooled.groups.binned and not np.array_equal(model.cuts, self.model.cuts))
         ):
             stand_in = pooled.stand_in
             if stand_in is not None and model.outliers is not self.model.outliers:
