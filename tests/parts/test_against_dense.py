@@ -109,7 +109,7 @@ def test_a_season_that_follows_the_trend():
 
 def test_a_corner():
     x, _, _ = awkward(n=200)
-    fit = sb.fit(x, np.random.default_rng(0).normal(abs(x - 2.53), 0.1), model=["changing_smoothness"])
+    fit = sb.fit(x, np.random.default_rng(0).normal(abs(x - 8.5), 0.03), model=["changing_smoothness"])
     assert fit._model.columns == 2
     assert_matches_dense(fit)
 

@@ -246,3 +246,11 @@ def test_six_doses_over_two_decades_saturate(seed):
     doses = np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 3)
     band = sb.fit(doses, np.random.default_rng(seed).normal(200 * doses / (doses + 0.06), 12)).amplitude_band(at=[0.83])
     assert 150 < band.lower[0] < band.upper[0] < 220
+
+
+@pytest.mark.parametrize("seed", [0, 4, 5])
+def test_a_lone_dip_on_a_trend_is_not_correlated_noise(seed):
+    x = np.arange(120.0)
+    trend = x / 40 - 2 * np.exp(-(((x - 60) / 3) ** 2) / 2)
+    fit = sb.fit(x, np.random.default_rng(seed).normal(trend + 2 * np.sin(x * np.pi / 6), 0.4))
+    assert fit.dip(between=(40, 80), prominence=0.5, part="trend").probability > 0.9
