@@ -110,3 +110,19 @@ def test_a_difference_draws_its_simultaneous_band_once(command, frame, monkeypat
     monkeypatch.setattr(amplitude, "Envelope", lambda *arguments: calls.append(1) or original(*arguments))
     command(*shlex.split("fit a.csv --by band --difference --json --plot d.png --curves d.csv --report d.html"), *band)
     assert len(calls) == 1
+
+
+def test_the_level_reaches_every_interval(frame, command, wave_file):
+    asked = "fit", wave_file, "--highest", "--crossing", 3, "--dip", 3, 7, "--prominence", 0.5, "--optima-count"
+    assert "95%" not in command(*asked, "--level", 0.5).stdout
+    narrow, wide = (command(*asked, "--json", "--level", level).facts for level in (0.5, 0.99))
+    for name in ("highest", "crossing", "dip"):
+        assert wide[name]["location"]["lower"] < narrow[name]["location"]["lower"] and narrow[name]["level"] == 0.5
+
+
+def test_a_crossing_takes_in_the_forecast(frame, command):
+    months = pd.date_range("2015", periods=96, freq="MS")
+    pd.DataFrame({"month": months, "y": np.random.default_rng(0).normal(np.arange(96))}).to_csv("m.csv", index=False)
+    crossing = command("fit", "m.csv", "--ahead", 730, "--crossing", 108, "--json").facts["crossing"]
+    assert crossing["probability"] > 0.9 and crossing["location"]["median"][:7] in ("2023-12", "2024-01")
+    assert "is in days" in command("fit", "m.csv", "--period", 12, status=2).stderr

@@ -132,3 +132,16 @@ def test_left_out_errors_are_those_of_a_refit_by_dense_algebra(parts):
     covariance += independent * np.eye(120) + correlated * np.exp(-np.abs(rows - rows[:, None]) / terms.memory)
     precision = np.linalg.inv(covariance + 1e5 * model.series.terms.T @ model.series.terms)
     assert_allclose(posterior.left_out_residuals(), precision @ model.response / precision.diagonal() ** 0.5, atol=0.01)
+
+
+@pytest.mark.parametrize("model", ["plain", ["trend"]])
+def test_a_difference_takes_both_curves_at_the_same_covariates(model):
+    """Shifting a covariate and y together, along the same law, changes only how far its effect is carried."""
+    frames = rows(seed=1), rows(seed=2).eval("z = z + 3").eval("y = y + 2.1")
+    fits = [sb.fit("x", "y", data=frame, covariates=["z", "site"], model=model) for frame in frames]
+    difference, at = sb.difference(*fits), [2.0, 5.0, 8.0]
+    assert not len(difference.intervals()) and "covariates' means over the rows of both" in str(difference)
+    band, draws = difference.amplitude_band(at=at), difference.sample(4000, at=at)
+    assert np.abs(band.mean).max() < 0.25
+    assert_allclose([draws.mean(axis=0), draws.std(axis=0)], [band.mean, band.sd], atol=0.008)
+    assert np.all(band.sd > np.hypot(*(fit.amplitude_band(at=at).sd for fit in fits)))

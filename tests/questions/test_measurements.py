@@ -137,3 +137,28 @@ def test_bands_print_their_numbers(wave_fit):
 def test_methods_name_what_was_done(wave):
     text = sb.fit(*wave, kernel="matern32", model=["trend"], priors=sb.Priors(noise_sd=0.25)).methods()
     assert all(words in text for words in ("Matern 3/2", "trend", "fixed value of 0.25", sb.__version__, "Faraway"))
+
+
+def test_a_window_may_be_open_or_lie_ahead():
+    x = np.arange(100.0)
+    fit = sb.fit(x, np.random.default_rng(0).normal(x, 2))
+    assert fit.crossing(120).probability == 0 and "in the record" in str(fit.crossing(120))
+    ahead = fit.crossing(120, between=(105, 150))
+    assert ahead.location.median == pytest.approx(120, abs=2) and "so this window has none" in str(ahead)
+    assert str(fit.lowest((50, None))) == str(fit.lowest((50, 99)))
+
+
+def test_a_question_sees_every_one_of_many_cycles():
+    x = np.sort((rng := np.random.default_rng(0)).uniform(0, 1000, 400))
+    fit = sb.fit(x, rng.normal(np.sin(2 * np.pi * x / 0.57), 0.1), model=["season"])
+    assert len(fit._curves.grid_for_questions().points) >= 6 * np.ptp(x) / 0.57 > 2 * len(fit.amplitude_band().x)
+
+
+def test_an_answer_says_what_it_could_not_see():
+    y = np.random.default_rng(0).normal(size=100) - 10 * np.isin(np.arange(100), [50, 51])
+    assert "leaves out 2 outlying rows" in str(sb.fit(np.arange(100), y).dip(between=(40, 60), prominence=3))
+    dates = pd.date_range("2010", "2018", freq="5D")
+    dates = dates[(dates.month >= 5) & (dates.month <= 9)]
+    summers = sb.fit(dates, np.random.default_rng(0).normal(-12 * np.cos(2 * np.pi * dates.day_of_year / 365.25)))
+    assert "There are no data from 2012-09" in str(summers.lowest(("2012-11", "2013-03")))
+    assert "no data" not in str(summers.highest(("2012-05-15", "2012-09-15")))

@@ -36,19 +36,22 @@ def values_text(result: Any, given: Given, band: Any) -> list[str]:
 
 def shape_answers(result: Any, given: Given) -> dict[str, Any]:
     """The answers to the questions that any fitted curve takes."""
-    answers, shared = {}, {"rng": given["seed"], "part": given.get("part")}
+    answers, without_intervals = {}, {"rng": given["seed"], "part": given.get("part")}
+    shared = without_intervals | {"level": given["level"]}
     between = given["between"] and [number_or_text(end) for end in given["between"]]
     for name in ("dip", "peak", "monotone", "optima_count"):
         if given[name]:
             if given["prominence"] is None:
                 raise InputError(f"{option(name)} needs --prominence: the smallest change that matters, in y's units.")
             window = between if given[name] is True else [number_or_text(end) for end in given[name]]
-            answers[name] = getattr(result, name)(prominence=given["prominence"], between=window, **shared)
+            options = without_intervals if name == "monotone" else shared
+            answers[name] = getattr(result, name)(prominence=given["prominence"], between=window, **options)
     answers |= {name: getattr(result, name)(between, **shared) for name in ("highest", "lowest") if given[name]}
     if given["crossing"] is not None:
-        answers["crossing"] = result.crossing(given["crossing"], between, **shared)
+        with_forecast = given.get("ahead") and (None, chosen_points(result, given)[-1])
+        answers["crossing"] = result.crossing(given["crossing"], between or with_forecast or None, **shared)
     if given["slopes"]:
-        answers["slope_intervals"] = result.slope_intervals(level=given["level"], **shared)
+        answers["slope_intervals"] = result.slope_intervals(**shared)
     return answers
 
 

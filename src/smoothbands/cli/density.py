@@ -75,7 +75,7 @@ def _work(given: dict[str, Any], progress: Progress) -> str | dict[str, Any]:
         outputs.save_report(given, [section], columns)
     modes = None
     if (given["json"] or given["prominence"] is not None) and density._curves.kernel.derivatives:
-        modes = density.mode_count(prominence=given["prominence"], rng=given["seed"])
+        modes = density.mode_count(prominence=given["prominence"], level=given["level"], rng=given["seed"])
     if given["json"]:
         facts = asking.facts_of(density, given, band, answers, ("length_scale", "signal_sd", "edf"))
         return facts | {

@@ -108,7 +108,7 @@ def _difference(given: Given, progress: Progress, fits: list[Any]) -> tuple[str,
         whole = difference.amplitude_band(
             at=at, simultaneous=True, derivative=band.derivative, rng=given["seed"], **shared
         )
-        own = [(f"curve of {name}", fit.predict(band.x, part=given["part"])) for name, fit in ((first, a), (second, b))]
+        own = [(f"curve of {name}", curve) for name, curve in difference._sides(band.x, given["part"])]
         edges = [("simultaneous_lower", whole.lower), ("simultaneous_upper", whole.upper)]
         write_csv(given["curves"], [*band.to_dict().items(), *edges, *own])
 

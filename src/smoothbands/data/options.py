@@ -10,6 +10,7 @@ from smoothbands.base import InputError
 from smoothbands.data.axis import Axis, in_unit
 
 _DEFAULT_SEED = 2016
+_FARTHEST_WINDOW = 0.5  # of the range of x; one that starts further from the data is likelier a slip than a forecast
 
 
 def check_level(level: Any) -> float:
@@ -54,16 +55,16 @@ def check_window(between: Any, axis: Axis, anywhere: bool = False) -> tuple[floa
         return 0.0, 1.0
     if not _is_pair(between):
         raise InputError(f"between is {between!r}. Give two positions, as in between=(start, end).")
-    low, high = axis.scaled(between, "between")
+    low, high = (float(end) if given is None else axis.scaled(given, "between")[0] for end, given in enumerate(between))
     if axis.cyclic and high < low:  # It runs across the join.
         high += math.ceil(low - high)
     if not low < high:
         raise InputError(
             f"The window is {'empty' if low == high else 'reversed'}. Give a start that is before the end."
         )
-    if (high <= 0 or low >= 1) and not (axis.cyclic or anywhere):
+    if (high <= -_FARTHEST_WINDOW or low >= 1 + _FARTHEST_WINDOW) and not (axis.cyclic or anywhere):
         raise InputError(
-            f"The window lies outside the data, which run from {axis.position_text(0)} to {axis.position_text(1)}. "
+            f"The window lies far outside the data, which run from {axis.position_text(0)} to {axis.position_text(1)}. "
             "Give it in the units of x."
         )
     return low, high

@@ -93,19 +93,19 @@ def count_modes(densities: Floats, prominence: float) -> Any:
     return np.maximum(np.count_nonzero(marks > 0, axis=0), 1)
 
 
-def mode_count(curves: DensityCurves, prominence: float | None, rng: Any) -> Counts:
+def mode_count(curves: DensityCurves, prominence: float | None, level: float, rng: Any) -> Counts:
     least = _MODE_PROMINENCE * curves.typical_change if prominence is None else check_prominence(prominence)
     curves.check_derivative(1, "Counting modes")
     grid = sampling_grid(curves.posterior)
     counts = np.concatenate([count_modes(part, least) for part in curves.draws(grid.points, 0, DRAWS, generator(rng))])
     size = f"{_MODE_PROMINENCE:.0%} of the highest" if prominence is None else number_text(least)
-    return tally(counts, f"modes that stand out by at least {size}", grid)
+    return tally(counts, f"modes that stand out by at least {size}", grid, level)
 
 
 def summarise_density(curves: DensityCurves, sample: Sample, length: Distribution, bands: SmoothnessBands) -> str:
     axis, name = curves.axis, curves.model.kernel.length_name
     rough, smooth = (count_modes(curve[:, None], bands.prominence)[0] for curve in (bands.rough, bands.smooth))
-    lines = [str(mode_count(curves, None, None))] if curves.model.kernel.derivatives else []
+    lines = [str(mode_count(curves, None, bands.level, None))] if curves.model.kernel.derivatives else []
     lines += [
         f"Counting smaller ones too, the roughest credible density has {counted(rough, 'mode')} "
         f"and the smoothest {smooth}.",

@@ -43,9 +43,9 @@ class Density(CurvePosterior):
         """The range outside which the density is zero."""
         return self._curves.axis.positions(0.0), self._curves.axis.positions(1.0)
 
-    def mode_count(self, *, prominence: float | None = None, rng: Any = None) -> Counts:
+    def mode_count(self, *, prominence: float | None = None, level: float = 0.95, rng: Any = None) -> Counts:
         """The posterior of the number of modes with this `prominence`, by default 5% of the highest peak."""
-        return mode_count(self._curves, prominence, rng)
+        return mode_count(self._curves, prominence, level, rng)
 
     def summary(self, *, level: float = 0.95, by: str | None = None) -> str:
         """A few lines in plain words. `print(density)` shows them."""

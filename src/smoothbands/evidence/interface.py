@@ -55,6 +55,9 @@ class Latent(Protocol):
     def coefficients(self) -> tuple[Floats, Floats]:
         """Of the mean's basis: their means, (size, lanes), and a root of their covariance, (lanes, size, any)."""
 
+    def at_covariates(self, terms: Floats) -> Latent:
+        """With the covariates at these standardised values, in place of their means."""
+
     def with_coefficients(self) -> Floats:
         """The covariance of f with each of those, shape (lanes, size, points)."""
 

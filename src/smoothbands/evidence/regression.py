@@ -4,7 +4,7 @@ The solver's first column is the response and the others are the basis, so its G
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -169,6 +169,11 @@ class WithColumns:
         means = self.removed + (self._root @ self._scores)[..., 0].T
         return self.mixing.T @ means[:own], self.mixing.T @ self._root[:, :own]
 
+    def at_covariates(self, terms: Floats) -> WithColumns:
+        shifts = np.zeros((len(self.removed), 1))
+        shifts[: len(self.mixing), 0] = self.mixing[:, -len(terms) :] @ terms
+        return replace(self, columns=lambda derivative: self.columns(derivative) + shifts * (not derivative), _known={})
+
     def with_coefficients(self) -> Floats:
         return self.coefficients()[1] @ self._parts(0)[1].transpose(0, 2, 1)
 
@@ -195,6 +200,9 @@ class WithoutColumns:
 
     def coefficients(self) -> tuple[Floats, Floats]:
         return np.empty((0, 1)), np.empty((1, 0, 0))
+
+    def at_covariates(self, terms: Floats) -> WithoutColumns:
+        return self
 
     def with_coefficients(self) -> Floats:
         return np.empty((1, 0, 0))

@@ -49,6 +49,11 @@ class Stated:
             raise error if isinstance(error, InputError) else _bad_period(period) from None
         if not 1e-9 < spans < math.inf:
             raise _bad_period(period)
+        if axis.clock and isinstance(self.period, int | float) and spans < (series.regular_step or 0):
+            raise InputError(
+                f"A period of {axis.length_text(spans)} is shorter than the step between rows. "
+                f"With dates, {option('period')} is in days, or is one of: {', '.join(CALENDAR)}."
+            )
         if abs(np.mean(np.exp(2j * np.pi / spans * series.distinct_x))) > _ONE_PHASE:
             raise InputError(
                 f"With a period of {axis.length_text(spans)}, the rows all lie at nearly one phase, so they cannot "

@@ -1,12 +1,13 @@
 """The posterior of the curve itself, in y's units, at sorted positions on the unit interval."""
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from smoothbands.base import Floats, InputError, check_choice, on_command_line, option
+from smoothbands.base import Floats, InputError, Integers, check_choice, on_command_line, option
 from smoothbands.compiled.lanes import WIDTH
 from smoothbands.data.series import Series
 from smoothbands.evidence.composite import MAIN_PERIOD, WITH_NOISE
@@ -28,6 +29,7 @@ _LARGEST_FOOTPRINT = 4e6  # numbers for each of 16 lanes, or about 0.5 GB; large
 _VALUES_AT_ONCE = 2e6
 _POINTS_AT_ONCE = 16_384
 _MOST_GAPS = 1000
+_UNSEEN_PHASES = 0.25  # of a cycle
 
 
 class Curves(RandomCurve):
@@ -38,6 +40,10 @@ class Curves(RandomCurve):
         self.part, self.kernel = part, self.model.kernel
         self.on_phases = part != "trend" and only_phases(self.model) is not None
         self.breaks = self.model.breaks[: 0 if part == Season.name else None]
+        outliers, season = self.model.outliers, None if part == "trend" else self.model.part(Season)
+        self.set_aside = np.empty(0) if outliers is None else outliers.series.x[outliers.aside]
+        self.cycles = 0.0 if season is None else max(season.cycles, season.fastest_tone)
+        self._covariates = np.empty(0)
         self.label, self.y_unit = self.model.curve_label, self.model.series.y_unit
 
     def of(self, part: Any) -> Curves:
@@ -48,6 +54,17 @@ class Curves(RandomCurve):
         if check_choice("part", part, CURVE_PARTS) == Season.name:
             raise InputError(f"This fit found no season. If there is one, fit again with its {option('period')}.")
         return self
+
+    def comparable_with(self, other: RandomCurve) -> Curves:
+        """At the means, over both fits' rows, of the covariates that they share."""
+        theirs = other.model.all_rows if isinstance(other, Curves) else None
+        if (own := self.model.all_rows.covariates) is None or theirs is None or theirs.covariates is None:
+            return self
+        centres = dict(zip(theirs.covariates.names, theirs.covariates.centres, strict=True))
+        shifts = [centres.get(name, centre) - centre for name, centre in zip(own.names, own.centres, strict=True)]
+        moved = copy.copy(self)
+        moved._covariates = shifts / own.scales * (theirs.n / (theirs.n + self.model.all_rows.n))
+        return self if self.part == Season.name else moved
 
     def grid(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
         return sampling_grid(self.posterior, window, least)
@@ -61,8 +78,17 @@ class Curves(RandomCurve):
         terms = posterior.terms(posterior.peak, (x[widest] + widths[widest] / 2) % 1, 1)
         # A Matern curve bends within its length.
         reach = min(value_at(posterior.marginal("length_scale"), 0.5), np.max(terms.extent) / posterior.typical_edf)
-        found = widest[widths[widest] * terms.positions[1][:, 0] > 2 * reach]
+        found = widest[(widths[widest] * terms.positions[1][:, 0] > 2 * reach) | self._at_unseen_phases(x, widest)]
         return np.column_stack([x[found], x[found + 1]])
+
+    def _at_unseen_phases(self, x: Floats, gaps: Integers) -> Any:
+        """Whether the middle of each gap is at a phase of the season that has no rows in any cycle."""
+        if not self.cycles or self.on_phases or (season := self.model.part(Season)) is None:
+            return False
+        phases = np.sort(x * season.cycles % 1)
+        widths = np.diff(phases, prepend=phases[-1] - 1, append=phases[0] + 1)
+        unseen = widths[phases.searchsorted((x[gaps] + x[gaps + 1]) / 2 * season.cycles % 1)] > _UNSEEN_PHASES
+        return unseen & (x[gaps + 1] - x[gaps] > 2 * self.model.series.median_gap)
 
     @property
     def typical_change(self) -> float:
@@ -86,7 +112,7 @@ class Curves(RandomCurve):
     def at_nodes(self, nodes: Nodes, at: Floats) -> Floats:
         """The conditional mean at one value of the hyperparameters."""
         step = max(_POINTS_AT_ONCE, len(self.model.series.distinct_x) // 4) if self.model.parts else len(at)
-        means = [self.posterior.condition(nodes, at[k : k + step], self.part).mean(0) for k in range(0, len(at), step)]
+        means = [self._conditioned(nodes, at[k : k + step]).mean(0) for k in range(0, len(at), step)]
         return self.respond([self._in_units(np.concatenate(means), at, 0)])[:, 0]
 
     def orders(self, derivative: int) -> range:
@@ -217,13 +243,19 @@ class Curves(RandomCurve):
     def _latent(self, nodes: Nodes, at: Floats, lanes: Any) -> tuple[Latent, Nodes, float]:
         footprint = self.posterior.footprint(nodes, at)
         nodes = picked(nodes, lanes[:1] if footprint > _LARGEST_FOOTPRINT else lanes)
-        return self.posterior.condition(nodes, at, self.part), nodes, footprint
+        return self._conditioned(nodes, at), nodes, footprint
+
+    def _conditioned(self, nodes: Nodes, at: Floats) -> Latent:
+        latent = self.posterior.condition(nodes, at, self.part)
+        return latent.at_covariates(self._covariates) if len(self._covariates) else latent
 
     def _in_units(self, values: Floats, at: Floats, derivative: int) -> Floats:
         """Convert, in place, an array with a row for each position."""
         values *= self._unit(derivative)
         if self.part not in (Season.name, MAIN_PERIOD):
             values += np.reshape(self.model.mean.offset(at, derivative), (-1, 1)) * self.axis.span**-derivative
+        if len(self._covariates) and not derivative and (covariates := self.model.series.covariates):
+            values += covariates.removed @ self._covariates
         return values
 
     def _unit(self, derivative: int) -> float:

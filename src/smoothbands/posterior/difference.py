@@ -17,7 +17,8 @@ class DifferenceCurve(RandomCurve):
     """It has the first curve's units and clock."""
 
     def __init__(self, first: RandomCurve, second: RandomCurve) -> None:
-        self.curves, a, b = (first, second), first.axis, second.axis
+        self.curves, a, b = (first.comparable_with(second), second.comparable_with(first)), first.axis, second.axis
+        self.adjusted = self.curves[0] is not first  # for covariates
         if (a.clock and a.clock.has_dates) != (b.clock and b.clock.has_dates):
             raise InputError("The two fits have different kinds of x. Fit both against numbers, or both against dates.")
         self._height = _factor(second.y_unit, first.y_unit, "y")
@@ -39,6 +40,9 @@ class DifferenceCurve(RandomCurve):
         self.on_phases = first.on_phases or second.on_phases
         breaks = self.axis.unit_interval(np.concatenate([self._from(k, self.curves[k].breaks) for k in (0, 1)]))
         self.breaks = np.unique(breaks[(breaks[:, 1] > 0) & (breaks[:, 0] < 1)], axis=0)
+        aside = [self._from(k, self.curves[k].set_aside) for k in (0, 1)]
+        self.set_aside = self.axis.unit_interval(np.concatenate(aside))
+        self.cycles = max(self.curves[k].cycles * (end - start) / np.ptp(ends[k]) for k in (0, 1))
         self.label = (
             f"difference in {first.label}" if first.label == second.label else f"{first.label} - {second.label}"
         )

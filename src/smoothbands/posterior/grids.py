@@ -12,7 +12,7 @@ from smoothbands.model.parts.season import only_phases
 from smoothbands.posterior.interface import Posterior
 
 _REACH = 4.0  # lengths from the nearest datum, beyond which a conditional mean has returned to the prior's
-_MOST_PHASES = 200_000
+MOST_POINTS = 200_000
 _SPARSER = 1.2
 
 
@@ -29,7 +29,7 @@ def drawing_grid(posterior: Posterior, nodes: Nodes) -> Floats:
 
 def sampling_grid(posterior: Posterior, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
     """For draws, which vary everywhere. At six points to a length, a peak's height is low by 0.2% of the signal sd."""
-    most = min(max(4000, 3 * len(posterior.model.series.distinct_x), 8 * posterior.model.mean.turns), 200_000)
+    most = min(max(4000, 3 * len(posterior.model.series.distinct_x), 8 * posterior.model.mean.turns), MOST_POINTS)
     least = least or (401 if posterior.model.kernel.order == 1 else 121)
     return _grid(posterior, posterior.short_length, window, per_length=6, least=least, even_up_to=most, most=most)
 
@@ -42,7 +42,7 @@ def _grid(
     if phases := only_phases(posterior.model):
         origin, spacing = phases
         first, last = math.ceil((low - origin) / spacing - 0.2), math.floor((high - origin) / spacing + 0.2)
-        if 2 <= last - first < _MOST_PHASES:
+        if 2 <= last - first < MOST_POINTS:
             return Grid((origin + spacing * np.arange(first, last + 1)).clip(low, high), True)
     x = posterior.model.series.distinct_x
     x = x[np.searchsorted(x, low) : np.searchsorted(x, high, side="right")]

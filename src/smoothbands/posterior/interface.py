@@ -142,6 +142,9 @@ class Scaled:
         means, root = self.latent.coefficients()
         return means, root * self.scales[:, None, None]
 
+    def at_covariates(self, terms: Floats) -> Scaled:
+        return Scaled(self.latent.at_covariates(terms), self.scales)
+
     def with_coefficients(self) -> Floats:
         return self.latent.with_coefficients() * self.scales[:, None, None] ** 2
 

@@ -1,5 +1,6 @@
 """All that a band, a draw or a question about shape needs of a curve: that of a fit, or the difference of two."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,9 +11,10 @@ from smoothbands.base import Floats, InputError
 from smoothbands.data.axis import Axis
 from smoothbands.data.options import check_count
 from smoothbands.model.kernels import Kernel
-from smoothbands.posterior.grids import Grid
+from smoothbands.posterior.grids import MOST_POINTS, Grid
 
 DRAWS = 4096  # a probability's Monte Carlo error is then at most 0.008
+_POINTS_PER_CYCLE = 6
 
 
 class Spread(NamedTuple):
@@ -27,6 +29,8 @@ class RandomCurve(ABC):
     axis: Axis
     kernel: Kernel  # the roughest that it has
     breaks: Floats
+    set_aside: Floats  # the positions of the outlying rows
+    cycles: float  # of the fastest period that it has
     label: str
     y_unit: Any
     on_phases: bool  # whether it is known only at the points of its grid, as a week is at its days
@@ -38,6 +42,13 @@ class RandomCurve(ABC):
     @abstractmethod
     def grid(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
         """Points that are close enough together to show everything that a draw does."""
+
+    def grid_for_questions(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
+        """A band may skip some of a thousand cycles, but a count of turns may not."""
+        grid, wanted = self.grid(window, least), math.ceil(_POINTS_PER_CYCLE * self.cycles * (window[1] - window[0]))
+        if self.on_phases or len(grid.points) >= wanted:
+            return grid
+        return Grid(np.linspace(*window, min(wanted, MOST_POINTS)), grid.resolved and wanted <= MOST_POINTS)
 
     @abstractmethod
     def gaps(self) -> Floats:
@@ -62,6 +73,10 @@ class RandomCurve(ABC):
     def even_scale(self) -> tuple[Any, Any]:
         """A map to a scale on which the uncertainty is even-sided, and its inverse. Each makes a new array."""
         return np.positive, np.positive
+
+    def comparable_with(self, other: RandomCurve) -> RandomCurve:
+        """As it should be taken for a difference between the two."""
+        return self
 
     def unlinked(self) -> RandomCurve:
         """A curve that rises and falls with this one, and whose slope is about as uncertain on either side."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from smoothbands.base import Floats, InputError
 from smoothbands.data.axis import in_unit, number_text
+from smoothbands.data.options import check_level
 from smoothbands.data.wording import Answer, probability_text
 from smoothbands.posterior.grids import Grid
 from smoothbands.posterior.random_curve import RandomCurve
@@ -43,10 +44,11 @@ class Extreme(Answer):
     location: Distribution
     height: Distribution
     at_an_end: float
+    level: float
 
     def to_dict(self) -> dict[str, Any]:
-        """The median and 95% interval of each distribution, and `at_an_end`."""
-        return {"location": self.location.to_dict(), "height": self.height.to_dict(), "at_an_end": self.at_an_end}
+        """The median of each distribution and its interval at the `level`, and `at_an_end`."""
+        return super().to_dict() | {name: getattr(self, name).to_dict(self.level) for name in ("location", "height")}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,13 +61,14 @@ class Crossing(Answer):
     probability: float
     monte_carlo_error: float
     location: Distribution | None
+    level: float
 
     def to_dict(self) -> dict[str, Any]:
-        """The probability and its error, with the location's median and 95% interval."""
-        return super().to_dict() | {"location": self.location and self.location.to_dict()}
+        """The probability and its error, with the location's median and its interval at the `level`."""
+        return super().to_dict() | {"location": self.location and self.location.to_dict(self.level)}
 
 
-def extreme(curves: RandomCurve, kind: str, between: Any, rng: Any) -> Extreme:
+def extreme(curves: RandomCurve, kind: str, between: Any, level: float, rng: Any) -> Extreme:
     """`kind` is "highest" or "lowest"."""
     window = Window(curves, between, rng)
 
@@ -76,7 +79,7 @@ def extreme(curves: RandomCurve, kind: str, between: Any, rng: Any) -> Extreme:
     places, heights = window.each(furthest, _DRAWS)
     location, height = window.located(places), sampled(heights, curves.y_unit)
     at_ends = {"start": np.mean(places == window.points[0]), "end": np.mean(places == window.points[-1])}
-    sentence = f"The curve's {kind} point{window.words} is {height.describe()}, at {location.describe()}."
+    sentence = f"The curve's {kind} point{window.words} is {height.describe(level)}, at {location.describe(level)}."
     for end, share in at_ends.items():
         if share >= _WORTH_SAYING:
             stretch = "record" if window.points[0 if end == "start" else -1] in (0, 1) else "window"
@@ -84,10 +87,11 @@ def extreme(curves: RandomCurve, kind: str, between: Any, rng: Any) -> Extreme:
                 f" With probability {probability_text(share)} it lies at the {end} of the {stretch}, "
                 "and the curve may go further beyond that end."
             )
-    return Extreme(location, height, float(sum(at_ends.values())), **window.saying(sentence + window.caveat(places)))
+    sentence += window.caveat(places)
+    return Extreme(location, height, float(sum(at_ends.values())), level, **window.saying(sentence))
 
 
-def crossing(curves: RandomCurve, value: Any, between: Any, rng: Any) -> Crossing:
+def crossing(curves: RandomCurve, value: Any, between: Any, level: float, rng: Any) -> Crossing:
     if not isinstance(given := in_unit(value, curves.y_unit, "value"), numbers.Real) or not math.isfinite(given):
         raise InputError(f"The value to cross is {value!r}. Give a finite number, in y's units.")
     value, window = float(given), Window(curves, between, rng, wraps=False)
@@ -100,15 +104,17 @@ def crossing(curves: RandomCurve, value: Any, between: Any, rng: Any) -> Crossin
     places = places[~np.isnan(places)]
     probability = len(places) / _DRAWS
     location = window.located(places) if len(places) else None
-    sentence = f"The probability that the curve crosses {number_text(value, 8)}{window.words} is "
+    sentence = f"The probability that the curve crosses {number_text(value, 8)}{window.words or ' in the record'} is "
     sentence += probability_text(probability)
     if location is not None and probability >= _WORTH_SAYING:
-        sentence += f"; if it does, it first does so at {location.describe()}.{window.caveat(places)}"
+        sentence += f"; if it does, it first does so at {location.describe(level)}.{window.caveat(places)}"
         if probability < 1 - _WORTH_SAYING and np.quantile(np.abs(places - 0.5), 0.9) > 0.48 and not curves.axis.cyclic:
             sentence += " That is at the end of the record, so the crossing may lie beyond it."
     else:
         sentence += f".{window.caveat()}"
-    return Crossing(probability, standard_error(probability, _DRAWS), location, **window.saying(sentence))
+    return Crossing(
+        probability, standard_error(probability, _DRAWS), location, check_level(level), **window.saying(sentence)
+    )
 
 
 def measure(curves: RandomCurve, function: Callable[[Any, Floats], Any], between: Any, rng: Any) -> Distribution:

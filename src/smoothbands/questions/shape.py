@@ -9,7 +9,7 @@ import numpy as np
 
 from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import Axis, number_text
-from smoothbands.data.options import check_prominence, check_quantile_levels, generator, tails
+from smoothbands.data.options import check_level, check_prominence, check_quantile_levels, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
 from smoothbands.model.parts.changing_smoothness import about_breaks
 from smoothbands.posterior.grids import Grid
@@ -35,12 +35,13 @@ class Feature(Answer):
     monte_carlo_error: float
     depth: Distribution
     location: Distribution | None
+    level: float
 
     def to_dict(self) -> dict[str, Any]:
-        """The probability and its error, with the median and 95% interval of each distribution."""
+        """The probability and its error, with the median of each distribution and its interval at the `level`."""
         return {
-            "probability": self.probability, "monte_carlo_error": self.monte_carlo_error,
-            "depth": self.depth.to_dict(), "location": self.location and self.location.to_dict(),
+            "probability": self.probability, "monte_carlo_error": self.monte_carlo_error, "level": self.level,
+            "depth": self.depth.to_dict(self.level), "location": self.location and self.location.to_dict(self.level),
         }  # fmt: skip
 
 
@@ -126,9 +127,9 @@ class SlopeIntervals(Stretches):
     """`Stretches` over which the curve is credibly "increasing" or "decreasing"."""
 
 
-def feature(curves: RandomCurve, kind: str, between: Any, prominence: float, rng: Any) -> Feature:
+def feature(curves: RandomCurve, kind: str, between: Any, prominence: float, level: float, rng: Any) -> Feature:
     """`kind` is "dip" or "peak"."""
-    prominence = check_prominence(prominence, curves.y_unit)
+    prominence, level = check_prominence(prominence, curves.y_unit), check_level(level)
     window = Window(curves, between, rng)
 
     def deepest(draws: Floats) -> tuple[Floats, Floats]:
@@ -144,11 +145,11 @@ def feature(curves: RandomCurve, kind: str, between: Any, prominence: float, rng
         f"{probability_text(probability)}"
     )
     if location is not None and probability >= 0.05:
-        sentence += f"; if there is one, it is near {location.describe()}.{window.caveat(places[found])}"
+        sentence += f"; if there is one, it is near {location.describe(level)}.{window.caveat(places[found])}"
     else:
         sentence += f".{window.caveat(share=0.5)}"
-    depth = sampled(depths, curves.y_unit)
-    return Feature(probability, standard_error(probability), depth, location, **window.saying(sentence))
+    depth, sentence = sampled(depths, curves.y_unit), sentence + window.set_aside * (probability < 0.5)
+    return Feature(probability, standard_error(probability), depth, location, level, **window.saying(sentence))
 
 
 def monotone(curves: RandomCurve, prominence: float, between: Any, rng: Any) -> Monotone:
@@ -165,21 +166,21 @@ def monotone(curves: RandomCurve, prominence: float, between: Any, rng: Any) -> 
     return Monotone(increasing, decreasing, flat, mixed, max(map(standard_error, shares)), **window.saying(sentence))
 
 
-def optima_count(curves: RandomCurve, prominence: float, between: Any, rng: Any) -> Counts:
+def optima_count(curves: RandomCurve, prominence: float, between: Any, level: float, rng: Any) -> Counts:
     prominence = check_prominence(prominence, curves.y_unit)
     curves.check_derivative(1, "Counting optima")
     window = Window(curves, between, rng)
     counts = window.each(lambda draws: np.count_nonzero(turning_points(draws, prominence)[window.own], axis=0))
     subject = f"optima with a prominence of at least {number_text(prominence)}{window.words}"
-    return tally(counts, subject, window.grid, window.caveat(share=0.5))
+    return tally(counts, subject, window.grid, level, window.caveat(share=0.5))
 
 
-def tally(counts: Integers, subject: str, grid: Grid, caveat: str = "") -> Counts:
+def tally(counts: Integers, subject: str, grid: Grid, level: float, caveat: str = "") -> Counts:
     probabilities = np.bincount(counts) / len(counts)
-    low, high = _count_quantile(probabilities, tails(0.95))
+    low, high = _count_quantile(probabilities, tails(level))
     sentence = (
         f"The number of {subject} is most probably {np.argmax(probabilities):,} "
-        f"(probability {probability_text(probabilities.max())}; 95% interval {low:,} to {high:,}).{caveat}"
+        f"(probability {probability_text(probabilities.max())}; {percent(level)} interval {low:,} to {high:,}).{caveat}"
     )
     if not grid.resolved:
         sentence += " The curve can turn faster than the points that were checked, so the true number may be higher."
@@ -190,7 +191,7 @@ def tally(counts: Integers, subject: str, grid: Grid, caveat: str = "") -> Count
 
 def slope_intervals(curves: RandomCurve, level: float, rng: Any) -> SlopeIntervals:
     curves.check_derivative(1, "Finding stretches of rise and fall")
-    points, verbs = curves.grid().points, {"increasing": "rises", "decreasing": "falls"}
+    points, verbs = curves.grid_for_questions().points, {"increasing": "rises", "decreasing": "falls"}
     if curves.on_phases:
         lower, upper = simultaneous_steps(curves.unlinked(), points, level, generator(rng)).quantiles
         points = (points[1:] + points[:-1]) / 2

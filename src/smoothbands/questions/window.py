@@ -8,6 +8,7 @@ import numpy as np
 
 from smoothbands.base import Floats
 from smoothbands.data.options import check_window, generator
+from smoothbands.data.wording import counted
 from smoothbands.posterior.random_curve import DRAWS, RandomCurve
 from smoothbands.questions.distribution import PositionDistribution
 
@@ -21,7 +22,7 @@ class Window:
     def __init__(self, curves: RandomCurve, between: Any, rng: Any, *, least: int = 0, wraps: bool = True) -> None:
         self.curves, self.rng, self._stated = curves, generator(rng), between is not None
         self.low, self.high = check_window(between, curves.axis)
-        self.grid = curves.grid((self.low, self.high), least)
+        self.grid = curves.grid_for_questions((self.low, self.high), least)
         self.points, self.wraps = self.grid.points, wraps and curves.axis.cyclic and between is None
         if self.wraps:
             self.points = np.concatenate([self.points[:-1] + turn for turn in (-1, 0, 1)])
@@ -58,7 +59,8 @@ class Window:
         """Whether this `share` of an answer's `places`, or else of the window, lies where there are no data."""
         slack, outside = _SLIGHT * (self.high - self.low), not self.curves.axis.cyclic
         if outside and (self.low < -slack or self.high > 1 + slack):
-            return f" The data run only from {self._span(0, 1, ' to ')}, so part of this window has none."
+            some = "part of " * bool(self.low < 1 and self.high > 0)
+            return f" The data run only from {self._span(0, 1, ' to ')}, so {some}this window has none."
         starts, ends = self._gaps.T
         inner = starts + _INTO_A_GAP * (ends - starts), ends - _INTO_A_GAP * (ends - starts)
         if places is None:
@@ -72,6 +74,12 @@ class Window:
         if shares.max() < 0.5:
             return f" There are no data from {gap}, so this rests in part on how much the curve varies elsewhere."
         return f" There are no data from {gap}, so this reflects only how much the curve varies elsewhere."
+
+    @property
+    def set_aside(self) -> str:
+        """A feature that only a row or two show is taken for an error."""
+        count = np.count_nonzero((self.low <= (x := self.curves.set_aside)) & (x <= self.high))
+        return f" This leaves out {counted(int(count), 'outlying row')} there." if count and self._stated else ""
 
     @cached_property
     def _gaps(self) -> Floats:

@@ -22,6 +22,7 @@ class CurveAnswers(ABC):
     Answers that rest on posterior draws take `rng`, a seed or a NumPy Generator. Its default is a fixed seed, so the
     same question always gets the same answer. Derivatives are per unit of x, or per day if x holds times.
     With a season, `part="trend"` asks about the curve without it, and `part="season"` about the season alone.
+    A window `between` is (start, end), where None is an end of the data. `level` is that of any interval.
     """
 
     _curves: RandomCurve
@@ -53,19 +54,21 @@ class CurveAnswers(ABC):
         """
         return amplitude.sample(self._curves.of(part), size, at, derivative, rng)
 
-    def dip(self, *, prominence: float, between: Any = None, part: str | None = None, rng: Any = None) -> shape.Feature:
+    def dip(
+        self, *, prominence: float, between: Any = None, level: float = 0.95, part: str | None = None, rng: Any = None
+    ) -> shape.Feature:
         """Whether the curve falls by `prominence` or more and rises as far again, within the window `between`.
 
         `prominence` is the size of change that matters, in y's units. No default is safe: any flat stretch has
         small dips.
         """
-        return shape.feature(self._curves.of(part), "dip", between, prominence, rng)
+        return shape.feature(self._curves.of(part), "dip", between, prominence, level, rng)
 
     def peak(
-        self, *, prominence: float, between: Any = None, part: str | None = None, rng: Any = None
+        self, *, prominence: float, between: Any = None, level: float = 0.95, part: str | None = None, rng: Any = None
     ) -> shape.Feature:
         """The mirror image of `dip`."""
-        return shape.feature(self._curves.of(part), "peak", between, prominence, rng)
+        return shape.feature(self._curves.of(part), "peak", between, prominence, level, rng)
 
     def monotone(
         self, *, prominence: float, between: Any = None, part: str | None = None, rng: Any = None
@@ -74,29 +77,33 @@ class CurveAnswers(ABC):
         return shape.monotone(self._curves.of(part), prominence, between, rng)
 
     def optima_count(
-        self, *, prominence: float, between: Any = None, part: str | None = None, rng: Any = None
+        self, *, prominence: float, between: Any = None, level: float = 0.95, part: str | None = None, rng: Any = None
     ) -> shape.Counts:
         """The posterior of the number of interior maxima and minima that have at least this `prominence`."""
-        return shape.optima_count(self._curves.of(part), prominence, between, rng)
+        return shape.optima_count(self._curves.of(part), prominence, between, level, rng)
 
     @once_in_a_command
     def slope_intervals(self, *, level: float = 0.95, part: str | None = None, rng: Any = None) -> shape.SlopeIntervals:
         """The stretches where the simultaneous band for the slope excludes zero; for counts, on the link's scale."""
         return shape.slope_intervals(self._curves.of(part), level, rng)
 
-    def highest(self, between: Any = None, *, part: str | None = None, rng: Any = None) -> measurements.Extreme:
+    def highest(
+        self, between: Any = None, *, level: float = 0.95, part: str | None = None, rng: Any = None
+    ) -> measurements.Extreme:
         """The `location` and the `height` of the curve's highest point within the window, as distributions."""
-        return measurements.extreme(self._curves.of(part), "highest", between, rng)
+        return measurements.extreme(self._curves.of(part), "highest", between, level, rng)
 
-    def lowest(self, between: Any = None, *, part: str | None = None, rng: Any = None) -> measurements.Extreme:
+    def lowest(
+        self, between: Any = None, *, level: float = 0.95, part: str | None = None, rng: Any = None
+    ) -> measurements.Extreme:
         """The mirror image of `highest`. In magnitudes, this is the peak of brightness."""
-        return measurements.extreme(self._curves.of(part), "lowest", between, rng)
+        return measurements.extreme(self._curves.of(part), "lowest", between, level, rng)
 
     def crossing(
-        self, value: float, between: Any = None, *, part: str | None = None, rng: Any = None
+        self, value: float, between: Any = None, *, level: float = 0.95, part: str | None = None, rng: Any = None
     ) -> measurements.Crossing:
         """Whether the curve crosses `value` within the window, in either direction, and where it first does."""
-        return measurements.crossing(self._curves.of(part), value, between, rng)
+        return measurements.crossing(self._curves.of(part), value, between, level, rng)
 
     def measure(
         self, function: Callable[[Any, Floats], Any], between: Any = None, *, part: str | None = None, rng: Any = None

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from smoothbands.base import InputError
+from smoothbands.base import Floats, InputError
 from smoothbands.data.wording import percent
 from smoothbands.plots import scenes
 from smoothbands.plots.report import Section, write_report
 from smoothbands.plots.scene import Scene
 from smoothbands.posterior.difference import DifferenceCurve
+from smoothbands.questions.amplitude import amplitude_band
 from smoothbands.questions.shape import Stretches, signed_stretches
 from smoothbands.results.curve import CurveAnswers, drawn
 from smoothbands.results.smoothed import CurvePosterior
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 class Difference(CurveAnswers):
     """One curve less another, as returned by `smoothbands.difference`. Print it to see where they differ."""
+
+    _curves: DifferenceCurve
 
     def __init__(self, curves: DifferenceCurve, names: tuple[str, str]) -> None:
         self._curves, self._names = curves, names
@@ -47,6 +50,8 @@ class Difference(CurveAnswers):
             f"The difference is {' less '.join(self._names)}, from {shared}.",
             str(found := self.intervals(level=level, part=part)),
         ]
+        if self._curves.adjusted:
+            lines.insert(1, "Both curves are taken at the covariates' means over the rows of both.")
         if len(found):
             lines.append(f"It is clearest at {band.describe(int(abs(band.mean / band.sd).argmax()), axis)}")
         return "\n".join(lines)
@@ -67,6 +72,11 @@ class Difference(CurveAnswers):
 
     def __repr__(self) -> str:
         return f"<Difference: {' less '.join(self._names)}>"
+
+    def _sides(self, at: Any, part: str | None) -> list[tuple[str, Floats]]:
+        """Each curve's name, and its mean as the difference takes it."""
+        pairs = zip(self._names, self._curves.of(part).curves, strict=True)
+        return [(name, amplitude_band(curve, 0.5, at, False, 0, None).mean) for name, curve in pairs]
 
     def _scene(self, level: float, invert_y: bool, part: str | None) -> Scene:
         bands = [self.amplitude_band(level=level, part=part, simultaneous=whole) for whole in (True, False)]

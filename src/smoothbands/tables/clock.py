@@ -46,7 +46,8 @@ class Clock:
     def parsed(self, text: str, role: str) -> datetime | timedelta:
         try:
             if self.has_dates:
-                return time if (time := datetime.fromisoformat(text)).tzinfo else time.replace(tzinfo=self.zone)
+                time = datetime.fromisoformat(text + "-01" * (text[4:-2] == "-"))  # A month is its first day.
+                return time if time.tzinfo else time.replace(tzinfo=self.zone)
             hours, minutes, seconds = map(float, (text + ":0" * (text.count(":") == 1)).split(":"))
             return timedelta(hours=hours, minutes=minutes, seconds=seconds)
         except ValueError, OverflowError:
