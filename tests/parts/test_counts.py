@@ -193,3 +193,32 @@ def test_the_season_of_counts_with_closed_days_is_drawn():
     drawn = {line.get_label(): line.get_ydata() for line in fit.plot(part="season").lines}
     assert len(drawn["data"]) == 200 and len(drawn["set aside"]) == np.sum(visits == 0)
     assert np.abs(drawn["data"][visits > 0]).max() < 0.8 and drawn["set aside"].max() < -4
+
+
+def test_spells_are_no_curve(tmp_path):
+    """In this Markov chain, 2.3 days say as much as one independent one."""
+    rng, wet = np.random.default_rng(0), [False]
+    for chance in rng.random(999):
+        wet.append(chance < 0.2 + 0.4 * wet[-1])
+    fit = sb.fit(days := np.arange(1000), wet)
+    assert_allclose(fit.predict(), 1 / 3, atol=0.06)
+    assert_allclose(
+        fit.measure(lambda x, curve: curve.mean()).interval(0.68), np.add(np.mean(wet), [-0.023, 0.023]), atol=0.007
+    )
+    assert "come in spells" in str(fit) and "Check:" not in str(fit) and fit.evidence.log < 1
+    assert set(fit.prediction_band(at=days[:3]).upper) == {1}
+    fit.save(tmp_path / "fit")
+    assert str(sb.load(tmp_path / "fit")) == str(fit)
+
+
+def test_a_step_from_no_to_yes_is_no_spell():
+    fit = sb.fit(days := np.arange(400), days > 200)
+    assert "spells" not in str(fit) and np.abs(fit.predict() - (days > 200)).mean() < 0.02
+
+
+def test_many_closed_days_do_not_hide_the_curve():
+    rng, days = np.random.default_rng(0), np.arange(500)
+    rate = 100 + 30 * np.sin(days / 60)
+    assert_allclose(
+        sb.fit(days, rng.poisson(rate) * (rng.random(500) > 0.3), family="poisson").predict(), rate, rtol=0.07
+    )

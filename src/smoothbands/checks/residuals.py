@@ -12,6 +12,7 @@ from smoothbands.data.axis import number_text
 from smoothbands.data.groups import UNPOOLED
 from smoothbands.data.ordering import MEDIAN_TO_SD, median
 from smoothbands.data.wording import counted
+from smoothbands.model.families.binomial import Spells
 from smoothbands.posterior.interface import Posterior
 
 # Each check fires by chance in about this share of well-specified fits, or fewer.
@@ -74,7 +75,7 @@ def autocorrelation(posterior: Posterior, residuals: Floats, edf: float) -> Chec
     expected = -0.6 * math.sin(math.pi * min(edf / len(series.distinct_x), 0.5)) / math.pi
     error = max(math.sqrt(np.dot(products, products)) / max(np.dot(pooled, pooled), 1e-300), n**-0.5)
     most = expected + max(_critical(posterior) * error, _LEAST_CORRELATION)
-    fired = n >= _FEWEST_ROWS and correlation > most
+    fired = n >= _FEWEST_ROWS and correlation > most and not isinstance(posterior.model.family, Spells)
     rougher = {None: "matern32 or matern12", 3: "matern32 or matern12", 2: "matern12"}.get(posterior.model.kernel.order)
     advice = _advice(posterior, "autocorrelation", f"A rougher kernel, such as {rougher}, may suit." if rougher else "")
     size = (

@@ -10,6 +10,7 @@ from smoothbands.base import InputError
 from smoothbands.data.axis import Axis
 from smoothbands.data.groups import Ruler
 from smoothbands.model.families import FAMILIES
+from smoothbands.model.families.binomial import Spells
 from smoothbands.model.families.censored import Censored
 from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.kernels import KERNELS
@@ -40,6 +41,7 @@ def stored_model(model: Model) -> dict[str, Any]:
             "name": family.name,
             "df": None if np.isinf(family.df) else family.df,
             "dispersion": family.dispersion,
+            "spells": isinstance(family, Spells),
         },
         "kernel": model.kernel.name,
         "least_log_length": model.length_prior.low,
@@ -50,7 +52,7 @@ def stored_model(model: Model) -> dict[str, Any]:
 
 def restored_model(stored: dict[str, Any]) -> Model:
     series, stated, kind = restored_rows(stored["rows"]), stored["stated"], stored["family"]
-    family = Censored() if series.sides is not None else FAMILIES[kind["name"]]
+    family = Censored() if series.sides is not None else Spells() if kind.get("spells") else FAMILIES[kind["name"]]
     family = family if kind["df"] is None else family.with_df(kind["df"])
     family = family.with_dispersion(kind["dispersion"]) if isinstance(family, CountFamily) else family
     stated |= {name: tuple(stated[name]) for name in ("parts", "never")}

@@ -75,3 +75,20 @@ class Binomial(CountFamily):
         mixed = (counts > 0) & (counts < totals)
         signs = ((counts > 0) ^ (np.cumsum(mixed) % 2 == 1))[~mixed]
         return bool(mixed.sum() + np.count_nonzero(signs[1:] != signs[:-1]) < powers)
+
+
+class Spells(Binomial):
+    """Single trials that are like their neighbours. Each counts as 1 / (1 + dispersion) of an independent one."""
+
+    def inflation(self, curve: Floats, totals: Floats) -> Floats:
+        return np.full(np.broadcast(curve, totals).shape, 1 + self.dispersion)
+
+    def dispersed_log_densities(self, counts: Floats, totals: Floats, f: Floats) -> Floats:
+        return (counts * f - self.cumulant(f)) / (1 + self.dispersion)
+
+    def best_dispersion(self, model: Any, f: Floats, doubt: Floats) -> float:
+        """No likelihood can choose it."""
+        return self.dispersion
+
+    def draw(self, curve: Floats, totals: Floats, rng: np.random.Generator) -> Any:
+        return Binomial().draw(curve, totals, rng)

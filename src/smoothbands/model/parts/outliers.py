@@ -100,7 +100,7 @@ def find_outliers(series: Series, scores: Floats, sds: Floats, before: Outliers 
 def find_closures(series: Series) -> Outliers | None:
     """The only outliers among counts: zeros on days when nothing was counted."""
     rows = closures(series)
-    return _if_enough_is_left(series, rows, 0.0) if 0 < len(rows) <= _MOST_SHARE * series.n else None
+    return _if_enough_is_left(series, rows, 0.0) if 0 < 2 * len(rows) < series.n else None
 
 
 def _if_enough_is_left(series: Series, aside: Integers, log_density: float) -> Outliers | None:

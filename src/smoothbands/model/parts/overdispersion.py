@@ -6,6 +6,7 @@ from smoothbands.base import Floats
 from smoothbands.data.axis import number_text
 from smoothbands.data.series import Series
 from smoothbands.model.families.base import sizes
+from smoothbands.model.families.binomial import Spells
 from smoothbands.model.families.counts import CountFamily
 
 
@@ -22,4 +23,6 @@ class Overdispersion:
     def sentence(family: CountFamily, series: Series) -> str:
         usual: Floats = family.inverse(np.array(family.level(series)))[0]
         times = number_text(float(np.median(family.inflation(usual, sizes(series)))), 2)
+        if isinstance(family, Spells):
+            return f"The rows come in spells, so {times} of them say about as much as one independent row."
         return f"A typical count has {times} times the variance of a {family.name} one."

@@ -10,7 +10,7 @@ from smoothbands.data.groups import WIDE_BINS
 from smoothbands.evidence.composite import Composite
 from smoothbands.evidence.pooling import Pooled
 from smoothbands.model.families import FAMILIES
-from smoothbands.model.parts import Autocorrelation, Cycle, Outliers
+from smoothbands.model.parts import Autocorrelation, Cycle, Outliers, Season
 from smoothbands.model.parts.outliers import find_closures
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
@@ -20,6 +20,7 @@ from smoothbands.posterior.choice.lone_features import with_lone_feature
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched, unpooled_if_short
 from smoothbands.posterior.choice.moves import merit, unearned_benefit, with_demanded
 from smoothbands.posterior.choice.seasonal_spread import with_seasonal_spread
+from smoothbands.posterior.choice.spells import in_spells
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
 from smoothbands.posterior.cubature.posterior import CubaturePosterior, required
@@ -37,6 +38,8 @@ def posterior_of(model: Model) -> Posterior:
     may_be_closed = model.family.linked and (stated.automatic or Outliers.name in stated.parts)
     if may_be_closed and (closed := find_closures(model.series)):
         model = model.setting_aside(closed)
+    if (spells := in_spells(model)) is not None:
+        return _integrated(_under_stated_kernel(with_demanded(spells, Cycle.name)))
     on_lattice &= not (math.isfinite(model.family.df) and model.noise == "jitter")
     if on_lattice and not stated.automatic and not stated.parts:
         return infer(model)
@@ -51,7 +54,7 @@ def posterior_of(model: Model) -> Posterior:
         edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
     best = searched(model, plain, edf, suggested)
     if suggested is None or best.model.part_names:  # Otherwise these same residuals have been folded.
-        best = with_lone_feature(with_seasonal_spread(with_richer_season(best)))
+        best = with_lone_feature(_with_seasonal_detail(best))
     best = unpooled_if_short(best)
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):
@@ -59,6 +62,15 @@ def posterior_of(model: Model) -> Posterior:
     if plain is None or best.model.outliers is not model.outliers:
         plain = infer(model.setting_aside(best.model.outliers))
     return _better_of(plain, best) if stated.automatic else plain
+
+
+def _with_seasonal_detail(best: Located) -> Located:
+    """A sharper shape that needs rows set aside may only be tracing the loud phases of the noise."""
+    richer = with_seasonal_spread(with_richer_season(best))
+    doubtful = richer.model.outliers is not None and richer.model.part(Season) is not best.model.part(Season)
+    if doubtful and richer.composite.pooled.binning == best.composite.pooled.binning:
+        return max(richer, with_seasonal_spread(best), key=merit)
+    return richer
 
 
 def _better_of(plain: Posterior, best: Located) -> Posterior:

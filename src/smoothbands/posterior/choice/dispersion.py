@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from smoothbands.model.families.binomial import Spells
 from smoothbands.model.families.counts import CountFamily
 from smoothbands.model.parts import Overdispersion
 from smoothbands.posterior.choice.moves import merit
@@ -41,6 +42,7 @@ def without_needless_dispersion(best: Located) -> Located:
         not isinstance(family, CountFamily)
         or not family.dispersion
         or not model.parts
+        or isinstance(family, Spells)
         or Overdispersion.name in model.stated.parts
     ):
         return best

@@ -13,7 +13,7 @@ from smoothbands.model.priors import Priors
 from smoothbands.model.specification import Model, specify
 from smoothbands.model.stated import Stated
 from smoothbands.posterior.choice.baseline import GROUPS_PER_EDF, GROUPS_PER_PERIOD, baseline, narrow_enough
-from smoothbands.posterior.choice.clues import clues_from
+from smoothbands.posterior.choice.clues import clues_from, optional_kinds
 from smoothbands.posterior.choice.moves import merit, with_best, with_one_of
 from smoothbands.posterior.choice.search import search
 from smoothbands.posterior.choice.wide_bins import (
@@ -64,7 +64,8 @@ def searched(model: Model, plain: Posterior | None, edf: float, suggested: list[
     wide, seasons = first_bins(model, plain, edf, suggested is None)
     for binning in filter(None, (wide, narrow)):
         start = baseline(model, plain, binning)
-        if plain is None and model.stated.automatic:  # Its window showed correlated noise.
+        if plain is None and model.stated.automatic and Autocorrelation in optional_kinds(model):
+            # Its window showed correlated noise.
             start = max(filter(None, (start, with_best(start, Autocorrelation, demanded=True))), key=merit)
         if binning is wide:
             start = with_one_of(start, seasons).reweighed() if seasons else start
