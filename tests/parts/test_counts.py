@@ -200,7 +200,7 @@ def test_spells_are_no_curve(tmp_path):
     rng, wet = np.random.default_rng(0), [False]
     for chance in rng.random(999):
         wet.append(chance < 0.2 + 0.4 * wet[-1])
-    fit = sb.fit(days := np.arange(1000), wet)
+    fit = sb.fit(days := np.arange(1000), wet, mean="constant")
     assert_allclose(fit.predict(), 1 / 3, atol=0.06)
     assert_allclose(
         fit.measure(lambda x, curve: curve.mean()).interval(0.68), np.add(np.mean(wet), [-0.023, 0.023]), atol=0.007

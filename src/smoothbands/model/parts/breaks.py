@@ -76,18 +76,14 @@ def core_of(x: Floats, y: Floats, cleaned: Floats, first: int, last: int) -> Cor
 
 def break_between_rows(x: Floats, y: Floats, k: int, core: Core) -> Gap | None:
     """This x and the next, if two lines meet there, or y changes by far more than the slopes beside it explain."""
-    if not is_usual_gap(x, k):
+    if not 0 < (gap := x[k + 1] - x[k]) < WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12])):
         return None
     near = np.array([k, k, k + 1, k + 1])
     far = np.array([k - 1, k - 4, k + 2, k + 5]).clip(0, len(x) - 1)
     changes = np.abs(y[far] - y[near]) - core.noise * np.array([3, 1, 3, 1])
-    explained = (x[k + 1] - x[k]) * np.max(changes / (np.abs(x[far] - x[near]) + 1e-100))
+    explained = gap * np.max(changes / (np.abs(x[far] - x[near]) + 1e-100))
     sudden = abs(y[k + 1] - y[k]) > max(_CLEAR * core.noise, _SUDDEN * explained)
     return (float(x[k]), float(x[k + 1])) if sudden or core.end == core.start + 1 else None
-
-
-def is_usual_gap(x: Floats, k: int) -> bool:
-    return bool(0 < x[k + 1] - x[k] < WIDEST_BREAK * median(np.diff(x[max(k - 10, 0) : k + 12])))
 
 
 def break_within_bins(series: Series, x: Floats, y: Floats, k: int, core: Core) -> Gap | None:

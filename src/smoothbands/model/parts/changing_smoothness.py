@@ -30,7 +30,7 @@ _MOST_NAMED, _WORTH_SAYING = 5, 5.0
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
 _SHORTEST_STEP = 1e-7  # over shorter ones, rounding would pass for curvature
-_EVEN, _UNBROKEN = 0.93, 0.97  # a wave has 1, a smoothed corner 0.95, and a long stationary process 0.89
+_EVEN = 0.93  # a wave has 1, and a long stationary process 0.89
 
 type _Design = tuple[list[Hats], Integers | None, Floats | None]
 
@@ -84,39 +84,34 @@ class ChangingSmoothness(Part):
 
     @classmethod
     def candidates(cls, clues: Clues, demanded: bool) -> Iterator[Self]:
-        groups, cyclic = clues.groups, clues.model.series.axis.cyclic
-
-        def centred(knots: Floats, *columns: Floats) -> Floats:
-            mixing = np.ascontiguousarray(np.column_stack(columns))  # as a saved fit holds it, so both round alike
-            if cyclic:
-                mixing -= np.outer(knots, mixing[-1] - mixing[0])
-            return mixing - groups.counts @ (Hats.at(knots, groups.x, 1) @ mixing) / groups.counts.sum()
-
-        if not cyclic and (spaced := logarithmic_knots(clues.model.series.distinct_x, _MOST_KNOTS)) is not None:
+        axis, x = clues.model.series.axis, clues.model.series.distinct_x
+        if not axis.cyclic and (spaced := logarithmic_knots(x, _MOST_KNOTS)) is not None:
             knots, base = spaced
-            gradual = _gradual(len(knots))[:: 1 if base[0] > base[-1] else -1]
-            yield cls(knots, centred(knots, gradual), len(_GRADUAL), 0.0, True, base=centred(knots, base))
-        evenness = _evenness(groups.x, clues.curve) if clues.edf >= _LEAST_EDF and len(groups.x) >= 6 else 1.0
-        readings = _readings(clues, evenness < _UNBROKEN)
-        if not ((uneven := demanded or evenness < _EVEN) or readings):
-            return
-        ruler = groups.ruler
-        count = min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
-        knots = np.interp(np.linspace(0, 1, count), ruler.marks, ruler.x)
-        crowding = -_CROWDING * np.log(np.gradient(knots))
-        backwards = slice(None, None, -1 if ruler.mirrored else 1)
-        gradual = _gradual(count)[backwards]
-        walk = np.tri(count, count - 1, -1)[backwards] * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
-        for events in readings:
-            finer = np.union1d(knots, events.corners)
-            finer = finer[np.diff(finer, prepend=-1) > 1e-12]
-            others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
-            placing = [0 * finer] if events.breaks else []
-            mixing = centred(finer, *placing, *others, _EVENT * _heights(groups, finer, events.corners))
-            yield cls(finer, mixing, 0, events.log_odds, True, tuple(events.breaks))
-        if uneven:
-            yield cls(knots, centred(knots, gradual, crowding), gradual.shape[1])
-            yield cls(knots, centred(knots, walk, crowding), walk.shape[1])
+            gradual = _centred(clues, knots, _gradual(len(knots))[:: 1 if base[0] > base[-1] else -1])
+            yield cls(knots, gradual, len(_GRADUAL), 0.0, True, base=_centred(clues, knots, base))
+        if len((events := events_in(clues.model, clues.groups, clues.season)).places):
+            yield cls._over(events, clues)
+        if demanded or evenness(clues) < _EVEN:
+            knots, gradual, walk, crowding = _shapes(clues.groups)
+            for shapes in (gradual, walk):
+                yield cls(knots, _centred(clues, knots, shapes, crowding), shapes.shape[1])
+
+    @classmethod
+    def with_faint_breaks(cls, clues: Clues) -> Self | None:
+        """If there are any."""
+        faint = faint_breaks_in(clues)
+        events = faint and events_in(clues.model, clues.groups, clues.season).with_breaks(faint)
+        return cls._over(events, clues) if events else None
+
+    @classmethod
+    def _over(cls, events: Events, clues: Clues) -> Self:
+        knots, gradual, _, crowding = _shapes(clues.groups)
+        finer = np.union1d(knots, events.corners)
+        finer = finer[np.diff(finer, prepend=-1) > 1e-12]
+        others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
+        placing = [0 * finer] if events.breaks else []
+        mixing = _centred(clues, finer, *placing, *others, _EVENT * _heights(clues.groups, finer, events.corners))
+        return cls(finer, mixing, 0, events.log_odds, True, tuple(events.breaks))
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
         """Whoever spaced x by its logarithm expected the curve to be even in that."""
@@ -210,19 +205,31 @@ def about_breaks(breaks: Floats, axis: Axis) -> str:
     return f"The curve jumps or turns abruptly {which}."
 
 
-def _readings(clues: Clues, may_be_broken: bool) -> list[Events]:
-    """With any faint breaks, and without them."""
-    clear = events_in(clues.model, clues.groups, clues.season)
-    broken = clear.with_breaks(faint_breaks_in(clues)) if may_be_broken or len(clear.places) else None
-    return [events for events in (broken, clear) if events is not None and len(events.places)]
+def _shapes(groups: Groups) -> tuple[Floats, Floats, Floats, Floats]:
+    """The knots. At those: the gradual changes in log(slope), the steps of its walk, and the crowding of the rows."""
+    ruler, count = groups.ruler, min(_MOST_KNOTS, max(len(groups.x) // 2, 3))
+    knots = np.interp(np.linspace(0, 1, count), ruler.marks, ruler.x)
+    backwards = slice(None, None, -1 if ruler.mirrored else 1)
+    walk = np.tri(count, count - 1, -1)[backwards] * _STEP * np.sqrt((_MOST_KNOTS - 1) / (count - 1))
+    return knots, _gradual(count)[backwards], walk, -_CROWDING * np.log(np.gradient(knots))
+
+
+def _centred(clues: Clues, knots: Floats, *columns: Floats) -> Floats:
+    mixing = np.ascontiguousarray(np.column_stack(columns))  # as a saved fit holds it, so both round alike
+    if clues.model.series.axis.cyclic:
+        mixing -= np.outer(knots, mixing[-1] - mixing[0])
+    return mixing - clues.groups.counts @ (Hats.at(knots, clues.groups.x, 1) @ mixing) / clues.groups.counts.sum()
 
 
 def _chosen_places(scores: Floats) -> Integers:
     return _BETWEEN_PLACES.searchsorted(scores[0])
 
 
-def _evenness(x: Floats, curve: Floats) -> float:
+def evenness(clues: Clues) -> float:
     """The mean of the curve's activity along x, over its root mean square. Activity joins slope and curvature."""
+    x, curve = clues.groups.x, clues.curve
+    if clues.edf < _LEAST_EDF or len(x) < 6:
+        return 1.0
     firsts = np.unique(x // (2 * _SHORTEST_STEP), return_index=True)[1]
     firsts = firsts[np.diff(x[firsts], prepend=-1) > _SHORTEST_STEP]
     if len(x := x[firsts]) < 4:

@@ -78,8 +78,9 @@ def faint_breaks_in(clues: Clues) -> list[Break]:
     if model.resolution or not _may_break(model, clues.groups):
         return []
     groups, series = _less_season(model, clues.groups, clues.season)
-    rows, unpooled = groups.evenly_pooled(), partial(_rows_between, model, series) if groups.binned else None
-    return find_faint_breaks(rows, np.interp(rows[0], groups.x, clues.curve), clues.edf, clues.skew, unpooled)
+    rows, unpooled = groups.evenly_pooled(), partial(_rows_between, model, groups, series)
+    curve = np.interp(rows[0], groups.x, clues.curve)
+    return find_faint_breaks(rows, curve, clues.edf, clues.skew, groups.binned, unpooled)
 
 
 def _may_break(model: Model, groups: Groups) -> bool:
@@ -95,10 +96,13 @@ def _less_season(model: Model, groups: Groups, season: Floats | None) -> tuple[G
     return groups if season is None else replace(groups, y=groups.y - season), series
 
 
-def _rows_between(model: Model, series: Series, low: float, high: float) -> Rows:
+def _rows_between(model: Model, groups: Groups, series: Series, low: float, high: float) -> Rows:
+    if not groups.binned:
+        chosen = slice(*groups.x.searchsorted([low, high]))
+        return groups.x[chosen], groups.y[chosen], groups.weights[chosen]
     rows = series.only(chosen := slice(*series.x.searchsorted([low, high])))
     weights = np.ones(rows.n) if model.weights is None else model.weights[chosen]
-    return rows.distinct_x, rows.sum_ties(weights * rows.y / model.unit) / (totals := rows.sum_ties(weights)), totals
+    return rows.distinct_x, rows.sum_ties(weights * rows.y) / (totals := rows.sum_ties(weights)), totals
 
 
 def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: BreakFinder | None = None) -> Events:

@@ -63,6 +63,6 @@ class Trend(Part):
         terms.columns[self.name] = lambda: design * sizes
 
     def sentence(self, found: Found) -> str:
-        if found.nodes["signal_sd"][0] < _FAINT:
+        if found.nodes["signal_sd"][0] < _FAINT and not len(found.model.breaks):
             return "The trend is most probably a straight line, which carries on through gaps and beyond the data."
         return "There is a trend, which the curve follows through gaps and beyond the data."

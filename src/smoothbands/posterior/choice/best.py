@@ -16,10 +16,10 @@ from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.baseline import FOR_PARTS, stand_in_near
 from smoothbands.posterior.choice.clues import SIMPLE_EDF, suggested_parts
 from smoothbands.posterior.choice.further_periods import with_richer_season
-from smoothbands.posterior.choice.lone_features import with_lone_feature
 from smoothbands.posterior.choice.long_records import edf_beside_correlated_noise, searched, unpooled_if_short
 from smoothbands.posterior.choice.moves import merit, unearned_benefit, with_demanded
 from smoothbands.posterior.choice.seasonal_spread import with_seasonal_spread
+from smoothbands.posterior.choice.second_thoughts import on_second_thoughts
 from smoothbands.posterior.choice.spells import in_spells
 from smoothbands.posterior.cubature.density import JointDensity
 from smoothbands.posterior.cubature.modes import Located, locate
@@ -54,7 +54,7 @@ def posterior_of(model: Model) -> Posterior:
         edf = plain.typical_edf if len(model.series.distinct_x) > WIDE_BINS else 0.0
     best = searched(model, plain, edf, suggested)
     if suggested is None or best.model.part_names:  # Otherwise these same residuals have been folded.
-        best = with_lone_feature(_with_seasonal_detail(best))
+        best = on_second_thoughts(_with_seasonal_detail(best))
     best = unpooled_if_short(best)
     settled = not on_lattice or set(stated.parts) - {Outliers.name} or best.model.family.dispersion
     if settled or (plain is None and best.model.parts):

@@ -7,8 +7,9 @@ import numpy as np
 from smoothbands.base import Floats
 from smoothbands.data.groups import NARROW, Groups
 from smoothbands.evidence.pooling import Pooled
-from smoothbands.model.parts import PARTS, Part, Season
+from smoothbands.model.parts import PARTS, ChangingSmoothness, Part, Season
 from smoothbands.model.parts.base import Clues
+from smoothbands.model.parts.changing_smoothness import evenness
 from smoothbands.model.parts.folding import Residuals
 from smoothbands.model.parts.outliers import find_outliers
 from smoothbands.model.specification import Model
@@ -17,6 +18,7 @@ from smoothbands.posterior.interface import Posterior
 
 SIMPLE_EDF = 20  # with more, the data may be able to ask for another kernel
 _SAMPLE = 200_000
+_UNBROKEN = 0.97  # an evenness; a wave has 1, and a smoothed corner 0.95
 _ROWS_PER_EDF = 2000  # with so many, even a curve that is not simple has absorbed no noise
 
 
@@ -43,6 +45,8 @@ def suggested_parts(plain: Posterior) -> list[Part] | None:
     if may_have_season(model) and Residuals(model.series.x, scores, groups.ruler.mirrored).at_any_period():
         return None
     clues = _gathered(model, groups, plain.condition(plain.peak, groups.x).mean(0)[:, 0], scores, plain.typical_edf)
+    if evenness(clues) < _UNBROKEN and ChangingSmoothness.with_faint_breaks(clues):
+        return None
     return [part for kind in optional_kinds(model) for part in kind.candidates(clues, False)]
 
 
