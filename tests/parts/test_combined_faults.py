@@ -67,3 +67,11 @@ def test_correlated_noise_does_not_multiply_a_period():
     for rng in map(np.random.default_rng, range(8)):
         y = np.sin(x / 40) + 0.7 * np.sin(np.pi * x / 6 + 1) + 0.3 * np.sin(np.pi * x / 3)
         assert abs(sb.fit(x, y + lfilter([0.16], [1, -0.85], rng.normal(size=300))).period.median - 12) < 0.1
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_peak_is_not_drawn_through_its_louder_noise(seed):
+    x = np.arange(150.0)
+    y = (5 + 100 * np.exp(-(((x - 70) / 10) ** 2) / 2)) * np.random.default_rng(seed).normal(1, 0.1, 150)
+    fit = sb.fit(x, y)
+    assert "changing_spread" in fit.model and fit.dip(between=(55, 85), prominence=5).probability < 0.1

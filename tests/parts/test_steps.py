@@ -1,5 +1,7 @@
 """Steps, and x that is spaced by its logarithm: two things that a warp draws."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +9,7 @@ from scipy.special import expit
 from simulated import coverage
 
 import smoothbands as sb
+from smoothbands.model.parts.break_scan import CORNER, STEP, Split, Stretch
 from smoothbands.model.parts.knots import Hats
 
 
@@ -154,3 +157,32 @@ def test_a_corner_is_not_rounded_off(tmp_path):
     assert_allclose(sb.fit(-x, 9 * (abs(x - 90) / 20 - noise)).predict(-x), 45 - 9 * tent.predict(), atol=0.1)
     tent.save(tmp_path / "fit")
     assert str(sb.load(tmp_path / "fit").highest()) == str(tent.highest())
+
+
+@pytest.mark.parametrize("noise", [1e-3, 3.0])
+def test_the_scan_for_breaks_is_least_squares(noise):
+    rng = np.random.default_rng(0)
+    x, weights = np.sort(np.append(rng.random(50), rng.normal(0.3, 1e-3, 10))), rng.uniform(0.2, 5, 60)
+    y = np.sin(5 * x) + (x > 0.6) + noise * rng.normal(size=60)
+    fitted = Stretch(x, y, weights, False).fitted([Split(CORNER, 40)], 3)
+
+    def shape(order, gap):
+        return (x <= x[gap]) * ((x[gap] + x[gap + 1]) / 2 - x) ** order
+
+    for order, degree, gap in itertools.product((STEP, CORNER), range(4), (5, 20, 33, 52)):
+        design = np.transpose([shape(CORNER, 40), shape(order, gap), *(x**k for k in range(degree + 1))])
+        misfit = np.linalg.lstsq(design * weights[:, None] ** 0.5, y * weights**0.5)[1][0]
+        assert_allclose(fitted.with_another[order, degree, gap], misfit, rtol=1e-6)
+
+
+def test_a_box_and_a_recent_step_are_breaks():
+    x, noise = np.arange(300.0), np.random.default_rng(0).normal(size=300)
+    for curve, count in ((-3.0 * (abs(x - 135) < 15), 2), (5.0 * (x > 293), 1)):
+        fit = sb.fit(x, curve + noise)
+        assert len(fit._model.breaks) == count and fit.peak(prominence=1).probability < 0.2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_sigmoid_is_no_jump(seed):
+    x = np.arange(500.0)
+    assert "abruptly" not in str(sb.fit(x, np.random.default_rng(seed).normal(3 * expit((x - 230) / 10))))

@@ -33,7 +33,7 @@ def _with_faint_breaks(best: Located) -> Located:
     models = [(model if Trend.name in stated.parts else model.without(Trend.name)).with_part(part)]
     if stated.automatic and model.has(Autocorrelation.name):
         models.append(models[0].without(Autocorrelation.name))
-    trials = (best.moved_to(each, [part], True, best.log_evidence - DECISIVE) for each in models)
+    trials = (best.moved_to(each, [part], False, best.log_evidence - DECISIVE / 2) for each in models)
     better = max(filter(None, (best, *trials)), key=partial(gain, best))
     return best if better is best else search(better.reweighed())
 
