@@ -20,7 +20,9 @@ def outer():
 
 def test_a_change_in_a_called_file_and_a_truncated_cache(tmp_path):
     package = tmp_path / "smoothbands"
-    shutil.copytree(Path(smoothbands.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "compiled").mkdir(parents=True)
+    (package / "__init__.py").touch()
+    shutil.copy(Path(smoothbands.__file__).parent / "compiled" / "jit.py", package / "compiled")
     (package / "caller.py").write_text(CALLER)
 
     def result(number):

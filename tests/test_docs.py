@@ -34,29 +34,34 @@ def files_read_by(page):
     return set(READS.findall("".join(code for _, code, _ in BLOCK.findall(page.read_text("utf-8")))))
 
 
+@pytest.fixture
+def data_files(shared, tmp_path):
+    """Puts files in the test's folder, and says if they are real. If not, simulated ones of the same form stand in."""
+
+    def provide(names):
+        try:
+            for name in names:
+                (tmp_path / name).symlink_to(shared(f"data/{'asis' if name.startswith('ztf') else 'clean'}/{name}"))
+        except pytest.skip.Exception:
+            for name in names:
+                (tmp_path / name).unlink(missing_ok=True)
+                stand_ins.write(tmp_path / name)
+            return False
+        return True
+
+    return provide
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(
-    ("page", "real"),
-    [
-        pytest.param(page, real, id=f"{page.name}{', real data' * real}")
-        for page in PAGES
-        for real in [False, True][: 1 + bool(files_read_by(page))]
-    ],
-)
-def test_page(page, real, shared, command, tmp_path, monkeypatch, capsys):
-    """A page that reads real data also runs on simulated files of the same form, so that it is never skipped."""
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, data_files, command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    files, names = files_read_by(page), {}
-    for name in files:
-        if real:
-            Path(name).symlink_to(shared(f"data/{'asis' if name.startswith('ztf') else 'clean'}/{name}"))
-        else:
-            stand_ins.write(tmp_path / name)
+    real, names = data_files(files_read_by(page)), {}
     for language, code, output in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             capsys.readouterr()
             exec(code, names)
-            if output and (real or not files):
+            if output and real:
                 assert capsys.readouterr().out == output
             elif "print(" in code:
                 assert capsys.readouterr().out.strip()
@@ -84,26 +89,20 @@ def run_example(name, *arguments, folder):
 
 def test_nile(tmp_path):
     output = run_example("nile", folder=tmp_path)
-    assert "The fit allows for autocorrelation." in output and "Check:" not in output
+    assert "abruptly at 1898." in output and "Check:" not in output
     assert (tmp_path / "nile.png").exists()
 
 
 @needs_pygam
-def test_paper_figures(shared, tmp_path):
-    output = run_example("paper_figures", shared("data/clean"), folder=tmp_path)
-    assert "too rough" in output and "fits the data too poorly" in output and "35 optima" in output
-    assert len(list(tmp_path.glob("figure?.png"))) == 4
+def test_paper_figures(data_files, tmp_path):
+    real = data_files(["agn_digitised.csv", "fossil.csv"])
+    output = run_example("paper_figures", ".", folder=tmp_path)
+    assert "Fossils: length-scale" in output and len(list(tmp_path.glob("figure?.png"))) == 4
+    assert not real or ("too rough" in output and "fits the data too poorly" in output and "35 optima" in output)
 
 
-@needs_pygam
-def test_paper_figures_on_simulated_files(tmp_path):
-    for name in ("agn_digitised.csv", "fossil.csv"):
-        stand_ins.write(tmp_path / name)
-    assert "Fossils: length-scale" in run_example("paper_figures", ".", folder=tmp_path)
-    assert len(list(tmp_path.glob("figure?.png"))) == 4
-
-
-def test_classifying_curves_that_differ_only_in_shape(tmp_path):
+def test_classifying_curves_that_differ_only_in_shape(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Workers would take longer to start than the work does.
     rng, ids = np.random.default_rng(0), np.repeat(np.arange(30), 60)
     days = rng.uniform(0, 100, len(ids))
     mag = np.sin(days / np.where(ids % 2, 2, 8)) + rng.normal(0, 0.1, len(ids))

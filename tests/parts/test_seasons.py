@@ -51,7 +51,9 @@ def test_rare_frosts_stay_in_the_curve():
     rng, months = np.random.default_rng(4), np.arange(480)
     chances = np.array([0.5, 0.25, 0.05, 0, 0, 0, 0, 0, 0, 0, 0.03, 0.35])[months % 12]
     y = (rng.random(480) < chances) * np.ceil(rng.exponential(7, 480))
-    assert sb.fit(months, y).predict(months[::12]).mean() > 0.5 * y[::12].mean()
+    fit = sb.fit(months, y)
+    assert fit.predict(months[::12]).mean() > 0.5 * y[::12].mean() and not len(fit.downweighted)
+    assert_allclose(fit.predict().mean(), y.mean(), atol=y.std() / 480**0.5 / 2)
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -76,10 +78,13 @@ def test_weather_is_not_the_trend(second):
 
 @pytest.mark.parametrize("period", [None, 365.25])
 def test_a_rivers_year_is_found_beneath_floods(period):
-    truth = np.exp(np.sin(2 * np.pi * (days := np.arange(2500.0)) / 365.25))
-    flow = truth * np.exp(0.4 * autoregressive(np.random.default_rng(0), len(days), 0.9) - 0.08)
-    fit = sb.fit(days, flow, period=period)
-    assert np.std(fit.predict(days) - truth) < 0.5 * np.std(flow - truth)
+    """The expert is told the period, and to take logarithms."""
+    truth = np.exp(np.sin(angles := 2 * np.pi * (days := np.arange(0.0, 2500, 3)) / 365.25))
+    flow = truth * np.exp(0.4 * autoregressive(np.random.default_rng(0), len(days), 0.9**3) - 0.08)
+    waves = np.transpose([angles**0, *(wave(k * angles) for wave in (np.sin, np.cos) for k in (1, 2))])
+    expert = np.exp(waves @ np.linalg.lstsq(waves, np.log(flow))[0] + 0.08)
+    error = np.std(sb.fit(days, flow, period=period).predict(days) - truth)
+    assert error < 1.5 * np.std(expert - truth) < 0.4 * np.std(flow - truth)
 
 
 def test_a_strong_daily_cycle_in_yes_or_no():

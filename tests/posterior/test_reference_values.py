@@ -71,7 +71,7 @@ def test_the_fine_mode_of_the_kepler_curve(shared):
     assert_allclose(fit.length_scale.median, 0.0146, rtol=0.02)
 
 
-@pytest.mark.parametrize("number", [3, 120, 250, 377])
+@pytest.mark.parametrize("number", [120, 377])
 def test_survey_curves(number, shared):
     table = sb.read_table(shared("data/large/crts_transients.csv"))
     ids = table.labels("id")

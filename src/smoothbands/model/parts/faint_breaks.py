@@ -3,8 +3,10 @@
 They are sought one at a time, beside a polynomial of whatever degree suits them best.
 """
 
+import itertools
 import math
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ _PER_SKEW = 3.0  # likewise; under skewed noise, a few large values can make an 
 _VAGUEST = 0.15  # the share of the rows among which a break may lie
 _MIDWAY = 4.0  # in sds; a row beside a break that lies so far off shows a steep rise instead
 _SOFTNESSES = 2.0 ** np.arange(-5, -1)  # of the rival ramps and bends, as shares of the rows
+_BEYOND = 4  # rows
 
 type Rows = tuple[Floats, Floats, Floats]  # distinct x, with y and its weight at each
 type Unpooled = Callable[[float, float], Rows]
@@ -43,10 +46,12 @@ def find_faint_breaks(
         *sums, weights = np.add.reduceat(weights * np.array([x, y, curve, np.ones(len(x))]), starts, axis=1)
         (x, y, curve), pooled = sums / weights, True
     stretch, price = Stretch(x, y, weights, pooled), math.log(len(x)) + _PER_SKEW * skew**2
-    to_beat = -len(x) / 2 * math.log(weights @ (y - curve) ** 2 + 1e-100) - _PER_TERM * edf
+    to_beat = -len(x) / 2 * math.log(weights @ (y - curve) ** 2 + 1e-100) - _PER_TERM * (edf + 2)
     best = _best_reading(stretch, min(int(edf) + 2, _HIGHEST_DEGREE, len(x) // 6), price, to_beat)
+    if best.merit < to_beat or _has_a_ramp(stretch, best, price):
+        return []
     breaks = []
-    for split in best.splits if best.merit > to_beat else ():
+    for split in best.splits:
         others = stretch.fitted([other for other in best.splits if other != split], best.degree)
         found = _confirmed(stretch, others, split, price, _VAGUEST)
         first, last = x[np.clip([split.gap - _BINS_BESIDE, split.gap + 1 + _BINS_BESIDE], 0, len(x) - 1)]
@@ -82,6 +87,18 @@ def _best_reading(stretch: Stretch, highest: int, price: float, to_beat: float) 
     return best
 
 
+def _has_a_ramp(stretch: Stretch, reading: _Reading, price: float) -> bool:
+    """Whether two neighbouring breaks only trace one gradual rise."""
+    for pair in itertools.pairwise(sorted(reading.splits, key=attrgetter("gap"))):
+        low, high = stretch.middles[[split.gap for split in pair]]
+        others = stretch.fitted([split for split in reading.splits if split not in pair], reading.degree)
+        ramps = stretch.shapes(STEP, np.full(3, (low + high) / 2), (high - low) * np.array([[1], [1.5], [2]]) + 1e-12)
+        left, misfit = _beside(others, ramps)[1], stretch.fitted(reading.splits, reading.degree).misfits[-1]
+        if np.vecdot(left, left).min() < misfit * math.exp(2 * price / len(stretch.x)):
+            return True
+    return False
+
+
 def _confirmed(stretch: Stretch, others: Fitted, split: Split, price: float, vaguest: float) -> Break | None:
     """None unless it repays its price, has a place, and is likelier than a gradual change there."""
     x, n, (order, gap) = stretch.x, len(stretch.x), split
@@ -95,16 +112,17 @@ def _confirmed(stretch: Stretch, others: Fitted, split: Split, price: float, vag
     totals = np.append(0, np.exp(gains - sharp).cumsum())
     gaps = totals.searchsorted(PLACES) - 1
     midway = not stretch.pooled and np.abs(left[gap : gap + 2]).max() > _MIDWAY * noise_in(left)
-    if midway or gaps[-1] - gaps[0] > vaguest * n or sharp < _gain_if_gradual(stretch, others, split, half_rows):
+    width = gaps[-1] + 1 - gaps[0]
+    if midway or width > vaguest * n or sharp < _gain_if_gradual(stretch, others, split, half_rows, width):
         return None
     turn = order * abs(size) / (x[-1] - x[0])
     return Break(x[gaps[0]], x[gaps[-1] + 1], np.interp(PLACES, totals, x), gains[gaps] - sharp, turn)
 
 
-def _gain_if_gradual(stretch: Stretch, others: Fitted, split: Split, half_rows: float) -> float:
-    """Summed over places, and averaged over widths of more than a few rows."""
+def _gain_if_gradual(stretch: Stretch, others: Fitted, split: Split, half_rows: float, width: int) -> float:
+    """Summed over places, and averaged over those changes that the break's own `width` would not cover."""
     n = len(stretch.x)
-    if not len(reaches := (n / 2 * _SOFTNESSES[n * _SOFTNESSES > 3])[:, None]):
+    if not len(reaches := (n / 2 * _SOFTNESSES[n * _SOFTNESSES > _BEYOND + 1.5 * width])[:, None]):
         return -math.inf
     marks = np.interp(split.gap + 0.5 + reaches * np.linspace(-1, 1, 9), np.arange(n), stretch.along)
     widths = (marks[:, -1] - marks[:, 0]).repeat(7)[:, None]
