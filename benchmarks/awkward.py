@@ -82,7 +82,25 @@ def rain(rng):
     return x, rng.gamma(0.6, truth / 0.6), truth
 
 
+def faint_step(rng):
+    truth = np.sin(5 * (x := np.linspace(0, 1, 300))) + 3 * (x > rng.uniform(0.3, 0.7))
+    return x, rng.normal(truth), truth
+
+
+def corner(rng):
+    truth = 3 * np.maximum(15 - (x := rng.normal(14, 8, 365)), 0)
+    return x, rng.normal(truth, 4), truth
+
+
+def spells(rng):
+    wet = [False]
+    for chance in rng.random(729):
+        wet.append(chance < 0.2 + 0.4 * wet[-1])
+    return np.arange(730.0), np.array(wet), np.full(730, 1 / 3)
+
+
 KINDS = {
+    "a step of 3 sds": faint_step, "a corner": corner, "wet and dry spells": spells,
     "three steps": steps, "three sudden flares": flares, "a tenth of the rows dropped to 0": dropouts,
     "seven tenfold doses": doses, "exponential growth": growth, "log-normal noise": log_normal,
     "y rounded to 7 sds of its noise": rounded, "two periods, sparsely seen": two_modes,

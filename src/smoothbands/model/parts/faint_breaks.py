@@ -23,6 +23,7 @@ _VAGUEST = 0.15  # the share of the rows among which a break may lie
 _MIDWAY = 4.0  # in sds; a row beside a break that lies so far off shows a steep rise instead
 _SOFTNESSES = 2.0 ** np.arange(-5, -1)  # of the rival ramps and bends, as shares of the rows
 _BEYOND = 4  # rows
+_RAMPS = np.transpose(list(itertools.product((0.3, 0.5, 0.7), (1, 1.5, 2))))  # middles and widths, between two breaks
 
 type Rows = tuple[Floats, Floats, Floats]  # distinct x, with y and its weight at each
 type Unpooled = Callable[[float, float], Rows]
@@ -92,9 +93,11 @@ def _has_a_ramp(stretch: Stretch, reading: _Reading, price: float) -> bool:
     for pair in itertools.pairwise(sorted(reading.splits, key=attrgetter("gap"))):
         low, high = stretch.middles[[split.gap for split in pair]]
         others = stretch.fitted([split for split in reading.splits if split not in pair], reading.degree)
-        ramps = stretch.shapes(STEP, np.full(3, (low + high) / 2), (high - low) * np.array([[1], [1.5], [2]]) + 1e-12)
+        ramps = stretch.shapes(STEP, low + (high - low) * _RAMPS[0], (high - low) * _RAMPS[1, :, None] + 1e-12)
         left, misfit = _beside(others, ramps)[1], stretch.fitted(reading.splits, reading.degree).misfits[-1]
-        if np.vecdot(left, left).min() < misfit * math.exp(2 * price / len(stretch.x)):
+        if np.vecdot(left, left).min() < misfit * math.exp(
+            2 * (price + _PER_TERM * (1 + 2 * stretch.pooled)) / len(stretch.x)
+        ):
             return True
     return False
 
