@@ -186,3 +186,9 @@ def test_a_box_and_a_recent_step_are_breaks():
 def test_a_noisy_sigmoid_is_no_jump(seed):
     x = np.arange(500.0)
     assert "abruptly" not in str(sb.fit(x, np.random.default_rng(seed).normal(3 * expit((x - 230) / 10))))
+
+
+def test_a_cyclic_curve_with_a_corner_joins_up():
+    x = np.arange(200.0)
+    fit = sb.fit(x, np.random.default_rng(1).normal(5 - abs(x - 70) / 20, 0.3), cyclic=(0, 200))
+    assert_allclose(*fit.predict([0, 199.9999]), atol=0.01)

@@ -11,7 +11,7 @@ from smoothbands.base import Floats, Integers
 from smoothbands.data.axis import Axis, number_text
 from smoothbands.data.options import check_level, check_prominence, check_quantile_levels, generator, tails
 from smoothbands.data.wording import Answer, listed, percent, probability_text
-from smoothbands.model.parts.changing_smoothness import about_breaks
+from smoothbands.model.parts.break_terms import about_breaks
 from smoothbands.posterior.grids import Grid
 from smoothbands.posterior.random_curve import DRAWS, RandomCurve
 from smoothbands.questions.amplitude import simultaneous_spread, simultaneous_steps

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
 
-from smoothbands.base import Floats, Integers
-from smoothbands.data.axis import Axis
+from smoothbands.base import Floats
 from smoothbands.data.groups import Groups
-from smoothbands.data.wording import counted, listed
+from smoothbands.data.wording import counted
 from smoothbands.model.kernels import PRIOR_LENGTH, Kernel
 from smoothbands.model.parts.base import Clues, Found, Nodes, Part, Terms, heavy_tailed
-from smoothbands.model.parts.breaks import PLACES, Break
+from smoothbands.model.parts.break_terms import BreakTerms, about_breaks, chosen_places, log_chances
+from smoothbands.model.parts.breaks import Break
 from smoothbands.model.parts.events import Events, events_in, faint_breaks_in
 from smoothbands.model.parts.knots import Hats, logarithmic_knots
 
@@ -25,14 +24,11 @@ _CROWDING = 0.5  # the prior sd of the power of the rows' density that the slope
 _EVENT = 3.0  # the prior sd of the rise in log(slope) over brief events
 _USUAL_BREVITY = 4.0  # for which that is meant, as log(all the rows / those of an event)
 _BREAK = 4.0  # in lengths
-_BETWEEN_PLACES = np.array([NormalDist().inv_cdf(level) for level in (PLACES[1:] + PLACES[:-1]) / 2])
-_MOST_NAMED, _WORTH_SAYING = 5, 5.0
+_WORTH_SAYING = 5.0
 _STEEPEST = 25.0
 _LEAST_EDF = 3.5
 _SHORTEST_STEP = 1e-7  # over shorter ones, rounding would pass for curvature
 _EVEN = 0.93  # a wave has 1, and a long stationary process 0.89
-
-type _Design = tuple[list[Hats], Integers | None, Floats | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +36,8 @@ class ChangingSmoothness(Part):
     """The slope is linear between knots, and its logarithm averages 0 over the rows.
 
     That logarithm changes gradually, or walks from knot to knot, or stands higher over brief events. For log-spaced x,
-    it starts from that of a logarithm. At a break, the warp jumps so far that the curve starts afresh.
-    The rows cannot say just where that is, so the first score of a part with breaks picks one of their places.
+    it starts from that of a logarithm. At a step, the warp jumps so far that the curve starts afresh.
+    The first score of a part with breaks picks their places.
     """
 
     knots: Floats
@@ -106,11 +102,11 @@ class ChangingSmoothness(Part):
     @classmethod
     def _over(cls, events: Events, clues: Clues) -> Self:
         knots, gradual, _, crowding = _shapes(clues.groups)
-        finer = np.union1d(knots, events.corners)
+        finer = np.union1d(knots, events.outlines)
         finer = finer[np.diff(finer, prepend=-1) > 1e-12]
         others = (np.interp(finer, knots, column) for column in (*gradual.T, crowding))
         placing = [0 * finer] if events.breaks else []
-        mixing = _centred(clues, finer, *placing, *others, _EVENT * _heights(clues.groups, finer, events.corners))
+        mixing = _centred(clues, finer, *placing, *others, _EVENT * _heights(clues.groups, finer, events.outlines))
         return cls(finer, mixing, 0, events.log_odds, True, tuple(events.breaks))
 
     def asked(self, edf: float, peak: Nodes | None, kernel: Kernel) -> float:
@@ -119,7 +115,7 @@ class ChangingSmoothness(Part):
 
     def log_prior(self, nodes: Nodes) -> Floats | float:
         if self.breaks:  # The rows chose the places, and their say must not count twice.
-            return self.log_odds - self._log_chances[_chosen_places(nodes[self.name])]
+            return self.log_odds - self._log_chances[chosen_places(nodes[self.name][0])]
         if not self.logarithmic:
             return self.log_odds
         # The scale of the length's prior follows the range of x, which a logarithm makes far shorter.
@@ -132,29 +128,19 @@ class ChangingSmoothness(Part):
         starts[-1] = 0.0 if self.steps else (0.6, 1.2, 1.8)
         return starts
 
-    def design(self, x: Floats, derivative: int) -> _Design:
-        """For each choice of the breaks' places, also the number of jumps before each x, and the corners' columns."""
-        jumps, corners = [], []
-        for each, order in self._shuffled:
-            if each.turn:
-                for side in (-1, 1):
-                    beyond = np.maximum(side * (x[:, None] - each.places[order]), 0)
-                    corners.append((beyond, side * (beyond > 0), 0 * beyond)[derivative] * each.turn)
-            else:
-                jumps.append(each.places[order])
-        passed = np.column_stack([places.searchsorted(x) for places in np.sort(jumps, axis=0).T]) if jumps else None
+    def design(self, x: Floats, derivative: int) -> tuple[list[Hats], BreakTerms]:
         matrices = [Hats.at(self.knots, x, order) for order in range(derivative + 1)]
-        return matrices, passed, np.stack(corners, axis=1) if corners else None
+        return matrices, BreakTerms.at(self.breaks, x, derivative)
 
-    def apply(self, terms: Terms, design: _Design, scores: Floats) -> None:
-        slopes, (matrices, passed, corners) = self._slopes(scores), design
+    def apply(self, terms: Terms, design: tuple[list[Hats], BreakTerms], scores: Floats) -> None:
+        slopes, (matrices, (passed, lines)) = self._slopes(scores), design
         terms.positions, terms.extent = [matrix @ slopes for matrix in matrices], self._whole @ slopes
         if passed is not None:
             jump = _BREAK * terms.nodes["length_scale"]
-            terms.positions[0] += passed.take(_chosen_places(scores), axis=1) * jump
-            terms.extent += (len(self.breaks) - self.columns // 2) * jump
-        if corners is not None:
-            terms.columns[self.name] = lambda: corners.take(_chosen_places(scores), axis=2)
+            terms.positions[0] += passed.take(chosen_places(scores[0]), axis=1) * jump
+            terms.extent += sum(not each.turn for each in self.breaks) * jump
+        if lines is not None:
+            terms.columns[self.name] = lambda: lines.take(chosen_places(scores[0]), axis=2)
 
     def detail(self, nodes: Nodes, window: tuple[float, float], per_span: float, most: int) -> Floats:
         ends = np.union1d(np.clip(self.knots, *window), window)
@@ -178,15 +164,9 @@ class ChangingSmoothness(Part):
         jumps = about_breaks(found.model.breaks, axis)
         return f"{jumps} {changes}" if lengths.max() > _WORTH_SAYING * lengths.min() else jumps
 
-    @property
-    def _shuffled(self) -> list[tuple[Break, Integers]]:
-        """Each break with an order for its places, so that neighbours do not move together. The median stays put."""
-        middle, ranks = len(PLACES) // 2, np.arange(len(PLACES))
-        return [(each, (middle + (ranks - middle) * 4 ** (k % 2)) % len(PLACES)) for k, each in enumerate(self.breaks)]
-
     @cached_property
     def _log_chances(self) -> Floats:
-        return np.sum([each.log_chances[order] for each, order in self._shuffled], axis=0)
+        return log_chances(self.breaks)
 
     @cached_property
     def _whole(self) -> Floats:
@@ -197,12 +177,6 @@ class ChangingSmoothness(Part):
     def _slopes(self, scores: Floats) -> Floats:
         steps = np.concatenate([heavy_tailed(scores[: self.steps], _TAIL_WEIGHT), scores[self.steps :]])
         return np.exp((self.mixing @ steps + self.base).clip(-_STEEPEST, _STEEPEST))
-
-
-def about_breaks(breaks: Floats, axis: Axis) -> str:
-    places = listed([axis.position_text((low + high) / 2, (high - low) / 2) for low, high in breaks[:_MOST_NAMED]])
-    which = f"at {places}" if len(breaks) <= _MOST_NAMED else f"in {len(breaks)} places, first at {places}"
-    return f"The curve jumps or turns abruptly {which}."
 
 
 def _shapes(groups: Groups) -> tuple[Floats, Floats, Floats, Floats]:
@@ -219,10 +193,6 @@ def _centred(clues: Clues, knots: Floats, *columns: Floats) -> Floats:
     if clues.model.series.axis.cyclic:
         mixing -= np.outer(knots, mixing[-1] - mixing[0])
     return mixing - clues.groups.counts @ (Hats.at(knots, clues.groups.x, 1) @ mixing) / clues.groups.counts.sum()
-
-
-def _chosen_places(scores: Floats) -> Integers:
-    return _BETWEEN_PLACES.searchsorted(scores[0])
 
 
 def evenness(clues: Clues) -> float:
@@ -247,9 +217,9 @@ def _gradual(count: int) -> Floats:
     return np.polynomial.legendre.legvander(np.linspace(-1, 1, count), len(_GRADUAL))[:, 1:] * _GRADUAL
 
 
-def _heights(groups: Groups, knots: Floats, corners: Floats) -> Floats:
+def _heights(groups: Groups, knots: Floats, outlines: Floats) -> Floats:
     """0 away from the events and 1 over them, or more over a very brief one, which must be steeper."""
-    ranks, marks = (np.interp(values, groups.x, groups.distinct.cumsum()) for values in (knots, corners))
+    ranks, marks = (np.interp(values, groups.x, groups.distinct.cumsum()) for values in (knots, outlines))
     sizes = np.maximum(np.log(groups.distinct.sum() / (1 + np.ptp(marks, axis=1))) / _USUAL_BREVITY, 1)
     shapes = np.reshape([np.interp(ranks, row, [0, 1, 1, 0]) for row in marks], (-1, len(knots)))
     return np.max(shapes * sizes[:, None], axis=0, initial=0)

@@ -39,18 +39,21 @@ _LEAST_REACH = 80  # with fewer values on each side, a few events would pass for
 
 
 class Events(NamedTuple):
-    corners: Floats  # a row of four x for each: a ramp up, a plateau that holds the event, and a ramp down
+    outlines: Floats  # a row of four x for each: a ramp up, a plateau that holds the event, and a ramp down
     widths: Floats  # of each, in rows or bins
     breaks: list[Break]
     size: int  # of the rows or bins
 
     @property
     def stretches(self) -> tuple[tuple[float, float], ...]:
-        return (*((row[0], row[-1]) for row in self.corners.tolist()), *((each.low, each.high) for each in self.breaks))
+        return (
+            *((row[0], row[-1]) for row in self.outlines.tolist()),
+            *((each.low, each.high) for each in self.breaks),
+        )
 
     @property
     def places(self) -> Floats:
-        return np.append(self.corners.mean(axis=1), [(each.low + each.high) / 2 for each in self.breaks])
+        return np.append(self.outlines.mean(axis=1), [(each.low + each.high) / 2 for each in self.breaks])
 
     @property
     def log_odds(self) -> float:
@@ -61,9 +64,9 @@ class Events(NamedTuple):
         """In place of the events that hold them, and of breaks that just miss a corner. None if none is new."""
         if not (new := [each for each in faint if not any(each.is_near(*old[:2]) for old in self.breaks)]):
             return None
-        kept = [not any(each.is_near(row[0], row[-1]) for each in new) for row in self.corners]
+        kept = [not any(each.is_near(row[0], row[-1]) for each in new) for row in self.outlines]
         old = [old for old in self.breaks if not any(each.turn and each.is_near(*old[:2], _MISSES) for each in new)]
-        return Events(self.corners[kept], self.widths[kept], sorted(old + new, key=itemgetter(0)), self.size)
+        return Events(self.outlines[kept], self.widths[kept], sorted(old + new, key=itemgetter(0)), self.size)
 
 
 def events_in(model: Model, groups: Groups, season: Floats | None = None) -> Events:
@@ -80,7 +83,8 @@ def faint_breaks_in(clues: Clues) -> list[Break]:
     groups, series = _less_season(model, clues.groups, clues.season)
     rows, unpooled = groups.evenly_pooled(), partial(_rows_between, model, groups, series)
     curve = np.interp(rows[0], groups.x, clues.curve)
-    return find_faint_breaks(rows, curve, clues.edf, clues.skew, groups.binned, unpooled)
+    found = find_faint_breaks(rows, curve, clues.edf, clues.skew, groups.binned, unpooled)
+    return [each for each in found if not (each.turn and model.series.axis.cyclic)]  # Its lines would not join up.
 
 
 def _may_break(model: Model, groups: Groups) -> bool:
@@ -124,11 +128,11 @@ def find_events(x: Floats, y: Floats, resolution: float = 0.0, find_break: Break
             low, high = start + inset, end - inset
             marks.append((low - (inset / 3 if opening else ramp), low, high, high + (inset / 3 if closing else ramp)))
     indices = np.reshape(marks, (-1, 4))
-    corners = np.interp(indices, np.arange(len(x)), x)
-    if len(corners):  # In a long gap, an event may carry on for twice as long as it was seen.
-        reach = 2 * np.maximum(corners[:, [2]] - corners[:, [1]], _SHORTEST_RAMP * median(np.diff(x)))
-        corners = corners.clip(corners[:, [1]] - reach, corners[:, [2]] + reach)
-    return Events(corners, np.ptp(indices, axis=1), [Break.anywhere(*gap) for gap in sorted(breaks)], len(x))
+    outlines = np.interp(indices, np.arange(len(x)), x)
+    if len(outlines):  # In a long gap, an event may carry on for twice as long as it was seen.
+        reach = 2 * np.maximum(outlines[:, [2]] - outlines[:, [1]], _SHORTEST_RAMP * median(np.diff(x)))
+        outlines = outlines.clip(outlines[:, [1]] - reach, outlines[:, [2]] + reach)
+    return Events(outlines, np.ptp(indices, axis=1), [Break.anywhere(*gap) for gap in sorted(breaks)], len(x))
 
 
 def _runs(y: Floats, cleaned: Floats, resolution: float) -> list[tuple[int, int]]:

@@ -25,7 +25,7 @@ _MOST_NAMED = 5
 
 @dataclass(frozen=True, eq=False)
 class Outliers:
-    """Which of the `series`' rows are `aside`, worst first, and their log density in y's units."""
+    """Which of the `series`' rows are `aside`, and their log density in y's units. Gross errors come worst first."""
 
     series: Series
     aside: Integers
