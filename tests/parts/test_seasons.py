@@ -37,7 +37,7 @@ def test_a_steady_season_does_not_follow_the_trend():
     assert "season" in fit.model and "rises and falls with" not in str(fit)
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("seed", [0, 1, 2, 4])
 def test_wet_months_are_no_outliers(seed):
     months, y, truth = rain(seed)
     fit, wet = sb.fit(months, y), truth > 20

@@ -57,14 +57,16 @@ class Curves(RandomCurve):
 
     def comparable_with(self, other: RandomCurve) -> Curves:
         """At the means, over both fits' rows, of the covariates that they share."""
-        theirs = other.model.all_rows if isinstance(other, Curves) else None
-        if (own := self.model.all_rows.covariates) is None or theirs is None or theirs.covariates is None:
+        if self.part == Season.name or not isinstance(other, Curves):
+            return self
+        own, theirs = self.model.all_rows.covariates, other.model.all_rows
+        if own is None or theirs.covariates is None:
             return self
         centres = dict(zip(theirs.covariates.names, theirs.covariates.centres, strict=True))
         shifts = [centres.get(name, centre) - centre for name, centre in zip(own.names, own.centres, strict=True)]
         moved = copy.copy(self)
         moved._covariates = shifts / own.scales * (theirs.n / (theirs.n + self.model.all_rows.n))
-        return self if self.part == Season.name else moved
+        return moved
 
     def grid(self, window: tuple[float, float] = (0.0, 1.0), least: int = 0) -> Grid:
         return sampling_grid(self.posterior, window, least)

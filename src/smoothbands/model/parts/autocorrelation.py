@@ -101,6 +101,11 @@ def correlation_score(clues: Clues) -> float:
     return float(max(neighbours, np.sum(sums**2 - clues.squares) / math.sqrt(2 * np.dot(counts, counts - 1) + 1e-9)))
 
 
+def likeness(residuals: Floats) -> float:
+    """The correlation of each with the next."""
+    return float(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-100))
+
+
 def telling_score(count: int) -> float:
     """Among so many groups, a lower score cannot repay the part's Occam factor, which grows as their square root."""
     return math.sqrt(max(math.log(count / _GROUPS_PER_FACTOR), 0.25))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothbands.base import Floats
+from smoothbands.model.parts.autocorrelation import likeness
 from smoothbands.model.parts.break_scan import STEP, Fitted, Split, Stretch
 from smoothbands.model.parts.breaks import PLACES, Break, noise_in
 
@@ -90,14 +91,16 @@ def _best_reading(stretch: Stretch, highest: int, price: float, to_beat: float) 
 
 def _has_a_ramp(stretch: Stretch, reading: _Reading, price: float) -> bool:
     """Whether two neighbouring breaks only trace one gradual rise."""
+    if len(reading.splits) < 2:
+        return False
+    spared = price + _PER_TERM * (1 + 2 * stretch.pooled)
+    as_good = stretch.fitted(reading.splits, reading.degree).misfits[-1] * math.exp(2 * spared / len(stretch.x))
     for pair in itertools.pairwise(sorted(reading.splits, key=attrgetter("gap"))):
         low, high = stretch.middles[[split.gap for split in pair]]
         others = stretch.fitted([split for split in reading.splits if split not in pair], reading.degree)
         ramps = stretch.shapes(STEP, low + (high - low) * _RAMPS[0], (high - low) * _RAMPS[1, :, None] + 1e-12)
-        left, misfit = _beside(others, ramps)[1], stretch.fitted(reading.splits, reading.degree).misfits[-1]
-        if np.vecdot(left, left).min() < misfit * math.exp(
-            2 * (price + _PER_TERM * (1 + 2 * stretch.pooled)) / len(stretch.x)
-        ):
+        left = _beside(others, ramps)[1]
+        if np.vecdot(left, left).min() < as_good:
             return True
     return False
 
@@ -107,7 +110,7 @@ def _confirmed(stretch: Stretch, others: Fitted, split: Split, price: float, vag
     x, n, (order, gap) = stretch.x, len(stretch.x), split
     (size,), (left,) = _beside(others, stretch.shapes(order, stretch.middles[[gap]]))
     # Whether the noise is correlated or the polynomial is too stiff, alike residuals make the rows count for less.
-    alike = min(max(left[1:] @ left[:-1] / (left @ left + 1e-100), 0), 0.999)
+    alike = min(max(likeness(left), 0), 0.999)
     half_rows = (n - len(others.basis)) / 2 * (1 - alike) / (1 + alike)
     gains = half_rows * np.log(others.misfits[-1] / others.with_another[order, -1])
     if (sharp := np.logaddexp.reduce(gains)) < price:

@@ -35,7 +35,10 @@ def _with_faint_breaks(best: Located) -> Located:
         models.append(models[0].without(Autocorrelation.name))
     trials = (best.moved_to(each, [part], False, best.log_evidence - DECISIVE / 2) for each in models)
     better = max(filter(None, (best, *trials)), key=partial(gain, best))
-    return search(better) if better is not best and gain(best, better := better.reweighed()) > 0 else best
+    if better is best:
+        return best
+    better = better.reweighed()
+    return search(better) if gain(best, better) > 0 else best
 
 
 def _weighed_clues(located: Located) -> Clues:

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from smoothbands.base import Floats
 from smoothbands.model.families.binomial import Binomial, Spells
 from smoothbands.model.parts import Autocorrelation, Overdispersion
-from smoothbands.model.parts.autocorrelation import may_be_correlated
+from smoothbands.model.parts.autocorrelation import likeness, may_be_correlated
 from smoothbands.model.specification import Model
 from smoothbands.posterior.choice.long_records import searched
 from smoothbands.posterior.cubature.modes import Located
@@ -26,13 +25,13 @@ def in_spells(model: Model) -> Located | None:
     single = isinstance(family, Binomial) and not Overdispersion.is_possible(family, series) and series.starts is None
     if not (single and model.stated.automatic and may_be_correlated(series, _BEYOND_CHANCE)):
         return None
-    usual = np.median([_likeness(stretch - stretch.mean()) for stretch in np.array_split(series.y, _STRETCHES)])
+    usual = np.median([likeness(stretch - stretch.mean()) for stretch in np.array_split(series.y, _STRETCHES)])
     if usual * math.sqrt(series.n) < _BEYOND_CHANCE / 2:  # A step or two would make only a few stretches alike.
         return None
     stated = replace(model.stated, never=(*model.stated.never, Autocorrelation.name))
     best, chances = None, np.full(series.n, series.y.mean())
     for _ in range(_MOST_ROUNDS):
-        if (alike := _likeness(series.y - chances)) * math.sqrt(series.n) < _BEYOND_CHANCE:
+        if (alike := likeness(series.y - chances)) * math.sqrt(series.n) < _BEYOND_CHANCE:
             return None
         spells = Spells().with_dispersion(2 * alike / (1 - alike))  # as in a Markov chain
         if best is not None and 1 + spells.dispersion > _SETTLED * (1 + best.model.family.dispersion):
@@ -40,7 +39,3 @@ def in_spells(model: Model) -> Located | None:
         best = searched(replace(model, family=spells, stated=stated), None, 0.0, None)
         chances = spells.inverse(best.left_out.fitted[0] + model.mean.offset(series.x))[0]
     return best
-
-
-def _likeness(residuals: Floats) -> float:
-    return float(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-100))
